@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.25)
+project(convcheck VERSION 0.1.0 LANGUAGES C CXX)
+
+option(CONVCHECK_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(CONVCHECK_REQUIRE_CUDNN "Fail unless the cuDNN plugin can be built" OFF)
+option(CONVCHECK_WERROR "Treat warnings as errors" OFF)
+
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+include(ConvcheckTargets)
+
+find_package(Threads REQUIRED)
+find_package(absl REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+add_library(convcheck_plugin_header INTERFACE)
+target_include_directories(convcheck_plugin_header INTERFACE backends/include)
+
+# In dependency order: each folder includes only those before it.
+foreach(folder base hlo cases oracle rewrites backends gpu generators properties runner cli)
+  if(EXISTS "${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt")
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+
+if(CONVCHECK_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

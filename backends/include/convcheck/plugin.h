@@ -1,0 +1,261 @@
+/* The convcheck plugin interface: C99, no dependencies.
+ *
+ * A plugin is a shared library that exports convcheck_plugin_open. It declares what it can do, and
+ * is then handed one described convolution at a time. convcheck brings each case into the declared
+ * form, owns every buffer, and judges the result.
+ *
+ *   static convcheck_status run(void* context, const convcheck_problem* problem,
+ *                               const char* variant, const convcheck_buffers* buffers) { ... }
+ *
+ *   CONVCHECK_EXPORT convcheck_status convcheck_plugin_open(const convcheck_host* host,
+ *                                                           const convcheck_plugin** out) {
+ *     static const convcheck_types types[] = {
+ *         {CONVCHECK_F32, CONVCHECK_F32, CONVCHECK_F32, CONVCHECK_FORWARD}};
+ *     static const convcheck_capabilities capabilities = {
+ *         .struct_size = sizeof capabilities, .types = types, .type_count = 1,
+ *         .min_spatial_rank = 2, .max_spatial_rank = 2, .layouts = CONVCHECK_CHANNELS_LAST};
+ *     static const convcheck_plugin plugin = {
+ *         .struct_size = sizeof plugin, .abi_version = CONVCHECK_ABI_VERSION, .name = "mine",
+ *         .version = "1.0", .capabilities = &capabilities, .run = run};
+ *     *out = &plugin;
+ *     return CONVCHECK_OK;
+ *   }
+ *
+ * Structs that start with struct_size only ever grow at the end, and zero is every field's default.
+ * Unless a comment says otherwise, a pointer is borrowed for the duration of the call. Calls come
+ * from one thread.
+ */
+#ifndef CONVCHECK_PLUGIN_H_
+#define CONVCHECK_PLUGIN_H_
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define CONVCHECK_ABI_VERSION 1
+#define CONVCHECK_EXPORT __attribute__((visibility("default")))
+
+/* Before returning a failure, give its cause to convcheck_host.set_message. */
+typedef int32_t convcheck_status;
+enum {
+  CONVCHECK_OK = 0,
+  CONVCHECK_UNSUPPORTED = 1,   /* The problem is declined. Never a pass, never a finding. */
+  CONVCHECK_ERROR = 2,         /* A finding. From convcheck_plugin_open: a bad option. */
+  CONVCHECK_OUT_OF_MEMORY = 3, /* Counted as unsupported. */
+  CONVCHECK_UNAVAILABLE = 4,   /* From convcheck_plugin_open: no device, driver or library. */
+  CONVCHECK_DEVICE_LOST = 5    /* A finding, after which the process is replaced. */
+};
+
+typedef int32_t convcheck_type;
+enum {
+  CONVCHECK_PRED = 1, /* One byte, 0 or 1. */
+  CONVCHECK_S8 = 2,
+  CONVCHECK_U8 = 3,
+  CONVCHECK_S32 = 4,
+  CONVCHECK_F16 = 5,
+  CONVCHECK_BF16 = 6,
+  CONVCHECK_F32 = 7,
+  CONVCHECK_F64 = 8
+};
+
+/* Passes. Whichever it is, a problem describes the forward convolution y = conv(x, w). */
+enum {
+  CONVCHECK_FORWARD = 1,         /* Reads x and w, writes y. */
+  CONVCHECK_BACKWARD_INPUT = 2,  /* Reads y (a gradient) and w, writes x. */
+  CONVCHECK_BACKWARD_FILTER = 4, /* Reads x and y (a gradient), writes w. */
+  /* y = activation(scale * conv(x, w) + side_scale * side + bias), rounded to nearest (ties to
+   * even), and saturated if y is an integer. */
+  CONVCHECK_FUSED = 8
+};
+
+/* Memory layouts, as in NCHW with OIHW filters and NHWC with OHWI filters. */
+enum {
+  CONVCHECK_CHANNELS_FIRST = 1,
+  CONVCHECK_CHANNELS_LAST = 2,
+  CONVCHECK_ANY_LAYOUT = 4 /* Each tensor is dense, with its dimensions in any order. */
+};
+
+/* Features. Feature groups aside, convcheck stands in for those that a plugin lacks. */
+enum {
+  CONVCHECK_FEATURE_GROUPS = 1 << 0,
+  CONVCHECK_BATCH_GROUPS = 1 << 1,
+  CONVCHECK_STRIDE = 1 << 2,
+  CONVCHECK_PADDING = 1 << 3, /* Equal on both sides, and not negative. */
+  CONVCHECK_ASYMMETRIC_PADDING = 1 << 4,
+  CONVCHECK_NEGATIVE_PADDING = 1 << 5,
+  CONVCHECK_INPUT_DILATION = 1 << 6,
+  CONVCHECK_KERNEL_DILATION = 1 << 7,
+  CONVCHECK_FULL_REVERSAL = 1 << 8,    /* All spatial dimensions at once. */
+  CONVCHECK_PARTIAL_REVERSAL = 1 << 9, /* Any subset of them. */
+  CONVCHECK_SCALE = 1 << 10,           /* Fused: scale other than 1. */
+  CONVCHECK_SIDE_INPUT = 1 << 11,      /* Fused: side and side_scale. */
+  CONVCHECK_SIDE_IN_PLACE = 1 << 12    /* Fused: side may be the same buffer as y. */
+};
+
+enum {
+  CONVCHECK_NO_ACTIVATION = 0,
+  CONVCHECK_RELU = 1 << 0,
+  CONVCHECK_RELU6 = 1 << 1,
+  CONVCHECK_ELU = 1 << 2,        /* v > 0 ? v : exp(v) - 1 */
+  CONVCHECK_LEAKY_RELU = 1 << 3, /* v > 0 ? v : leaky_relu_alpha * v */
+  CONVCHECK_TANH = 1 << 4,
+  CONVCHECK_SIGMOID = 1 << 5
+};
+
+/* One combination of element types and the passes that take it. It is used in arrays, so unlike
+ * the other structs it never grows. */
+typedef struct convcheck_types {
+  convcheck_type x, w, y;
+  uint32_t passes;
+} convcheck_types;
+
+typedef struct convcheck_capabilities {
+  size_t struct_size;
+  const convcheck_types* types;
+  size_t type_count;
+  int32_t min_spatial_rank, max_spatial_rank; /* Lower ranks get dimensions of size 1. */
+  uint32_t layouts, features, activations;    /* Unions of the constants above. */
+  /* The least alignment of a buffer in bytes, a power of two up to 256; 0 is the element size. */
+  uint32_t alignment;
+} convcheck_capabilities;
+
+/* How a variant computes, which decides the results that are accepted. All zeros is the default:
+ * whole operands, round-to-nearest sums in f32 (f64 for f64), NaN propagates, subnormals may flush,
+ * integers may wrap or saturate, and every run gives the same bits. */
+enum { CONVCHECK_TF32 = 100 }; /* Only as an operand_type. */
+enum { CONVCHECK_WRAP_OR_SATURATE = 0, CONVCHECK_WRAP = 1, CONVCHECK_SATURATE = 2 };
+enum {
+  CONVCHECK_TRUNCATING_SUMS = 1 << 0, /* As matrix units add. */
+  CONVCHECK_KEEPS_SUBNORMALS = 1 << 1,
+  CONVCHECK_NONDETERMINISTIC = 1 << 2,
+  CONVCHECK_MAY_LOSE_NAN = 1 << 3,   /* Any value may stand where NaN is due. */
+  CONVCHECK_MAY_SPREAD_NAN = 1 << 4, /* A non-finite operand may make any result NaN. */
+  CONVCHECK_INTEGERS_THROUGH_F32 = 1 << 5,
+  CONVCHECK_EXACT_ON_EVEN_KERNEL_ONLY = 1 << 6,
+  CONVCHECK_MAY_ROUND_TO_INTEGER = 1 << 7 /* Where HLO's convert truncates. */
+};
+typedef struct convcheck_contract {
+  size_t struct_size;
+  convcheck_type operand_type;     /* Operands may be narrowed to this: TF32, F16, BF16 or F32. */
+  convcheck_type accumulator_type; /* Partial sums may be held in this: F16, BF16 or F32. */
+  uint32_t flags;
+  int32_t integer_overflow;
+  /* Above 0 for FFT and Winograd: about 7, 256 and 509 for Winograd tiles of 2, 4 and 6. */
+  double transform_gain;
+  /* Of ELU, tanh and sigmoid, in units of 2^-24 (2^-53 for f64); 0 means 8. */
+  double activation_error;
+  int64_t max_exact_kernel; /* Integer results are exact only up to this |w|; 0 is no limit. */
+} convcheck_contract;
+
+/* Whatever the layout, dimensions come in the order x [N, C, spatial...], w [K, C / groups,
+ * spatial...], y and side [N, K, spatial...], bias [K]. No dimension is 0. */
+typedef struct convcheck_tensor {
+  size_t struct_size;
+  convcheck_type type;
+  int32_t rank;
+  const int64_t* dims;
+  /* In elements. They are those of the problem's layout, also for dimensions of size 1. */
+  const int64_t* strides;
+} convcheck_tensor;
+
+/* With G feature groups or B batch groups, and o' = o / (K / G), o" = o / (K / B):
+ *
+ *   y[n, o, p] = sum over k and i < C / G of x[o" * N_y + n, o' * C / G + i, u] * w[o, i, k']
+ *   u = (p * stride + k * kernel_dilation - padding_low) / input_dilation, if whole and inside x
+ *   k' = reversed ? size - 1 - k : k
+ */
+typedef struct convcheck_problem {
+  size_t struct_size;
+  uint32_t pass;
+  uint32_t layout; /* Of x, w, y and side: one of those declared. */
+  const convcheck_tensor *x, *w, *y;
+  /* Fused only, else NULL. The bias is always there, and is f32 where x is an integer. The side
+   * input may be NULL, and has the type and strides of y. */
+  const convcheck_tensor *bias, *side;
+  int32_t spatial_rank;
+  /* Not 0 if the module forbids narrowing operands: offer no variant that does. */
+  int32_t highest_precision;
+  const int64_t *stride, *padding_low, *padding_high, *input_dilation, *kernel_dilation, *reversed;
+  int64_t feature_groups, batch_groups;
+  double scale, side_scale, leaky_relu_alpha;
+  uint32_t activation;
+  uint32_t alignment; /* In bytes, of every buffer but the workspace. */
+} convcheck_problem;
+
+/* One way of computing a problem: an engine, an algorithm, an implementation. */
+typedef struct convcheck_variant {
+  size_t struct_size;
+  const char* name;                   /* Stable across runs; reproducers record it. */
+  const convcheck_contract* contract; /* NULL is the default. */
+  uint64_t workspace_bytes;
+  /* If above 1, this variant takes x, w, y and side as [dims[0], dims[1] / feature_block,
+   * spatial..., feature_block], dense and in that order, whatever their strides say. It must divide
+   * dims[1] of each. */
+  int64_t feature_block;
+} convcheck_variant;
+
+/* Device pointers if the plugin has memory hooks, else host pointers. Each buffer lies between
+ * guard zones. The result and the workspace arrive filled with 0xFF bytes. */
+typedef struct convcheck_buffers {
+  size_t struct_size;
+  void *x, *w, *y, *bias, *side;
+  void* workspace; /* Aligned to 256 bytes, and exactly as large as the variant asked. */
+  uint64_t workspace_bytes;
+} convcheck_buffers;
+
+/* Owned by convcheck, and valid until convcheck_plugin.close returns. It copies what it is given. */
+typedef struct convcheck_host {
+  size_t struct_size;
+  int32_t abi_version;
+  void* handle; /* The first argument of each function. */
+  void (*set_message)(void* handle, const char* text);
+  /* The value of --option KEY=VALUE, or NULL. Ask for every key in convcheck_plugin_open: a key
+   * that no backend asked for is reported to the user as a mistake. */
+  const char* (*get_option)(void* handle, const char* key);
+  void (*add_variant)(void* handle, const convcheck_variant* variant); /* In list_variants only. */
+} convcheck_host;
+
+/* Owned by the plugin, and valid with all that it points to until close is called. */
+typedef struct convcheck_plugin {
+  size_t struct_size;
+  int32_t abi_version;
+  /* Not 0 if variants are only planned: run is never called, and no value is checked. */
+  int32_t plans_only;
+  void* context; /* The first argument of each function. */
+  const char *name, *version;
+  const char* device; /* Optional. */
+  /* Optional: settings beside the options that change results, such as environment variables. */
+  const char* flags;
+  const convcheck_capabilities* capabilities;
+
+  /* Computes the problem, and returns when the result is complete. */
+  convcheck_status (*run)(void* context, const convcheck_problem* problem, const char* variant,
+                          const convcheck_buffers* buffers);
+
+  /* Optional; without it there is one variant, "default", under the default contract. Calls
+   * add_variant for each. If `only` is not NULL, variants of other names may be left out. A call of
+   * run always names a variant that was listed for an equal problem, though not always last. */
+  convcheck_status (*list_variants)(void* context, const convcheck_problem* problem,
+                                    const char* only);
+
+  /* Optional, all four or none: device memory, aligned to 256 bytes. */
+  convcheck_status (*allocate)(void* context, uint64_t bytes, void** device);
+  void (*release)(void* context, void* device);
+  convcheck_status (*copy_to_device)(void* context, void* device, const void* host, uint64_t bytes);
+  convcheck_status (*copy_to_host)(void* context, void* host, const void* device, uint64_t bytes);
+
+  void (*close)(void* context); /* Optional. */
+} convcheck_plugin;
+
+/* The one symbol that a plugin exports. It may be called more than once in a process. */
+CONVCHECK_EXPORT convcheck_status convcheck_plugin_open(const convcheck_host* host,
+                                                        const convcheck_plugin** out);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* CONVCHECK_PLUGIN_H_ */

@@ -1,0 +1,36 @@
+# Settings shared by every target, and the helper that declares a folder's library.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_C_STANDARD 99)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "Release flags" FORCE)
+endif()
+
+find_program(CCACHE_PROGRAM ccache)
+if(CCACHE_PROGRAM AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER "${CCACHE_PROGRAM}")
+endif()
+
+# Data recipes and error bounds rely on each operation rounding once, so no implicit FMA.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare
+                    -ffp-contract=off)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # GCC 12 reports these falsely inside std::string, std::optional and absl::InlinedVector.
+  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+endif()
+if(CONVCHECK_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+# convcheck_library(NAME DEPENDENCY...): the static library convcheck_NAME of this folder's sources.
+function(convcheck_library name)
+  file(GLOB sources CONFIGURE_DEPENDS "*.cc")
+  add_library(convcheck_${name} STATIC ${sources})
+  target_include_directories(convcheck_${name} PUBLIC "${PROJECT_SOURCE_DIR}")
+  target_link_libraries(convcheck_${name} PUBLIC ${ARGN})
+endfunction()
