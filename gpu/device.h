@@ -1,0 +1,85 @@
+// A CUDA device with its cuDNN handle: memory, and the fate of work sent to it.
+#ifndef CONVCHECK_GPU_DEVICE_H_
+#define CONVCHECK_GPU_DEVICE_H_
+
+#include <cuda_runtime_api.h>
+#include <cudnn.h>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "gpu/status.h"
+
+namespace convcheck::gpu {
+
+// Every call that needs a GPU, so that tests can stand in for one. Descriptors and plans are not
+// among them: those always come from the real library.
+struct DeviceCalls {
+  decltype(&cudaGetDeviceCount) get_device_count = cudaGetDeviceCount;
+  decltype(&cudaDriverGetVersion) get_driver_version = cudaDriverGetVersion;
+  decltype(&cudaGetDeviceProperties) get_properties = cudaGetDeviceProperties;
+  decltype(&cudaSetDevice) set_device = cudaSetDevice;
+  cudaError_t (*allocate)(void**, size_t) = cudaMalloc;
+  decltype(&cudaFree) release = cudaFree;
+  decltype(&cudaMemcpy) copy = cudaMemcpy;
+  decltype(&cudaMemset) fill = cudaMemset;
+  decltype(&cudaDeviceSynchronize) synchronize = cudaDeviceSynchronize;
+  decltype(&cudaGetLastError) take_last_error = cudaGetLastError;
+
+  // If this yields a null handle, plans are made for a deviceless H100.
+  decltype(&cudnnCreate) create_handle = cudnnCreate;
+  decltype(&cudnnDestroy) destroy_handle = cudnnDestroy;
+  decltype(&cudnnBackendExecute) execute = cudnnBackendExecute;
+
+  decltype(&cudnnGetConvolutionForwardWorkspaceSize) forward_workspace =
+      cudnnGetConvolutionForwardWorkspaceSize;
+  decltype(&cudnnGetConvolutionBackwardDataWorkspaceSize) backward_data_workspace =
+      cudnnGetConvolutionBackwardDataWorkspaceSize;
+  decltype(&cudnnGetConvolutionBackwardFilterWorkspaceSize) backward_filter_workspace =
+      cudnnGetConvolutionBackwardFilterWorkspaceSize;
+  decltype(&cudnnConvolutionForward) forward = cudnnConvolutionForward;
+  decltype(&cudnnConvolutionBackwardData) backward_data = cudnnConvolutionBackwardData;
+  decltype(&cudnnConvolutionBackwardFilter) backward_filter = cudnnConvolutionBackwardFilter;
+  decltype(&cudnnConvolutionBiasActivationForward) fused = cudnnConvolutionBiasActivationForward;
+};
+
+// Any failure that leaves the CUDA context unusable (a sticky error) is CONVCHECK_DEVICE_LOST.
+class Device {
+ public:
+  // CONVCHECK_UNAVAILABLE, with the cause in plain words, if there is no such device to use.
+  static Status Open(const DeviceCalls& calls, int index, std::unique_ptr<Device>& device);
+
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  ~Device();
+
+  const std::string& name() const { return name_; }
+  const DeviceCalls& calls() const { return calls_; }
+  cudnnHandle_t handle() const { return handle_; }
+
+  // Makes this the thread's device. Another instance of the plugin may have chosen another.
+  Status Select() const;
+
+  Status Allocate(uint64_t bytes, void** memory) const;
+  void Release(void* memory) const;
+  Status Copy(void* to, const void* from, uint64_t bytes, cudaMemcpyKind kind) const;
+  Status Zero(void* memory, uint64_t bytes) const;
+
+  // Waits for the work whose launch returned `launched`, and gives the outcome of both.
+  Status Finish(Status launched) const;
+
+ private:
+  Device(const DeviceCalls& calls, int index) : calls_(calls), index_(index) {}
+
+  Status FromCuda(cudaError_t error, const char* doing) const;
+
+  DeviceCalls calls_;
+  int index_;
+  std::string name_;
+  cudnnHandle_t handle_ = nullptr;
+};
+
+}  // namespace convcheck::gpu
+
+#endif  // CONVCHECK_GPU_DEVICE_H_

@@ -1,0 +1,64 @@
+// Turns an operation graph into execution plans, for a real device or for a described one.
+#ifndef CONVCHECK_GPU_PLANNER_H_
+#define CONVCHECK_GPU_PLANNER_H_
+
+#include <cudnn.h>
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "gpu/contract.h"
+#include "gpu/descriptor.h"
+#include "gpu/engine_choice.h"
+#include "gpu/problem.h"
+#include "gpu/status.h"
+
+namespace convcheck::gpu {
+
+// What plans are made for. Exactly one field is set.
+struct PlanTarget {
+  cudnnHandle_t handle = nullptr;
+  std::optional<Descriptor> properties;
+};
+
+// An H100, known by its properties alone. This needs no driver, but cuDNN 9.8 or later: check the
+// status of `properties`.
+PlanTarget DevicelessH100();
+
+struct Plan {
+  Descriptor descriptor{CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR};
+  Notes notes;
+  int64_t workspace_bytes = 0;
+};
+
+class Planner {
+ public:
+  Planner(const Problem& problem, int64_t feature_block, const PlanTarget& target);
+
+  // Whether cuDNN took the graph. If not, there are no engines.
+  const Status& status() const { return graph_.status(); }
+  int64_t engine_count() const { return engine_count_; }
+
+  // Unsupported if the engine does not exist, or declines the graph or the knobs.
+  Status Build(const EngineChoice& choice, Plan& plan) const;
+
+  // Appends what the heuristics suggest, in modes A and FALLBACK.
+  Status Suggest(std::vector<EngineChoice>& choices) const;
+
+  // Appends the choices that differ from `base` in one knob, with up to kValuesPerKnob values
+  // spread over each knob's range. Many of them will not build.
+  static constexpr int64_t kValuesPerKnob = 8;
+  Status Vary(const EngineChoice& base, std::vector<EngineChoice>& choices) const;
+
+ private:
+  Descriptor Engine(int64_t index) const;
+
+  PlanTarget target_;
+  Descriptor graph_;
+  int64_t engine_count_;
+};
+
+}  // namespace convcheck::gpu
+
+#endif  // CONVCHECK_GPU_PLANNER_H_
