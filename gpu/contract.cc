@@ -59,10 +59,10 @@ convcheck_contract ContractOf(const Problem& problem, const Notes& notes) {
   if (!notes.contains(CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP)) {
     contract.flags |= CONVCHECK_MAY_LOSE_NAN | CONVCHECK_MAY_SPREAD_NAN;
   }
-  // Even a strict engine need not read what it scales by zero, and may clip with max and min.
+  // Even a strict engine need not read what it scales by zero. Activations keep cuDNN's default,
+  // which is not to propagate NaN.
   const bool scales_by_zero = problem.scale == 0 || (problem.has_side && problem.side_scale == 0);
-  constexpr uint32_t kClipping = CONVCHECK_RELU | CONVCHECK_RELU6 | CONVCHECK_LEAKY_RELU;
-  if (scales_by_zero || (problem.activation & kClipping) != 0) {
+  if (scales_by_zero || problem.activation != CONVCHECK_NO_ACTIVATION) {
     contract.flags |= CONVCHECK_MAY_LOSE_NAN;
   }
   constexpr uint32_t kApproximated = CONVCHECK_ELU | CONVCHECK_TANH | CONVCHECK_SIGMOID;

@@ -52,13 +52,12 @@ Descriptor& Descriptor::Finalize(const char* doing) {
   return *this;
 }
 
-std::vector<Descriptor> Descriptor::GetChildren(Attribute name, cudnnBackendDescriptorType_t type) {
-  return ReadChildren(name, type,
-                      Read(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, /*capacity=*/0, nullptr));
+int64_t Descriptor::CountChildren(Attribute name) {
+  return Read(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, /*capacity=*/0, nullptr);
 }
 
 Descriptor Descriptor::GetChild(Attribute name, cudnnBackendDescriptorType_t type) {
-  const std::vector<Descriptor> children = ReadChildren(name, type, /*capacity=*/1);
+  const std::vector<Descriptor> children = GetChildren(name, type, /*capacity=*/1);
   if (!children.empty()) return children.front();
   if (status().ok()) {
     state_->status = {CONVCHECK_ERROR, "attribute " + std::to_string(name) + " is empty"};
@@ -78,8 +77,8 @@ int64_t Descriptor::Read(Attribute name, AttributeType type, int64_t capacity, v
   return capacity == 0 ? count : std::min(count, capacity);
 }
 
-std::vector<Descriptor> Descriptor::ReadChildren(Attribute name, cudnnBackendDescriptorType_t type,
-                                                 int64_t capacity) {
+std::vector<Descriptor> Descriptor::GetChildren(Attribute name, cudnnBackendDescriptorType_t type,
+                                                int64_t capacity) {
   if (capacity == 0) return {};
   // cuDNN fills descriptors that the caller made, and may deliver fewer than it announced.
   std::vector<Descriptor> children;

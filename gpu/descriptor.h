@@ -59,7 +59,10 @@ class Descriptor {
     return value;
   }
   int64_t GetInt(Attribute name) { return Get<int64_t>(name, CUDNN_TYPE_INT64); }
-  std::vector<Descriptor> GetChildren(Attribute name, cudnnBackendDescriptorType_t type);
+  std::vector<Descriptor> GetChildren(Attribute name, cudnnBackendDescriptorType_t type,
+                                      int64_t capacity);
+  // Only some attributes support this. Others claim to be empty.
+  int64_t CountChildren(Attribute name);
   // Shares this descriptor's failure if there is no such child.
   Descriptor GetChild(Attribute name, cudnnBackendDescriptorType_t type);
 
@@ -74,8 +77,6 @@ class Descriptor {
 
   // Returns the number of elements written or, with no capacity, the number there are.
   int64_t Read(Attribute name, AttributeType type, int64_t capacity, void* values);
-  std::vector<Descriptor> ReadChildren(Attribute name, cudnnBackendDescriptorType_t type,
-                                       int64_t capacity);
 
   std::shared_ptr<State> state_;
 };

@@ -37,7 +37,7 @@ std::optional<EngineChoice> ParseEngineChoice(std::string_view name) {
     const std::optional<int64_t> type = ConsumeNumber(rest, choice.knobs.empty() ? ":k" : ",k");
     const std::optional<int64_t> value = ConsumeNumber(rest, "=");
     if (!type.has_value() || !value.has_value()) return std::nullopt;
-    choice.knobs[*type] = *value;
+    choice.knobs[static_cast<int32_t>(*type)] = *value;
   }
   if (ToString(choice) != name) return std::nullopt;
   return choice;

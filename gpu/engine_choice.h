@@ -12,7 +12,7 @@ namespace convcheck::gpu {
 
 struct EngineChoice {
   int64_t engine = 0;                // The global index, which depends on pass and version.
-  std::map<int64_t, int64_t> knobs;  // By cudnnBackendKnobType_t. The rest keep their defaults.
+  std::map<int32_t, int64_t> knobs;  // By cudnnBackendKnobType_t. The rest keep their defaults.
 
   auto operator<=>(const EngineChoice&) const = default;
 };

@@ -19,8 +19,9 @@ constexpr std::string_view kH100Properties = R"({
   "totalGlobalMem": 84942979072, "l2CacheSize": 52428800, "smClockRateKHz": 1980000,
   "memClockRateKHz": 2619000})";
 
-// Above today's number of notes, since the library may be newer than its headers.
+// Above today's numbers, since the library may be newer than its headers.
 constexpr int64_t kMaxNotes = 64;
+constexpr int64_t kMaxKnobs = 64;
 
 bool CompilesAtRunTime(Descriptor& engine) {
   const auto notes = engine.GetArray<cudnnBackendBehaviorNote_t>(
@@ -32,11 +33,10 @@ Descriptor Configure(const Descriptor& engine, const EngineChoice& choice) {
   std::vector<Descriptor> knobs;
   knobs.reserve(choice.knobs.size());
   for (const auto& [type, value] : choice.knobs) {
-    knobs.push_back(
-        Descriptor(CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR)
-            .Set(CUDNN_ATTR_KNOB_CHOICE_KNOB_TYPE, CUDNN_TYPE_KNOB_TYPE, static_cast<int32_t>(type))
-            .Set(CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE, value)
-            .Finalize("finalizing a knob"));
+    knobs.push_back(Descriptor(CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR)
+                        .Set(CUDNN_ATTR_KNOB_CHOICE_KNOB_TYPE, CUDNN_TYPE_KNOB_TYPE, type)
+                        .Set(CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE, value)
+                        .Finalize("finalizing a knob"));
   }
   Descriptor config(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
   config.Set(CUDNN_ATTR_ENGINECFG_ENGINE, engine);
@@ -49,7 +49,7 @@ Status ReadChoice(Descriptor& config, EngineChoice& choice) {
   choice.engine = engine.GetInt(CUDNN_ATTR_ENGINE_GLOBAL_INDEX);
   CONVCHECK_GPU_RETURN_IF_FAILED(engine.status());
   for (Descriptor& knob : config.GetChildren(CUDNN_ATTR_ENGINECFG_KNOB_CHOICES,
-                                             CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR)) {
+                                             CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR, kMaxKnobs)) {
     const auto type = knob.Get<int32_t>(CUDNN_ATTR_KNOB_CHOICE_KNOB_TYPE, CUDNN_TYPE_KNOB_TYPE);
     choice.knobs[type] = knob.GetInt(CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE);
     CONVCHECK_GPU_RETURN_IF_FAILED(knob.status());
@@ -101,11 +101,12 @@ Status Planner::Suggest(std::vector<EngineChoice>& choices) const {
     if (target_.properties.has_value()) {
       heuristics.Set(CUDNN_ATTR_ENGINEHEUR_DEVICEPROP, *target_.properties);
     }
-    std::vector<Descriptor> configs =
-        heuristics.Set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph_)
-            .Set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, mode)
-            .Finalize("finalizing the heuristics")
-            .GetChildren(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
+    const int64_t count = heuristics.Set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph_)
+                              .Set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, mode)
+                              .Finalize("finalizing the heuristics")
+                              .CountChildren(CUDNN_ATTR_ENGINEHEUR_RESULTS);
+    std::vector<Descriptor> configs = heuristics.GetChildren(
+        CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, count);
     if (heuristics.status().unsupported()) continue;
     CONVCHECK_GPU_RETURN_IF_FAILED(heuristics.status());
     for (Descriptor& config : configs) {
@@ -117,8 +118,8 @@ Status Planner::Suggest(std::vector<EngineChoice>& choices) const {
 
 Status Planner::Vary(const EngineChoice& base, std::vector<EngineChoice>& choices) const {
   Descriptor engine = Engine(base.engine);
-  for (Descriptor& knob :
-       engine.GetChildren(CUDNN_ATTR_ENGINE_KNOB_INFO, CUDNN_BACKEND_KNOB_INFO_DESCRIPTOR)) {
+  for (Descriptor& knob : engine.GetChildren(CUDNN_ATTR_ENGINE_KNOB_INFO,
+                                             CUDNN_BACKEND_KNOB_INFO_DESCRIPTOR, kMaxKnobs)) {
     const auto type = knob.Get<int32_t>(CUDNN_ATTR_KNOB_INFO_TYPE, CUDNN_TYPE_KNOB_TYPE);
     const int64_t minimum = knob.GetInt(CUDNN_ATTR_KNOB_INFO_MINIMUM_VALUE);
     const int64_t maximum = knob.GetInt(CUDNN_ATTR_KNOB_INFO_MAXIMUM_VALUE);

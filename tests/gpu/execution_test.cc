@@ -1,0 +1,223 @@
+// Running variants. CudnnGpu needs a GPU and skips without one. CudnnDouble runs the same checks,
+// and those of failures, on the double of the device, and so says nothing about cuDNN's kernels.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <string>
+
+#include "gpu/device.h"
+#include "tests/gpu/client.h"
+#include "tests/gpu/double_device.h"
+#include "tests/gpu/double_plugin.h"
+#include "tests/gpu/test_problem.h"
+
+namespace convcheck::gpu {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::Contains;
+using ::testing::Each;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::Not;
+using ::testing::StartsWith;
+
+// The data are so small that every sum is exact in every type. What is left is the activation.
+double Tolerance(const Spec& spec) {
+  if (spec.activation < CONVCHECK_ELU) return 0;
+  return spec.type == CONVCHECK_S8 && spec.result_type != CONVCHECK_F32 ? 0.51 : 0x1p-8;
+}
+
+// Runs every variant that can be exact, and returns the names of those that ran.
+std::vector<std::string> ExpectRightResults(Client& client, const Spec& spec) {
+  const TestProblem problem(spec);
+  Values expected = problem.Expected();
+  if (problem.result().tensor.type == CONVCHECK_S8) {
+    for (long double& value : expected) value = std::clamp(value, -128.0L, 127.0L);
+  }
+  std::vector<std::string> names;
+  for (const Listed& variant : client.List(spec)) {
+    if (variant.contract.transform_gain > 0) continue;
+    const Ran ran = client.Run(problem, variant);
+    if (ran.status == CONVCHECK_UNSUPPORTED) continue;
+    EXPECT_EQ(ran.status, CONVCHECK_OK) << variant.name << ": " << client.message();
+    if (ran.status != CONVCHECK_OK) continue;
+    EXPECT_TRUE(ran.guards_intact) << variant.name;
+    const auto [got, wanted] = std::ranges::mismatch(
+        ran.result, expected, [&](auto a, auto b) { return std::abs(a - b) <= Tolerance(spec); });
+    EXPECT_TRUE(got == ran.result.end()) << variant.name << ": element " << got - ran.result.begin()
+                                         << " is " << *got << ", not " << *wanted;
+    names.push_back(variant.name);
+  }
+  EXPECT_THAT(names, Not(IsEmpty())) << client.message();
+  return names;
+}
+
+std::vector<std::string> ExpectRightResultsOnRandomProblems(Client& client, uint32_t count) {
+  std::vector<std::string> names;
+  for (uint32_t seed = 0; seed < count; ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    std::ranges::copy(ExpectRightResults(client, RandomSpec(seed)), std::back_inserter(names));
+  }
+  return names;
+}
+
+void ExpectScalesKeepF64(Client& client) {
+  // A float cannot hold these, and sums of them are exact in a double.
+  ExpectRightResults(client, {.pass = CONVCHECK_FUSED,
+                              .type = CONVCHECK_F64,
+                              .side = true,
+                              .scale = 1 + 0x1p-30,
+                              .side_scale = 1 - 0x1p-31});
+}
+
+// One test, since starting cuDNN on a GPU takes seconds.
+TEST(CudnnGpu, EveryVariantIsRight) {
+  Client client(LoadPlugin(CUDNN_PLUGIN));
+  if (client.status() == CONVCHECK_UNAVAILABLE) GTEST_SKIP() << client.message();
+  ASSERT_EQ(client.status(), CONVCHECK_OK) << client.message();
+  EXPECT_STREQ(client.plugin().name, "cudnn");
+  EXPECT_THAT(ExpectRightResultsOnRandomProblems(client, 60),
+              AllOf(Contains("eng0"), Contains(StartsWith("legacy:"))));
+  ExpectScalesKeepF64(client);
+  ExpectRightResults(
+      client, {.pass = CONVCHECK_FUSED, .type = CONVCHECK_F16, .activation = CONVCHECK_LEAKY_RELU});
+}
+
+TEST(CudnnGpu, SurvivesRunningOutOfMemory) {
+  Client client(LoadPlugin(CUDNN_PLUGIN));
+  if (client.status() == CONVCHECK_UNAVAILABLE) GTEST_SKIP() << client.message();
+  ASSERT_EQ(client.status(), CONVCHECK_OK) << client.message();
+  void* memory = nullptr;
+  EXPECT_EQ(client.plugin().allocate(client.plugin().context, uint64_t{1} << 44, &memory),
+            CONVCHECK_OUT_OF_MEMORY);
+  ExpectRightResults(client, {});
+}
+
+TEST(CudnnDouble, RandomProblemsAreRight) {
+  Client client(LoadPlugin(DOUBLE_PLUGIN));
+  ASSERT_EQ(client.status(), CONVCHECK_OK) << client.message();
+  EXPECT_STREQ(client.plugin().name, "test-double-not-cudnn");
+  EXPECT_THAT(ExpectRightResultsOnRandomProblems(client, 400),
+              testing::IsSupersetOf({"eng0", "x4:eng0", "legacy:precomp_gemm:default",
+                                     "legacy:algo1:default", "legacy:x4:precomp_gemm:default"}));
+}
+
+TEST(CudnnDouble, EveryVariantIsRight) {
+  Client client(OpenDouble, {{"double-variants", "all"}});
+  EXPECT_THAT(ExpectRightResultsOnRandomProblems(client, 15),
+              AllOf(Contains(HasSubstr(":k2=")), Contains(StartsWith("legacy:"))));
+  ExpectScalesKeepF64(client);
+  EXPECT_EQ(LiveAllocations(), 0);
+}
+
+TEST(CudnnDouble, AScaleWithoutASideInputDoesNotReadThePoisonedResult) {
+  Client client(OpenDouble);
+  EXPECT_THAT(ExpectRightResults(client, {.pass = CONVCHECK_FUSED, .scale = 2}),
+              ElementsAre("legacy:precomp_gemm:default", "eng0"));
+  EXPECT_EQ(LiveAllocations(), 0);
+}
+
+TEST(CudnnDouble, LegacyVariantsKeepToWhatTheApiTakes) {
+  Client client(OpenDouble, {{"double-variants", "all"}, {"api", "legacy"}});
+  EXPECT_THAT(ExpectRightResults(client, {.pass = CONVCHECK_FUSED}),
+              ElementsAre("legacy:precomp_gemm:fma", "legacy:precomp_gemm:default",
+                          "legacy:precomp_gemm:convert"));
+  EXPECT_THAT(ExpectRightResults(client, {.pass = CONVCHECK_FUSED, .activation = CONVCHECK_RELU}),
+              Contains("legacy:implicit_gemm:fma"));
+  EXPECT_THAT(Names(client.List({.highest_precision = true})),
+              AllOf(Contains("legacy:fft:fma"), Each(testing::EndsWith(":fma"))));
+  // The double's FFT, like the real one, declines strides.
+  EXPECT_THAT(Names(client.List({.axes = {{.stride = 2}}})),
+              AllOf(Contains("legacy:gemm:fma"), Not(Contains("legacy:fft:fma"))));
+  EXPECT_NE(
+      client.List({.pass = CONVCHECK_BACKWARD_FILTER}, "legacy:algo3:fma").at(0).contract.flags &
+          CONVCHECK_NONDETERMINISTIC,
+      0);
+
+  for (const Spec& spec : {Spec{.axes = {{.low = 0}}}, Spec{.alignment = 4},
+                           Spec{.pass = CONVCHECK_FUSED, .activation = CONVCHECK_ELU},
+                           Spec{.type = CONVCHECK_S8, .result_type = CONVCHECK_S32}}) {
+    EXPECT_THAT(client.List(spec), IsEmpty());
+    EXPECT_THAT(client.message(), StartsWith("no legacy algorithm takes"));
+  }
+  Client graph(OpenDouble, {{"double-variants", "all"}, {"api", "graph"}});
+  EXPECT_THAT(Names(graph.List({})), AllOf(Contains("eng0"), Each(StartsWith("eng"))));
+}
+
+TEST(CudnnDouble, PlansOnceUnlessTheCacheOverflows) {
+  Client client(OpenDouble);
+  const int64_t before = PlansStarted();
+  const Listed variant = client.List({}, "eng0").at(0);
+  client.List({.batch = 1}, "eng0");
+  ASSERT_EQ(PlansStarted(), before + 2);
+  const TestProblem problem({});
+  EXPECT_EQ(client.Run(problem, variant).result, problem.Expected());
+  EXPECT_EQ(PlansStarted(), before + 2);
+
+  for (int64_t batch = 3; batch < 23; ++batch) client.List({.batch = batch}, "eng0");
+  EXPECT_EQ(client.Run(problem, variant).result, problem.Expected());
+  EXPECT_EQ(PlansStarted(), before + 23);
+}
+
+TEST(CudnnDouble, FailuresAreToldApart) {
+  struct Case {
+    const char* fault;
+    convcheck_status status;
+    const char* message;
+  };
+  const TestProblem problem({});
+  for (const Case& failure : {Case{"sticky", CONVCHECK_DEVICE_LOST, "cudaErrorIllegalAddress"},
+                              Case{"error", CONVCHECK_ERROR, "CUDNN_STATUS_EXECUTION_FAILED"},
+                              Case{"out-of-memory", CONVCHECK_OUT_OF_MEMORY, "allocating"},
+                              Case{"overrun", CONVCHECK_OK, ""}}) {
+    for (const char* name : {"eng0", "legacy:gemm:fma"}) {
+      Client client(OpenDouble, {{"double-fault", failure.fault}});
+      const Listed variant = client.List({}, name).at(0);
+      // The second run meets whatever the first left behind.
+      for (int run = 0; run < 2; ++run) {
+        const Ran ran = client.Run(problem, variant);
+        EXPECT_EQ(ran.status, failure.status) << failure.fault << " in " << name;
+        EXPECT_THAT(client.message(), HasSubstr(failure.message));
+        EXPECT_EQ(ran.guards_intact, failure.status != CONVCHECK_OK);
+      }
+    }
+  }
+}
+
+TEST(CudnnDouble, AShortWorkspaceIsNoticed) {
+  Client client(OpenDouble, {{"double-variants", "all"}, {"api", "graph"}});
+  const std::vector<Listed> variants = client.List({});
+  Listed variant = std::ranges::max(variants, {}, &Listed::workspace_bytes);
+  ASSERT_GT(variant.workspace_bytes, 0);
+  EXPECT_TRUE(client.Run(TestProblem({}), variant).guards_intact);
+  --variant.workspace_bytes;
+  EXPECT_FALSE(client.Run(TestProblem({}), variant).guards_intact);
+}
+
+TEST(CudnnDouble, SaysWhyThereIsNoDevice) {
+  DeviceCalls calls = StartDouble(Fault::kNone);
+  const auto reason = [&](int index) {
+    std::unique_ptr<Device> device;
+    const Status status = Device::Open(calls, index, device);
+    EXPECT_EQ(status.code, CONVCHECK_UNAVAILABLE);
+    return status.message;
+  };
+  EXPECT_THAT(reason(1), StartsWith("there is no GPU 1"));
+  calls.create_handle = [](cudnnHandle_t*) { return CUDNN_STATUS_NOT_INITIALIZED; };
+  EXPECT_THAT(reason(0), StartsWith("cuDNN does not start on GPU 0"));
+  calls.get_device_count = [](int*) { return cudaErrorNoDevice; };
+  EXPECT_EQ(reason(0), "no NVIDIA GPU is visible");
+  calls.get_device_count = [](int*) { return cudaErrorInsufficientDriver; };
+  calls.get_driver_version = [](int* version) { return *version = 0, cudaSuccess; };
+  EXPECT_EQ(reason(0), "no NVIDIA driver is installed");
+  calls.get_driver_version = [](int* version) { return *version = 11080, cudaSuccess; };
+  EXPECT_THAT(reason(0), StartsWith("the NVIDIA driver supports CUDA 11.8, but"));
+}
+
+}  // namespace
+}  // namespace convcheck::gpu

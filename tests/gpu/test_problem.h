@@ -1,0 +1,73 @@
+// Problems for the tests, with their data and expected results.
+#ifndef CONVCHECK_TESTS_GPU_TEST_PROBLEM_H_
+#define CONVCHECK_TESTS_GPU_TEST_PROBLEM_H_
+
+#include <cstdint>
+
+#include "convcheck/plugin.h"
+#include "tests/gpu/elements.h"
+
+namespace convcheck::gpu {
+
+struct Axis {
+  int64_t size = 6;
+  int64_t kernel = 3;
+  int64_t stride = 1;
+  int64_t low = 1;
+  int64_t high = 1;
+  int64_t dilation = 1;
+};
+
+struct Spec {
+  uint32_t pass = CONVCHECK_FORWARD;
+  convcheck_type type = CONVCHECK_F32;
+  convcheck_type result_type = 0;  // 0 is `type`.
+  uint32_t layout = CONVCHECK_CHANNELS_LAST;
+  int64_t batch = 2;
+  int64_t groups = 1;
+  int64_t inputs = 8;   // Per group.
+  int64_t outputs = 8;  // Per group.
+  std::vector<Axis> axes = {Axis{}, Axis{}};
+  bool reversed = false;
+  bool side = false;
+  double scale = 1;
+  double side_scale = 1;
+  uint32_t activation = CONVCHECK_NO_ACTIVATION;
+  bool highest_precision = false;
+  uint32_t alignment = 256;
+};
+
+// A small valid problem that every feature but leaky ReLU has a chance to appear in.
+Spec RandomSpec(uint32_t seed);
+
+// A Spec in the form of the plugin interface, with data of 1, 0 and -1.
+class TestProblem {
+ public:
+  struct Operand {
+    Dims dims, strides;
+    Values values;
+    convcheck_tensor tensor{};
+  };
+
+  explicit TestProblem(const Spec& spec);
+  TestProblem(const TestProblem&) = delete;
+  TestProblem& operator=(const TestProblem&) = delete;
+
+  const convcheck_problem& get() const { return problem_; }
+  const Operand& result() const;
+
+  // The result before its last rounding, by the formula of the plugin header.
+  Values Expected() const;
+
+  Operand x, w, y, bias, side;
+
+ private:
+  Values Epilogue(Values sums) const;
+
+  Dims stride_, low_, high_, ones_, dilation_, reversed_;
+  convcheck_problem problem_{};
+};
+
+}  // namespace convcheck::gpu
+
+#endif  // CONVCHECK_TESTS_GPU_TEST_PROBLEM_H_
