@@ -24,7 +24,8 @@ add_library(convcheck_gpu STATIC
   backend.cc contract.cc descriptor.cc device.cc engine_choice.cc graph.cc graph_variants.cc
   legacy_call.cc legacy_variants.cc options.cc planner.cc plugin.cc problem.cc status.cc)
 target_include_directories(convcheck_gpu PUBLIC "${PROJECT_SOURCE_DIR}")
-target_link_libraries(convcheck_gpu PUBLIC convcheck_plugin_header CUDNN::cudnn CUDA::cudart_static)
+target_link_libraries(convcheck_gpu PUBLIC
+  convcheck_plugin_header CUDNN::cudnn CUDA::cudart_static ${CMAKE_DL_LIBS})
 set_target_properties(convcheck_gpu PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 

@@ -1,5 +1,7 @@
 #include "gpu/backend.h"
 
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <string_view>
 
@@ -12,6 +14,13 @@ namespace {
 // A rewritten module holds a few distinct convolutions, all listed before any runs.
 constexpr size_t kCachedProblems = 16;
 
+// Without a driver, cuDNN loads and unloads NVRTC in its support checks, which takes four fifths of
+// the planning time. With a GPU it is left to find its own, since that one compiles kernels.
+void KeepNvrtcLoaded() {
+  const std::string name = "libnvrtc.so." + std::to_string(cudnnGetCudartVersion() / 1000);
+  dlopen(name.c_str(), RTLD_LAZY | RTLD_NODELETE);
+}
+
 }  // namespace
 
 Status Backend::Open(const Options& options, const DeviceCalls& calls) {
@@ -21,6 +30,7 @@ Status Backend::Open(const Options& options, const DeviceCalls& calls) {
     target_.handle = device_->handle();
   }
   if (target_.handle != nullptr) return {};
+  KeepNvrtcLoaded();
   target_ = DevicelessH100();
   const Status& described = target_.properties->status();
   if (described.ok()) return {};

@@ -15,8 +15,7 @@ convcheck_gpu_plugin(convcheck_cudnn_double double_entry.cc)
 target_link_libraries(convcheck_cudnn_double PRIVATE convcheck_gpu_double)
 
 add_executable(gpu_test client.cc execution_test.cc plan_test.cc test_problem.cc)
-target_link_libraries(gpu_test PRIVATE
-  convcheck_gpu_double GTest::gmock GTest::gtest_main ${CMAKE_DL_LIBS})
+target_link_libraries(gpu_test PRIVATE convcheck_gpu_double GTest::gmock GTest::gtest_main)
 target_compile_definitions(gpu_test PRIVATE
   CUDNN_PLUGIN="$<TARGET_FILE:convcheck_cudnn>"
   DOUBLE_PLUGIN="$<TARGET_FILE:convcheck_cudnn_double>")

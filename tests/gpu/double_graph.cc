@@ -115,7 +115,7 @@ class Interpreter {
                                .stride = node.at("stride").get<Dims>(),
                                .dilation = node.at("dilation").get<Dims>(),
                                .flipped = node.at("mode") == "CUDNN_CONVOLUTION"};
-    const auto blend = [&](const std::string& name, Values sums) {
+    const auto blend = [&](const std::string& name, const Values& sums) {
       const double alpha = node.at("alpha");
       const double beta = node.at("beta");
       const Values old = beta != 0 ? Read(name) : Values(sums.size());

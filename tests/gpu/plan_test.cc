@@ -240,7 +240,7 @@ TEST(CudnnPlan, EngineNamesRoundTrip) {
 
 TEST(CudnnPlan, EveryRandomProblemPlans) {
   Client client = OpenPlanner();
-  for (uint32_t seed = 0; seed < 60; ++seed) {
+  for (uint32_t seed = 0; seed < 200; ++seed) {
     EXPECT_THAT(Names(client.List(RandomSpec(seed))), Contains("eng0"))
         << "seed " << seed << ": " << client.message();
   }
