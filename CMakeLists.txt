@@ -10,6 +10,7 @@ include(ConvcheckTargets)
 
 find_package(Threads REQUIRED)
 find_package(absl REQUIRED)
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(nlohmann_json 3.10 REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(rapidcheck REQUIRED)

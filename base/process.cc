@@ -1,0 +1,172 @@
+#include "base/process.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+
+#include "base/clock.h"
+#include "base/files.h"
+
+namespace convcheck {
+
+void Descriptor::Close() {
+  if (value_ >= 0) close(std::exchange(value_, -1));
+}
+
+absl::StatusOr<std::pair<Descriptor, Descriptor>> MakePipe() {
+  std::array<int, 2> ends;
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return SystemError("cannot make a pipe");
+  return std::pair(Descriptor(ends[0]), Descriptor(ends[1]));
+}
+
+absl::StatusOr<std::pair<Descriptor, Descriptor>> MakeSocketPair() {
+  std::array<int, 2> ends;
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    return SystemError("cannot make a socket pair");
+  return std::pair(Descriptor(ends[0]), Descriptor(ends[1]));
+}
+
+absl::StatusOr<pid_t> Spawn(const std::vector<std::string>& command,
+                            const std::vector<Redirection>& redirections, bool new_session) {
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  // Copies with high numbers, so that one redirection cannot overwrite the source of the next.
+  std::vector<Descriptor> copies;
+  for (const auto& [from, to] : redirections) {
+    posix_spawn_file_actions_adddup2(
+        &actions, copies.emplace_back(fcntl(from, F_DUPFD_CLOEXEC, 16)).get(), to);
+  }
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGPIPE);  // convcheck ignores it, which a child would inherit.
+  posix_spawnattr_setsigdefault(&attributes, &signals);
+  posix_spawnattr_setflags(&attributes,
+                           POSIX_SPAWN_SETSIGDEF | (new_session ? POSIX_SPAWN_SETSID : 0));
+
+  std::vector<char*> arguments(command.size() + 1);
+  std::ranges::transform(command, arguments.begin(),
+                         [](const std::string& word) { return const_cast<char*>(word.c_str()); });
+  pid_t child = 0;
+  const int error =
+      posix_spawnp(&child, arguments[0], &actions, &attributes, arguments.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  posix_spawnattr_destroy(&attributes);
+  if (error == 0) return child;
+  return absl::UnavailableError(
+      absl::StrCat("cannot run ", command[0], ": ", std::generic_category().message(error)));
+}
+
+int WaitFor(pid_t child) {
+  int status = 0;
+  while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
+  return status;
+}
+
+int WaitOrKill(pid_t child, double seconds) {
+  int status = 0;
+  for (const double deadline = Now() + seconds; Now() < deadline; usleep(1000)) {
+    if (waitpid(child, &status, WNOHANG) != 0) return status;
+  }
+  kill(child, SIGKILL);
+  return WaitFor(child);
+}
+
+std::string DescribeExit(int wait_status) {
+  if (!WIFSIGNALED(wait_status)) return absl::StrCat("exit code ", WEXITSTATUS(wait_status));
+  const char* name = sigabbrev_np(WTERMSIG(wait_status));
+  return name != nullptr ? absl::StrCat("SIG", name)
+                         : absl::StrCat("signal ", WTERMSIG(wait_status));
+}
+
+absl::StatusOr<std::pair<int, std::string>> RunFilter(const std::vector<std::string>& command,
+                                                      absl::string_view input) {
+  // Files in memory rather than pipes, so that neither side can block the other.
+  const Descriptor in(memfd_create("input", MFD_CLOEXEC));
+  const Descriptor out(memfd_create("output", MFD_CLOEXEC));
+  if (out.get() < 0 || !WriteAll(in.get(), input) || lseek(in.get(), 0, SEEK_SET) != 0) {
+    return SystemError("cannot pass input to " + command[0]);
+  }
+  ASSIGN_OR_RETURN(const pid_t child,
+                   Spawn(command, {{in.get(), STDIN_FILENO}, {out.get(), STDOUT_FILENO}}));
+  const int status = WaitFor(child);
+  ASSIGN_OR_RETURN(std::string output, ReadFile(absl::StrCat("/proc/self/fd/", out.get())));
+  return std::pair(status, std::move(output));
+}
+
+std::vector<pid_t> ChildrenOf(pid_t process) {
+  std::vector<pid_t> children;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry("/proc", error), end; !error && entry != end;
+       entry.increment(error)) {
+    const auto pid = static_cast<pid_t>(std::strtol(entry->path().filename().c_str(), nullptr, 10));
+    // "PID (NAME) STATE PARENT ...", where NAME may hold anything.
+    const std::string stat = pid == 0 ? "" : ReadFile(entry->path() / "stat").value_or("");
+    const size_t parent = stat.rfind(')') + 4;
+    if (parent < stat.size() && std::strtol(&stat[parent], nullptr, 10) == process)
+      children.push_back(pid);
+  }
+  return children;
+}
+
+int64_t ResidentBytes(pid_t process) {
+  int64_t mapped = 0;
+  int64_t resident = 0;
+  std::ifstream(absl::StrCat("/proc/", process, "/statm")) >> mapped >> resident;
+  int64_t bytes = resident * sysconf(_SC_PAGESIZE);
+  for (const pid_t child : ChildrenOf(process)) bytes += ResidentBytes(child);
+  return bytes;
+}
+
+bool LineReader::Fill(int descriptor) {
+  std::array<char, 1 << 16> chunk;
+  const ssize_t count = read(descriptor, chunk.data(), chunk.size());
+  if (count > 0) buffer_.append(chunk.data(), count);
+  return count > 0 || (count < 0 && errno == EINTR);
+}
+
+bool LineReader::Take(std::string& line) {
+  const size_t end = buffer_.find('\n', searched_);
+  searched_ = end == std::string::npos ? buffer_.size() : 0;
+  if (end == std::string::npos) return false;
+  line.assign(buffer_, 0, end);
+  buffer_.erase(0, end + 1);
+  return true;
+}
+
+bool LineReader::Read(int descriptor, std::string& line) {
+  while (!Take(line)) {
+    if (buffer_.size() > (size_t{64} << 20) || !Fill(descriptor)) return false;
+  }
+  return true;
+}
+
+absl::StatusOr<TemporaryFolder> TemporaryFolder::Make() {
+  const char* parent = std::getenv("TMPDIR");
+  std::error_code ignored;
+  std::string path =
+      std::filesystem::absolute(parent != nullptr && *parent != 0 ? parent : "/tmp", ignored) /
+      "convcheck-XXXXXX";
+  if (mkdtemp(path.data()) == nullptr)
+    return SystemError("cannot make the temporary folder " + path);
+  return TemporaryFolder(path);
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  if (!path_.empty()) std::filesystem::remove_all(path_, ignored);
+}
+
+}  // namespace convcheck

@@ -1,0 +1,1 @@
+convcheck_library(hlo convcheck_base Eigen3::Eigen)

@@ -1,0 +1,155 @@
+// The HLO IR. Everything is a plain value: copying clones, and == compares every attribute.
+#ifndef CONVCHECK_HLO_MODULE_H_
+#define CONVCHECK_HLO_MODULE_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "hlo/convolution.h"
+#include "hlo/shape.h"
+#include "hlo/tensor.h"
+
+namespace convcheck {
+
+enum class Opcode : uint8_t {
+  kParameter,
+  kConstant,
+  kIota,
+  kTuple,
+  kGetTupleElement,
+  kConvolution,
+  kCustomCall,
+  kReduceWindow,
+  // These only move elements.
+  kCopy,
+  kReshape,
+  kTranspose,
+  kBroadcast,
+  kSlice,
+  kConcatenate,
+  kPad,
+  kReverse,
+  // Elementwise, by number of operands.
+  kConvert,
+  kNegate,
+  kAbs,
+  kRoundNearestEven,
+  kExpm1,
+  kTanh,
+  kLogistic,
+  kAdd,
+  kSubtract,
+  kMultiply,
+  kMaximum,
+  kMinimum,
+  kCompare,
+  kSelect,
+  kClamp,
+};
+inline constexpr Names<Opcode, 31> kOpcodeNames = {{"parameter",
+                                                    "constant",
+                                                    "iota",
+                                                    "tuple",
+                                                    "get-tuple-element",
+                                                    "convolution",
+                                                    "custom-call",
+                                                    "reduce-window",
+                                                    "copy",
+                                                    "reshape",
+                                                    "transpose",
+                                                    "broadcast",
+                                                    "slice",
+                                                    "concatenate",
+                                                    "pad",
+                                                    "reverse",
+                                                    "convert",
+                                                    "negate",
+                                                    "abs",
+                                                    "round-nearest-even",
+                                                    "exponential-minus-one",
+                                                    "tanh",
+                                                    "logistic",
+                                                    "add",
+                                                    "subtract",
+                                                    "multiply",
+                                                    "maximum",
+                                                    "minimum",
+                                                    "compare",
+                                                    "select",
+                                                    "clamp"}};
+
+constexpr bool IsMovement(Opcode op) { return op >= Opcode::kCopy && op <= Opcode::kReverse; }
+constexpr bool IsElementwise(Opcode op) { return op >= Opcode::kConvert; }
+
+enum class Direction : uint8_t { kEq, kNe, kLt, kLe, kGt, kGe };
+inline constexpr Names<Direction, 6> kDirectionNames = {{"EQ", "NE", "LT", "LE", "GT", "GE"}};
+
+struct SliceDimension {
+  int64_t start = 0;
+  int64_t limit = 0;
+  int64_t stride = 1;
+  bool operator==(const SliceDimension&) const = default;
+};
+
+struct PadDimension {
+  int64_t low = 0;
+  int64_t high = 0;
+  int64_t interior = 0;
+
+  int64_t PaddedSize(int64_t n) const { return low + (n == 0 ? 0 : n + (n - 1) * interior) + high; }
+  bool operator==(const PadDimension&) const = default;
+};
+
+// An instruction's position in its computation.
+using Id = int;
+
+// Attributes that an opcode does not use keep their defaults.
+struct Instruction {
+  Opcode opcode = Opcode::kParameter;
+  Shape shape;
+  std::vector<Id> operands;  // Earlier instructions.
+  std::string name;
+
+  int64_t index = 0;                     // parameter, get-tuple-element, iota
+  Tensor literal;                        // constant
+  Dims dimensions;                       // transpose, broadcast, concatenate, reverse
+  std::vector<SliceDimension> slice;     // slice
+  std::vector<PadDimension> padding;     // pad
+  Direction direction = Direction::kEq;  // compare
+  ConvAttributes conv;                   // convolution, custom-call; reduce-window has the window
+  int to_apply = 0;                      // reduce-window: an earlier computation
+  std::string target;                    // custom-call
+  std::string backend_config;            // custom-call
+
+  bool operator==(const Instruction&) const = default;
+};
+
+struct Computation {
+  std::string name;
+  std::vector<Instruction> instructions;
+  Id root = 0;
+
+  const Instruction& operator[](Id id) const { return instructions[id]; }
+  Id size() const { return static_cast<Id>(instructions.size()); }
+  const Shape& result_shape() const { return instructions[root].shape; }
+  // In order of parameter number.
+  std::vector<Id> Parameters() const;
+  // For each instruction, those that use it, each once.
+  std::vector<std::vector<Id>> Users() const;
+  bool operator==(const Computation&) const = default;
+};
+
+struct Module {
+  std::string name;
+  std::vector<Computation> called;  // Those that instructions refer to.
+  Computation entry;
+  bool operator==(const Module&) const = default;
+};
+
+// Drops what the root does not depend on. Parameters stay.
+void RemoveDeadInstructions(Computation& computation);
+
+}  // namespace convcheck
+
+#endif  // CONVCHECK_HLO_MODULE_H_
