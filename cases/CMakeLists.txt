@@ -1,0 +1,1 @@
+convcheck_library(cases convcheck_hlo)

@@ -1,0 +1,45 @@
+// A case: a module, its data and the conditions under which it runs.
+#ifndef CONVCHECK_CASES_CASE_H_
+#define CONVCHECK_CASES_CASE_H_
+
+#include <variant>
+#include <vector>
+
+#include "cases/recipe.h"
+#include "hlo/module.h"
+
+namespace convcheck {
+
+using Data = std::variant<Recipe, Tensor>;
+
+struct Conditions {
+  // Buffers have the least alignment that the backend declares, instead of 256 bytes.
+  bool least_alignment = false;
+  // A fused side input shares the output's buffer, if the backend declares that it may.
+  bool side_in_place = false;
+  // Runs whose results must agree bit for bit under a deterministic contract.
+  int runs = 1;
+  bool operator==(const Conditions&) const = default;
+};
+
+struct Case {
+  Module module;
+  std::vector<Data> data;  // One per parameter.
+  Conditions conditions;
+  bool operator==(const Case&) const = default;
+};
+
+// The value of one parameter, and of all of them.
+Tensor MakeInput(const Data& data, const Shape& shape);
+std::vector<Tensor> MakeInputs(const Case& test_case);
+
+// Over all parameters.
+int64_t InputElements(const Module& module);
+
+// Whether the module can be run and judged: it has one array result, no custom-call but cuDNN's,
+// and stays within the limits on memory and work. Allocates nothing.
+absl::Status VerifyRunnable(const Module& module);
+
+}  // namespace convcheck
+
+#endif  // CONVCHECK_CASES_CASE_H_

@@ -1,0 +1,1 @@
+convcheck_library(oracle convcheck_cases)

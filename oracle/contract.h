@@ -1,0 +1,47 @@
+// How a backend variant computes. The default is what any implementation may be held to unless it
+// says otherwise; docs/verdicts.md explains each field's effect.
+#ifndef CONVCHECK_ORACLE_CONTRACT_H_
+#define CONVCHECK_ORACLE_CONTRACT_H_
+
+#include <optional>
+#include <string>
+
+#include "hlo/element_type.h"
+
+namespace convcheck {
+
+enum class Overflow : uint8_t { kWrapOrSaturate, kWrap, kSaturate };
+
+struct Contract {
+  // Operands may be narrowed to this, unless the module asks for the highest precision.
+  std::optional<FloatFormat> operand_format;
+  // Partial sums may be held in this, rather than in f32 (f64 for f64).
+  std::optional<FloatFormat> accumulator_format;
+  bool truncating_sums = false;  // As matrix units add.
+  bool truncating_results = false;
+  bool keeps_subnormals = false;
+  bool nondeterministic = false;
+  bool may_lose_nan = false;    // Any value may stand where NaN is due.
+  bool may_spread_nan = false;  // A non-finite operand may make any result NaN.
+  double transform_gain = 0;    // Above 0 for FFT and Winograd.
+  double activation_error = 8;  // In units of 2^-24, or 2^-53 for f64.
+
+  Overflow integer_overflow = Overflow::kWrapOrSaturate;
+  bool integers_through_f32 = false;
+  bool exact_on_even_kernel_only = false;
+  int64_t max_exact_kernel = 0;       // 0 is no limit.
+  bool may_round_to_integer = false;  // Where convert truncates.
+
+  bool operator==(const Contract&) const = default;
+};
+
+// A contract that accepts all that either accepts, for work shared between two variants.
+Contract Weakest(const Contract& a, const Contract& b);
+
+// What the contract allows beyond the default, such as "operands in tf32, truncating sums". Empty
+// if nothing.
+std::string DescribeWeaknesses(const Contract& contract);
+
+}  // namespace convcheck
+
+#endif  // CONVCHECK_ORACLE_CONTRACT_H_

@@ -1,0 +1,183 @@
+#include "oracle/elementwise_bounds.h"
+
+#include <algorithm>
+
+namespace convcheck {
+
+namespace {
+
+using enum Opcode;
+
+Interval Truth(bool may_be_false, bool may_be_true) {
+  return {may_be_false ? 0.0 : 1.0, may_be_true ? 1.0 : 0.0};
+}
+
+Interval Compare(Direction direction, const Interval& a, const Interval& b) {
+  const bool numbers = a.has_numbers() && b.has_numbers();
+  const bool less = numbers && a.low < b.high;
+  const bool equal = numbers && a.low <= b.high && b.low <= a.high;
+  const bool greater = numbers && a.high > b.low;
+  const bool unordered = a.nan || b.nan;
+  switch (direction) {
+    case Direction::kEq:
+      return Truth(less || greater || unordered, equal);
+    case Direction::kNe:
+      return Truth(equal, less || greater || unordered);
+    case Direction::kLt:
+      return Truth(equal || greater || unordered, less);
+    case Direction::kLe:
+      return Truth(greater || unordered, less || equal);
+    case Direction::kGt:
+      return Truth(less || equal || unordered, greater);
+    case Direction::kGe:
+      break;
+  }
+  return Truth(less || unordered, greater || equal);
+}
+
+Interval Abs(const Interval& a) { return Maximum(Maximum(a, Negate(a)), Interval::Point(0)); }
+
+Bounds Negated(Bounds a) {
+  a.values = Negate(a.values);
+  return a;
+}
+
+double Nearest(double value) { return std::nearbyint(value); }
+double Logistic(double value) { return 1 / (1 + std::exp(-value)); }
+
+}  // namespace
+
+ElementwiseBounds::ElementwiseBounds(const Instruction& instruction, const Contract& contract,
+                                     ElementType operand_type)
+    : instruction_(instruction), contract_(contract), operand_type_(operand_type) {
+  if (IsFloat(operand_type)) operand_rounding_.emplace(contract, operand_type);
+  if (IsFloat(instruction.shape.type)) rounding_.emplace(contract, instruction.shape.type);
+}
+
+Bounds ElementwiseBounds::Apply(Bounds a, Bounds b, Bounds c) const {
+  const Opcode opcode = instruction_.opcode;
+  if (operand_rounding_) {
+    for (Bounds* operand : {&a, &b, &c}) operand_rounding_->Flush(*operand);
+  }
+  const bool weak = a.weak || b.weak || c.weak;
+  switch (opcode) {
+    case kConvert:
+      return Convert(a);
+    case kRoundNearestEven:
+      return Closed(MapEnds(a.values, Nearest), weak);
+    case kExpm1:
+      return Approximate(a, std::expm1);
+    case kTanh:
+      return Approximate(a, std::tanh);
+    case kLogistic:
+      return Approximate(a, Logistic);
+    case kMaximum:
+      return Closed(Maximum(a.values, b.values), weak);
+    case kMinimum:
+      return Closed(Minimum(a.values, b.values), weak);
+    case kClamp:
+      return Closed(Minimum(Maximum(a.values, b.values), c.values), weak);
+    case kCompare:
+      return Bounds::Of(Compare(instruction_.direction, a.values, b.values),
+                        a.values.nan || b.values.nan);
+    case kSelect:
+      if (a.values.is_point()) return a.values.low != 0 ? b : c;
+      return Closed(Hull(b.values, c.values), weak);
+    default:
+      break;
+  }
+  if (!rounding_) return IntegerArithmetic(a, b);
+  if (opcode == kNegate) return Negated(a);
+  if (opcode == kAbs) return Closed(Abs(a.values), weak);
+  if (opcode == kMultiply)
+    return a.products + a.steps >= b.products + b.steps ? Scale(a, b) : Scale(b, a);
+  return Sum(a, opcode == kAdd ? b : Negated(b));
+}
+
+Bounds ElementwiseBounds::Closed(const Interval& values, bool weak) const {
+  Bounds result = Bounds::Of(values, weak);
+  if (rounding_) rounding_->Settle(result);
+  return result;
+}
+
+Bounds ElementwiseBounds::Convert(const Bounds& a) const {
+  const ElementType type = instruction_.shape.type;
+  if (rounding_) {
+    Bounds result = a;
+    rounding_->Settle(result);
+    return result;
+  }
+  if (type == ElementType::kPred)
+    return Bounds::Of(Compare(Direction::kNe, a.values, Interval::Point(0)), a.weak);
+  Interval values = MapEnds(a.values, [](double v) { return std::trunc(v); });
+  if (contract_.may_round_to_integer) values = Hull(values, MapEnds(a.values, Nearest));
+  if (values.nan) return Bounds::Unknown(type);
+  if (values.low >= Lowest(type) && values.high <= Highest(type)) return Bounds::Of(values, a.weak);
+  if (contract_.integer_overflow == Overflow::kSaturate) {
+    values = MapEnds(values, [&](double v) { return ConvertTo(type, v); });
+    if (IsFloat(operand_type_)) return Bounds::Of(values, a.weak);
+  }
+  // HLO's convert between integers wraps, while that of a float out of range is left open.
+  if (IsFloat(operand_type_) || !a.values.is_point()) return Bounds::Unknown(type);
+  return NarrowInteger(static_cast<int64_t>(a.values.low), type, Overflow::kWrap);
+}
+
+Bounds ElementwiseBounds::Sum(const Bounds& a, const Bounds& b) const {
+  Bounds result = {.values = Add(a.values, b.values),
+                   .weak = a.weak || b.weak,
+                   .exact = a.exact && b.exact,
+                   .magnitude = a.magnitude + b.magnitude,
+                   .sum_error = a.sum_error + b.sum_error,
+                   .operand_error = a.operand_error + b.operand_error,
+                   .mean_product = std::max(a.mean_product, b.mean_product),
+                   .products = std::min<int64_t>(a.products + b.products, kMaxElements),
+                   .steps = std::max(a.steps, b.steps) + 1,
+                   .quantum = std::min(a.quantum, b.quantum)};
+  rounding_->Accumulate(result);
+  return result;
+}
+
+Bounds ElementwiseBounds::Scale(const Bounds& sum, const Bounds& factor) const {
+  const double size = factor.values.Reach();
+  const bool known = !(factor.values.low < factor.values.high);
+  Bounds result = {.values = Multiply(sum.values, factor.values),
+                   .weak = sum.weak || factor.weak,
+                   .exact = sum.exact && known,
+                   .magnitude = sum.magnitude * size,
+                   .sum_error = known ? sum.sum_error * size : 0,
+                   .operand_error = sum.operand_error * size,
+                   .mean_product = sum.mean_product * size,
+                   .products = sum.products,
+                   .steps = sum.steps + 1,
+                   .quantum = std::min(sum.quantum + QuantumOf(factor.values.low), kNoQuantum)};
+  rounding_->Accumulate(result);
+  return result;
+}
+
+Bounds ElementwiseBounds::IntegerArithmetic(const Bounds& a, const Bounds& b) const {
+  const Opcode opcode = instruction_.opcode;
+  const ElementType type = instruction_.shape.type;
+  const Interval addend = opcode == kAdd ? b.values : Negate(b.values);
+  const Interval values = opcode == kNegate     ? Negate(a.values)
+                          : opcode == kAbs      ? Abs(a.values)
+                          : opcode == kMultiply ? Multiply(a.values, b.values)
+                                                : Add(a.values, addend);
+  if (values.low >= Lowest(type) && values.high <= Highest(type))
+    return Bounds::Of(values, a.weak || b.weak);
+  if (!a.values.is_point() || !b.values.is_point()) return Bounds::Unknown(type);
+  const int64_t exact =
+      opcode == kMultiply ? static_cast<int64_t>(a.values.low) * static_cast<int64_t>(b.values.low)
+                          : static_cast<int64_t>(values.low);
+  return NarrowInteger(exact, type, Overflow::kWrap);
+}
+
+Bounds ElementwiseBounds::Approximate(const Bounds& a, double (*function)(double)) const {
+  const Interval values = MapEnds(a.values, function);
+  const double unit = instruction_.shape.type == ElementType::kF64 ? 0x1p-53 : 0x1p-24;
+  // Absolute below 1, since kernels form exp(x) - 1. The second term is the error of `function`.
+  const double error =
+      (contract_.activation_error * unit + 0x1p-51) * std::max(1.0, values.Reach());
+  return Closed(Widen(values, error), a.weak);
+}
+
+}  // namespace convcheck

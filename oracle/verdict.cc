@@ -1,0 +1,36 @@
+#include "oracle/verdict.h"
+
+#include <algorithm>
+
+namespace convcheck {
+
+namespace {
+
+// This only sorts failures; it never excuses one. bf16, the coarsest type, errs by 2^-8 a step.
+bool IsRoundingSized(const Bounds& bounds, double value) {
+  const double error = std::max(bounds.values.low - value, value - bounds.values.high);
+  const double scale = std::max(bounds.magnitude, bounds.values.Reach());
+  return error <= scale * 0x1p-6 &&
+         (bounds.products < 32 ||
+          error <= bounds.mean_product / 4 + bounds.values.Reach() * 0x1p-7);
+}
+
+}  // namespace
+
+Verdict Judge(const Expected& expected, const Tensor& result) {
+  Verdict verdict = {.elements = result.size()};
+  CONVCHECK_CHECK(verdict.elements == std::ssize(expected.elements));
+  for (int64_t i = 0; i < verdict.elements; ++i) {
+    const double value = result.Get(i);
+    const Bounds& bounds = expected.elements[i];
+    verdict.weak +=
+        bounds.weak || (!expected.alternatives.empty() && expected.alternatives[i].weak) ? 1 : 0;
+    if (expected.Accepts(i, value)) continue;
+    verdict.wrong.push_back(i);
+    verdict.rounding_sized =
+        verdict.rounding_sized && IsFloat(expected.type) && IsRoundingSized(bounds, value);
+  }
+  return verdict;
+}
+
+}  // namespace convcheck
