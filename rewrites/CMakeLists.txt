@@ -1,0 +1,1 @@
+convcheck_library(rewrites convcheck_hlo)

@@ -1,0 +1,42 @@
+// A convolution on its way to becoming a cuDNN-style call, and the steps that take it there.
+#ifndef CONVCHECK_REWRITES_CALL_DRAFT_H_
+#define CONVCHECK_REWRITES_CALL_DRAFT_H_
+
+#include <set>
+#include <string>
+
+#include "hlo/builder.h"
+#include "rewrites/capabilities.h"
+
+namespace convcheck {
+
+struct CallDraft {
+  Builder& builder;
+  const Capabilities& capabilities;
+  Pass pass = Pass::kForward;
+  Id first;
+  Id second;
+  ConvAttributes conv;  // Of the forward convolution, once the pass is a gradient.
+  Shape result;
+  std::set<std::string> steps;  // What is done on the backend's behalf.
+  bool inserted_zeros = false;  // Between kernel taps, where they may meet an infinity.
+
+  // Gives a new instruction the layout of the one it was made from. Returns `made`.
+  Id InLayoutOf(Id source, Id made) const;
+  // Appends dimensions of size 1 to `operand` up to `rank`.
+  Id RaiseRank(Id operand, int rank) const;
+
+  // Adds leading spatial dimensions of size 1, up to the least rank that the backend takes.
+  void RaiseSpatialRank();
+  // Makes the draft a gradient pass if it has the form of one, and the backend takes that.
+  // `reversed` are the spatial dimensions in which `second` is the reverse of `unreversed`.
+  bool TryBackwardInput(Id unreversed, const Dims& reversed);
+  bool TryBackwardFilter();
+  // Stands in for the batch groups, reversal, dilation and padding that the backend lacks.
+  void LegalizeForward();
+  void LegalizePadding();
+};
+
+}  // namespace convcheck
+
+#endif  // CONVCHECK_REWRITES_CALL_DRAFT_H_
