@@ -15,6 +15,7 @@ struct Context {
   Backend backend;
   std::string version;
   std::string flags;
+  convcheck_capabilities capabilities = Capabilities();
   convcheck_plugin plugin{};
 
   convcheck_status Report(const Status& status) const {
@@ -89,6 +90,8 @@ convcheck_status OpenPlugin(const convcheck_host& host, const DeviceCalls& calls
   if (const char* tf32 = std::getenv("NVIDIA_TF32_OVERRIDE")) {
     context->flags = std::string("NVIDIA_TF32_OVERRIDE=") + tf32;
   }
+  // Undeclared, leaky ReLU stays outside the call, and the rest of the case still gets a plan.
+  if (options.plan_only) context->capabilities.activations &= ~CONVCHECK_LEAKY_RELU;
   const Device* device = context->backend.device();
   context->plugin = {.struct_size = sizeof(convcheck_plugin),
                      .abi_version = CONVCHECK_ABI_VERSION,
@@ -98,7 +101,7 @@ convcheck_status OpenPlugin(const convcheck_host& host, const DeviceCalls& calls
                      .version = context->version.c_str(),
                      .device = device != nullptr ? device->name().c_str() : "H100 (deviceless)",
                      .flags = context->flags.empty() ? nullptr : context->flags.c_str(),
-                     .capabilities = &Capabilities(),
+                     .capabilities = &context->capabilities,
                      .run = Run,
                      .list_variants = ListVariants,
                      .close = [](void* owned) { delete static_cast<Context*>(owned); }};

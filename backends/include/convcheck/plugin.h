@@ -139,7 +139,9 @@ enum {
 };
 typedef struct convcheck_contract {
   size_t struct_size;
-  convcheck_type operand_type;     /* Operands may be narrowed to this: TF32, F16, BF16 or F32. */
+  /* Operands may be narrowed to this: TF32, F16, F32, or BF16, which stands for either 16-bit type.
+   */
+  convcheck_type operand_type;
   convcheck_type accumulator_type; /* Partial sums may be held in this: F16, BF16 or F32. */
   uint32_t flags;
   int32_t integer_overflow;
@@ -206,7 +208,8 @@ typedef struct convcheck_buffers {
   uint64_t workspace_bytes;
 } convcheck_buffers;
 
-/* Owned by convcheck, and valid until convcheck_plugin.close returns. It copies what it is given. */
+/* Owned by convcheck, and valid until convcheck_plugin.close returns. It copies what it is given.
+ */
 typedef struct convcheck_host {
   size_t struct_size;
   int32_t abi_version;

@@ -1,0 +1,7 @@
+#include "backends/backend.h"
+
+namespace convcheck {
+
+const char* ConvcheckVersion() { return CONVCHECK_VERSION; }
+
+}  // namespace convcheck

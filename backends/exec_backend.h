@@ -1,0 +1,16 @@
+// A backend in another process and any language, by the worker protocol of docs/formats.md.
+#ifndef CONVCHECK_BACKENDS_EXEC_BACKEND_H_
+#define CONVCHECK_BACKENDS_EXEC_BACKEND_H_
+
+#include <memory>
+
+#include "backends/backend.h"
+
+namespace convcheck {
+
+// Starts the command, and waits for its greeting. Unavailable if there is none.
+absl::StatusOr<std::unique_ptr<Backend>> StartExecBackend(const std::vector<std::string>& command);
+
+}  // namespace convcheck
+
+#endif  // CONVCHECK_BACKENDS_EXEC_BACKEND_H_

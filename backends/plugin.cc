@@ -1,0 +1,123 @@
+#include "backends/plugin.h"
+
+#include <dlfcn.h>
+
+#include "absl/strings/match.h"
+#include "backends/plugin_types.h"
+
+namespace convcheck {
+
+namespace {
+
+std::string Text(const char* text) { return text != nullptr ? text : ""; }
+
+}  // namespace
+
+absl::StatusOr<PluginEntry> LoadPluginLibrary(const std::string& path) {
+  // Without a slash, dlopen would search the system's folders instead of this one.
+  void* library =
+      dlopen((absl::StrContains(path, '/') ? path : "./" + path).c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr)
+    return absl::UnavailableError("cannot load the plugin: " + Text(dlerror()));
+  void* entry = dlsym(library, "convcheck_plugin_open");
+  if (entry == nullptr)
+    return absl::UnavailableError(path + " does not export convcheck_plugin_open");
+  return reinterpret_cast<PluginEntry>(entry);
+}
+
+Plugin::Plugin(BackendOptions& options)
+    : options_{.values = options.values},
+      host_{
+          .struct_size = sizeof host_,
+          .abi_version = CONVCHECK_ABI_VERSION,
+          .handle = this,
+          .set_message =
+              [](void* self, const char* text) {
+                static_cast<Plugin*>(self)->message_ = Text(text);
+              },
+          .get_option = [](void* self,
+                           const char* key) { return static_cast<Plugin*>(self)->GetOption(key); },
+          .add_variant =
+              [](void* self, const convcheck_variant* variant) {
+                static_cast<Plugin*>(self)->AddVariant(variant);
+              }} {}
+
+Plugin::~Plugin() {
+  if (plugin_.close != nullptr) plugin_.close(plugin_.context);
+}
+
+absl::StatusOr<std::unique_ptr<Plugin>> Plugin::Open(PluginEntry entry, BackendOptions& options) {
+  std::unique_ptr<Plugin> plugin(new Plugin(options));
+  const convcheck_plugin* given = nullptr;
+  const convcheck_status status = entry(&plugin->host_, &given);
+  options.asked.insert(plugin->options_.asked.begin(), plugin->options_.asked.end());
+  if (status != CONVCHECK_OK) {
+    const std::string message(plugin->Result(status).message());
+    return status == CONVCHECK_ERROR ? Invalid(message) : absl::UnavailableError(message);
+  }
+  if (const absl::Status adopted = plugin->Adopt(given); !adopted.ok()) {
+    return absl::UnavailableError(absl::StrCat("the plugin cannot be used: ", adopted.message()));
+  }
+  return plugin;
+}
+
+absl::Status Plugin::Adopt(const convcheck_plugin* given) {
+  const convcheck_plugin plugin = ReadVersioned(given);
+  if (plugin.abi_version != CONVCHECK_ABI_VERSION) {
+    return Invalid("it has ABI version ", plugin.abi_version, ", and this convcheck has ",
+                   CONVCHECK_ABI_VERSION);
+  }
+  plugin_ = plugin;
+  if (plugin.name == nullptr) return Invalid("it has no name");
+  if (plugin.run == nullptr && plugin.plans_only == 0) return Invalid("it has no run function");
+  const bool hooks = plugin.allocate != nullptr;
+  if (hooks != (plugin.release != nullptr) || hooks != (plugin.copy_to_device != nullptr) ||
+      hooks != (plugin.copy_to_host != nullptr)) {
+    return Invalid("it has some of the four memory hooks but not all");
+  }
+  declared_ = ReadVersioned(plugin.capabilities);
+  ASSIGN_OR_RETURN(capabilities_, FromPlugin(declared_));
+  info_ = {plugin.name, Text(plugin.version), Text(plugin.device), Text(plugin.flags)};
+  return absl::OkStatus();
+}
+
+const char* Plugin::GetOption(const char* key) {
+  options_.asked.insert(Text(key));
+  const auto found = options_.values.find(Text(key));
+  return found == options_.values.end() ? nullptr : found->second.c_str();
+}
+
+void Plugin::AddVariant(const convcheck_variant* given) {
+  if (!listed_.ok()) return;
+  const convcheck_variant variant = ReadVersioned(given);
+  const absl::StatusOr<Contract> contract = FromPlugin(ReadVersioned(variant.contract));
+  if (contract.ok() && !Text(variant.name).empty()) {
+    listed_->push_back({variant.name, *contract, variant.workspace_bytes, variant.feature_block});
+  } else {
+    listed_ = contract.ok() ? Invalid("a variant has no name") : contract.status();
+  }
+}
+
+absl::StatusOr<std::vector<PluginVariant>> Plugin::ListVariants(const convcheck_problem& problem,
+                                                                const std::string& only) {
+  if (plugin_.list_variants == nullptr) return std::vector<PluginVariant>{{.name = "default"}};
+  listed_ = std::vector<PluginVariant>();
+  RETURN_IF_ERROR(Result(
+      plugin_.list_variants(plugin_.context, &problem, only.empty() ? nullptr : only.c_str())));
+  if (listed_.ok() && listed_->empty() && only.empty())
+    return Unsupported("the backend offers no variant");
+  return std::move(listed_);
+}
+
+absl::Status Plugin::Result(convcheck_status status) {
+  std::string message = std::exchange(message_, "");
+  if (status == CONVCHECK_OK) return absl::OkStatus();
+  if (status == CONVCHECK_OUT_OF_MEMORY) return Unsupported("out of device memory");
+  if (message.empty())
+    message = absl::StrCat("the plugin gave status ", status, " with no message");
+  if (status == CONVCHECK_UNSUPPORTED) return Unsupported(message);
+  return status == CONVCHECK_DEVICE_LOST ? absl::FailedPreconditionError(message)
+                                         : absl::InternalError(message);
+}
+
+}  // namespace convcheck

@@ -1,0 +1,101 @@
+#include "backends/plugin_types.h"
+
+#include <bit>
+#include <cmath>
+
+namespace convcheck {
+
+namespace {
+
+absl::StatusOr<ElementType> FromPluginType(convcheck_type type) {
+  if (type < CONVCHECK_PRED || type > CONVCHECK_F64)
+    return Invalid(type, " is not a convcheck_type");
+  return static_cast<ElementType>(type - 1);
+}
+
+absl::StatusOr<std::optional<FloatFormat>> NarrowFormat(const char* field, convcheck_type type) {
+  if (type == 0) return std::nullopt;
+  if (type < CONVCHECK_F16 || type > CONVCHECK_F32)
+    return Invalid("the contract's ", field, " cannot be ", type);
+  return FormatOf(*FromPluginType(type));
+}
+
+}  // namespace
+
+absl::StatusOr<Capabilities> FromPlugin(const convcheck_capabilities& declared) {
+  if (declared.types == nullptr || declared.type_count == 0) return Invalid("it declares no types");
+  if (declared.min_spatial_rank < 0 ||
+      declared.min_spatial_rank > std::min(declared.max_spatial_rank, kMaxSpatialRank)) {
+    return Invalid("its spatial ranks, ", declared.min_spatial_rank, " to ",
+                   declared.max_spatial_rank, ", are no range");
+  }
+  if ((declared.layouts &
+       (CONVCHECK_CHANNELS_FIRST | CONVCHECK_CHANNELS_LAST | CONVCHECK_ANY_LAYOUT)) == 0)
+    return Invalid("it declares no layout");
+  if (declared.alignment > 256 || std::popcount(declared.alignment) > 1)
+    return Invalid("its alignment is not a power of two up to 256");
+  const auto has = [&](uint32_t feature) { return (declared.features & feature) != 0; };
+  Capabilities capabilities = {.min_spatial_rank = declared.min_spatial_rank,
+                               .max_spatial_rank = declared.max_spatial_rank,
+                               .feature_groups = has(CONVCHECK_FEATURE_GROUPS),
+                               .batch_groups = has(CONVCHECK_BATCH_GROUPS),
+                               .stride = has(CONVCHECK_STRIDE),
+                               .padding = has(CONVCHECK_PADDING),
+                               .asymmetric_padding = has(CONVCHECK_ASYMMETRIC_PADDING),
+                               .negative_padding = has(CONVCHECK_NEGATIVE_PADDING),
+                               .lhs_dilation = has(CONVCHECK_INPUT_DILATION),
+                               .rhs_dilation = has(CONVCHECK_KERNEL_DILATION),
+                               .full_reversal = has(CONVCHECK_FULL_REVERSAL),
+                               .partial_reversal = has(CONVCHECK_PARTIAL_REVERSAL),
+                               .scale = has(CONVCHECK_SCALE),
+                               .side_input = has(CONVCHECK_SIDE_INPUT)};
+  for (const convcheck_types& types : absl::MakeSpan(declared.types, declared.type_count)) {
+    ASSIGN_OR_RETURN(const ElementType x, FromPluginType(types.x));
+    ASSIGN_OR_RETURN(const ElementType w, FromPluginType(types.w));
+    ASSIGN_OR_RETURN(const ElementType y, FromPluginType(types.y));
+    for (const Pass pass : kPassNames.Values()) {
+      if ((types.passes & ToPluginPass(pass)) != 0) capabilities.types.insert({x, w, y, pass});
+    }
+  }
+  for (const Activation activation : kActivationNames.Values()) {
+    if ((declared.activations & ToPluginActivation(activation)) != 0)
+      capabilities.activations.insert(activation);
+  }
+  return capabilities;
+}
+
+absl::StatusOr<Contract> FromPlugin(const convcheck_contract& declared) {
+  if (declared.integer_overflow < 0 || declared.integer_overflow > CONVCHECK_SATURATE) {
+    return Invalid("the contract's integer_overflow cannot be ", declared.integer_overflow);
+  }
+  if (!(declared.transform_gain >= 0 && declared.activation_error >= 0 &&
+        declared.max_exact_kernel >= 0)) {
+    return Invalid("the contract has a negative bound");
+  }
+  const auto has = [&](uint32_t flag) { return (declared.flags & flag) != 0; };
+  Contract contract = {.truncating_sums = has(CONVCHECK_TRUNCATING_SUMS),
+                       .keeps_subnormals = has(CONVCHECK_KEEPS_SUBNORMALS),
+                       .nondeterministic = has(CONVCHECK_NONDETERMINISTIC),
+                       .may_lose_nan = has(CONVCHECK_MAY_LOSE_NAN),
+                       .may_spread_nan = has(CONVCHECK_MAY_SPREAD_NAN),
+                       .transform_gain = declared.transform_gain,
+                       .integer_overflow = static_cast<Overflow>(declared.integer_overflow),
+                       .integers_through_f32 = has(CONVCHECK_INTEGERS_THROUGH_F32),
+                       .exact_on_even_kernel_only = has(CONVCHECK_EXACT_ON_EVEN_KERNEL_ONLY),
+                       .max_exact_kernel = declared.max_exact_kernel,
+                       .may_round_to_integer = has(CONVCHECK_MAY_ROUND_TO_INTEGER)};
+  if (declared.activation_error != 0) contract.activation_error = declared.activation_error;
+  ASSIGN_OR_RETURN(contract.accumulator_format,
+                   NarrowFormat("accumulator_type", declared.accumulator_type));
+  if (declared.operand_type == CONVCHECK_TF32) {
+    contract.operand_format = kTF32Format;
+  } else if (declared.operand_type == CONVCHECK_BF16) {
+    contract.operand_format = {kBF16Format.significand_bits, kF16Format.min_exponent,
+                               kF16Format.max_exponent};
+  } else {
+    ASSIGN_OR_RETURN(contract.operand_format, NarrowFormat("operand_type", declared.operand_type));
+  }
+  return contract;
+}
+
+}  // namespace convcheck

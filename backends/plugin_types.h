@@ -1,0 +1,36 @@
+// Translation between the structs of convcheck/plugin.h and convcheck's own types.
+#ifndef CONVCHECK_BACKENDS_PLUGIN_TYPES_H_
+#define CONVCHECK_BACKENDS_PLUGIN_TYPES_H_
+
+#include <algorithm>
+#include <cstring>
+
+#include "convcheck/plugin.h"
+#include "oracle/contract.h"
+#include "rewrites/capabilities.h"
+
+namespace convcheck {
+
+// Copies a struct that may be older or newer than this header. Fields it lacks are zero.
+template <typename Struct>
+Struct ReadVersioned(const Struct* given) {
+  Struct copy = {};
+  if (given != nullptr) std::memcpy(&copy, given, std::min(given->struct_size, sizeof copy));
+  return copy;
+}
+
+inline convcheck_type ToPluginType(ElementType type) {
+  return static_cast<convcheck_type>(type) + 1;
+}
+inline uint32_t ToPluginPass(Pass pass) { return 1U << static_cast<int>(pass); }
+inline uint32_t ToPluginActivation(Activation activation) {
+  return (1U << static_cast<int>(activation)) >> 1;
+}
+
+// Both name the field that is out of range.
+absl::StatusOr<Capabilities> FromPlugin(const convcheck_capabilities& declared);
+absl::StatusOr<Contract> FromPlugin(const convcheck_contract& declared);
+
+}  // namespace convcheck
+
+#endif  // CONVCHECK_BACKENDS_PLUGIN_TYPES_H_

@@ -1,0 +1,105 @@
+#include "backends/rewrite_backend.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_split.h"
+#include "hlo/verifier.h"
+
+namespace convcheck {
+
+namespace {
+
+absl::Status VerifyRewritten(const Module& original, const Module& rewritten) {
+  if (const absl::Status status = Verify(rewritten); !status.ok()) {
+    return absl::InternalError(absl::StrCat("the rewritten module is invalid: ", status.message()));
+  }
+  const Computation& before = original.entry;
+  const Computation& after = rewritten.entry;
+  if (!std::ranges::equal(before.Parameters(), after.Parameters(), [&](Id a, Id b) {
+        return Compatible(before[a].shape, after[b].shape);
+      })) {
+    return absl::InternalError("the rewrite changed the module's parameters");
+  }
+  if (!Compatible(before.result_shape(), after.result_shape())) {
+    return absl::InternalError(absl::StrCat("the rewrite changed the result from ",
+                                            ToString(before.result_shape()), " to ",
+                                            ToString(after.result_shape())));
+  }
+  const absl::Status runnable = VerifyRunnable(rewritten);
+  return runnable.ok() ? runnable : Unsupported("after the rewrite, ", runnable.message());
+}
+
+class RewriteBackend : public Backend {
+ public:
+  RewriteBackend(Rewrite rewrite, std::unique_ptr<Backend> next)
+      : rewrite_(std::move(rewrite)), next_(std::move(next)) {}
+
+  BackendInfo info() const override {
+    BackendInfo info = next_->info();
+    info.name = info.name == "naive" ? rewrite_.name : absl::StrCat(rewrite_.name, "+", info.name);
+    return info;
+  }
+
+  std::string DefaultVariant() const override { return "default/" + next_->DefaultVariant(); }
+
+  absl::StatusOr<std::vector<Variant>> ListVariants(const Module& module,
+                                                    const Conditions& conditions,
+                                                    const std::string& only) override {
+    const std::pair<std::string, std::string> wanted =
+        absl::StrSplit(only, absl::MaxSplits('/', 1));
+    ASSIGN_OR_RETURN(std::vector<Rewritten> results, rewrite_.apply(module, wanted.first));
+    std::vector<Variant> variants;
+    absl::Status declined;
+    for (Rewritten& result : results) {
+      const absl::Status status = Append(module, std::make_shared<Rewritten>(std::move(result)),
+                                         conditions, wanted.second, variants);
+      if (absl::IsUnimplemented(status)) declined = status;
+    }
+    if (variants.empty() && !declined.ok()) return declined;
+    return variants;
+  }
+
+ private:
+  // A fault of one result becomes a variant that fails, so that it hides no other.
+  absl::Status Append(const Module& original, const std::shared_ptr<Rewritten>& result,
+                      const Conditions& conditions, const std::string& only,
+                      std::vector<Variant>& variants) {
+    absl::StatusOr<std::vector<Variant>> listed;
+    if (const absl::Status status = VerifyRewritten(original, result->module); status.ok()) {
+      listed = next_->ListVariants(result->module, conditions, only);
+    } else {
+      listed = status;
+    }
+    if (!listed.ok()) {
+      if (!absl::IsUnimplemented(listed.status())) {
+        variants.push_back(
+            {.name = result->name,
+             .run = [status = listed.status()](absl::Span<const Tensor>) { return status; }});
+      }
+      return listed.status();
+    }
+    for (Variant& variant : *listed) {
+      variant.name =
+          variant.name == "default" ? result->name : absl::StrCat(result->name, "/", variant.name);
+      variant.contract.may_spread_nan |= result->inserted_zeros;
+      // The closure keeps the rewritten module alive.
+      if (variant.run)
+        variant.run = [result, run = std::move(variant.run)](absl::Span<const Tensor> inputs) {
+          return run(inputs);
+        };
+      variants.push_back(std::move(variant));
+    }
+    return absl::OkStatus();
+  }
+
+  Rewrite rewrite_;
+  std::unique_ptr<Backend> next_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> MakeRewriteBackend(Rewrite rewrite, std::unique_ptr<Backend> next) {
+  return std::make_unique<RewriteBackend>(std::move(rewrite), std::move(next));
+}
+
+}  // namespace convcheck
