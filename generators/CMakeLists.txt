@@ -1,0 +1,1 @@
+convcheck_library(generators convcheck_oracle rapidcheck)

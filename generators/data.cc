@@ -1,0 +1,148 @@
+#include "generators/data.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "generators/draw.h"
+#include "hlo/conv_spec.h"
+
+namespace convcheck {
+
+namespace {
+
+// For the input, the kernel and all other parameters.
+struct Recipes {
+  Recipe input;
+  Recipe kernel;
+  Recipe other = {.limit = 9};
+};
+
+// Leaves about `kept` of a result's `products`.
+int64_t Thinning(int64_t products, int64_t kept) {
+  return std::max<int64_t>((products + kept - 1) / kept, 1);
+}
+
+Recipes Exact(Draw& draw, int64_t products) {
+  Recipes recipes = {.input = {.limit = draw.Size({2, 3, 3, 7})},
+                     .kernel = {.limit = draw.Size({2, 3, 3, 7})}};
+  if (draw.Percent(12)) {  // Small enough to be exact in a bf16 accumulator.
+    recipes.input.limit = recipes.kernel.limit = 2;
+    recipes.kernel.thinning = Thinning(products, 32);
+  }
+  return recipes;
+}
+
+Recipes FullRange(Draw& draw, const ConvSpec& spec) {
+  const auto limit = [&](ElementType type) -> int64_t {
+    if (type == ElementType::kS32) return draw.Size({1 << 10, 1 << 14, 1 << 20});
+    return type == ElementType::kU8 ? 255 : 128;
+  };
+  Recipes recipes = {.input = {.limit = limit(spec.input_type)},
+                     .kernel = {.limit = limit(spec.kernel_type)}};
+  recipes.other.limit = 128;
+  // Scales are small where the result is to be quantized, so keep some sums from saturating.
+  if (draw.Percent(25)) recipes.kernel.limit = 3;
+  return recipes;
+}
+
+Recipes Probe(Draw& draw, const ConvSpec& spec, int64_t products) {
+  const ElementType result = IsFloat(spec.output_type) ? spec.output_type : spec.input_type;
+  Recipes recipes;
+  if (draw.Percent(50)) {  // Every bit of one operand must survive.
+    recipes = {{.pattern = Pattern::kSignificands, .limit = 2},
+               {.pattern = Pattern::kPowers, .limit = 2}};
+    if (draw.Percent(30)) recipes.kernel.pattern = Pattern::kSignificands;
+    recipes.kernel.thinning = Thinning(products, draw.Between(1, 2));
+    if (draw.Percent(50)) recipes.other = {.pattern = Pattern::kSignificands, .limit = 2};
+  } else {  // A small term beside large ones is lost in a narrow sum, or lands on a tie.
+    const int bits = FormatOf(result).significand_bits;
+    const int64_t exponent = bits <= 11 ? bits + draw.Between(0, 1) : bits - draw.Between(4, 11);
+    recipes = {{.pattern = Pattern::kCancelling,
+                .limit = std::min<int64_t>(exponent, FormatOf(spec.input_type).max_exponent - 3)},
+               {.pattern = Pattern::kPowers,
+                .limit = 0,
+                .thinning = Thinning(products, draw.Between(3, 6))}};
+  }
+  if (spec.input_type == spec.kernel_type && draw.Percent(50)) {
+    std::swap(recipes.input.pattern, recipes.kernel.pattern);
+    std::swap(recipes.input.limit, recipes.kernel.limit);
+  }
+  return recipes;
+}
+
+Recipes Real(Draw& draw, const ConvSpec& spec, int64_t products) {
+  const Pattern pattern = draw.OneOf({Pattern::kUniform, Pattern::kUniform, Pattern::kNormal,
+                                      Pattern::kPositive, Pattern::kSignificands});
+  const bool half = spec.input_type == ElementType::kF16 || spec.output_type == ElementType::kF16;
+  const Recipe recipe = {.pattern = pattern, .limit = half ? 3 : draw.Size({4, 16})};
+  Recipes recipes = {recipe, recipe, {.pattern = Pattern::kUniform}};
+  // With more products than this, a bound that allows for TF32, or for operands rounded to a
+  // narrower result type, would let a dropped one pass.
+  recipes.kernel.thinning = Thinning(products, Holds(spec.output_type, spec.input_type) ? 192 : 24);
+  return recipes;
+}
+
+Recipes Special(Draw& draw, const ConvSpec& spec) {
+  Recipes recipes;
+  const int64_t target = draw.Between(0, spec.Roles().size() > 2 ? 4 : 3);
+  const auto special = [&](int64_t size) {
+    return Recipe{.pattern = Pattern::kSpecial,
+                  .limit = std::max<int64_t>(size / draw.Between(1, 3), 3)};
+  };
+  if (target <= 1 || target == 3) recipes.input = special(Product(spec.InputDims()));
+  if (target == 2 || target == 3) recipes.kernel = special(Product(spec.KernelDims()));
+  if (target == 4) recipes.other = special(8);
+  return recipes;
+}
+
+DataKind KindOf(const Data& data) {
+  if (const Recipe* recipe = std::get_if<Recipe>(&data)) {
+    if (recipe->pattern == Pattern::kIntegers) return DataKind::kExact;
+    if (recipe->pattern == Pattern::kSpecial) return DataKind::kSpecial;
+    const bool probe = recipe->pattern <= Pattern::kCancelling &&
+                       (recipe->pattern != Pattern::kSignificands || recipe->limit <= 2);
+    return probe ? DataKind::kProbe : DataKind::kReal;
+  }
+  const std::vector<double> values = std::get<Tensor>(data).ToDoubles();
+  if (!std::ranges::all_of(values, [](double v) { return std::isfinite(v); }))
+    return DataKind::kSpecial;
+  return std::ranges::all_of(values, [](double v) { return v == std::trunc(v); }) ? DataKind::kExact
+                                                                                  : DataKind::kReal;
+}
+
+}  // namespace
+
+std::vector<Data> ChooseData(const Module& module, DataKind kind, uint64_t seed) {
+  Draw draw(rc::Random({seed, 0, 0, 0}));
+  const std::optional<SpecMatch> match = MatchSpec(module);
+  const ConvSpec spec = match ? match->spec : PrincipalSpec(module).value_or(ConvSpec());
+  int64_t products = spec.input_features;
+  for (const WindowDimension& window : spec.conv.window) products *= window.size;
+
+  const bool floats = IsFloat(spec.input_type) && IsFloat(spec.kernel_type);
+  const Recipes recipes = kind == DataKind::kExact     ? Exact(draw, products)
+                          : kind == DataKind::kSpecial ? Special(draw, spec)
+                          : !floats                    ? FullRange(draw, spec)
+                          : kind == DataKind::kProbe   ? Probe(draw, spec, products)
+                                                       : Real(draw, spec, products);
+  // In a module of another form, the first two parameters are the best guess.
+  const int64_t input = match ? match->parameters[0] : 0;
+  const int64_t kernel = match ? match->parameters[1] : 1;
+  std::vector<Data> data;
+  for (int64_t i = 0, count = std::ssize(module.entry.Parameters()); i < count; ++i) {
+    Recipe recipe = i == input ? recipes.input : i == kernel ? recipes.kernel : recipes.other;
+    recipe.seed = draw.Bits() >> 32;
+    recipe.limit = std::min<int64_t>(recipe.limit, int64_t{1} << 31);
+    recipe.thinning = std::min<int64_t>(recipe.thinning, int64_t{1} << 31);
+    data.emplace_back(recipe);
+  }
+  return data;
+}
+
+DataKind KindOfData(const Case& test_case) {
+  DataKind kind = DataKind::kExact;
+  for (const Data& data : test_case.data) kind = std::max(kind, KindOf(data));
+  return kind;
+}
+
+}  // namespace convcheck

@@ -1,0 +1,314 @@
+#include "generators/geometry.h"
+
+#include <algorithm>
+#include <vector>
+
+namespace convcheck {
+
+namespace {
+
+enum class Form { kForward, kInputGradient, kFilterGradient, kTransposed };
+enum class Grouping { kNone, kFeatures, kDepthwise, kMultiplier, kBatches };
+enum class Padding { kNone, kSame, kSymmetric, kFull, kCausal, kAny, kLarge, kMixedSign };
+
+// Whole features are on or off for a case. Rare combinations then come far sooner than they would
+// from a draw per dimension, and fast paths that need a feature to be absent are reached.
+struct Swarm {
+  bool stride, lhs_dilation, rhs_dilation, reversal;
+  bool square;  // All spatial dimensions are alike.
+  bool flat;    // The kernel extends along one dimension only.
+  bool pointwise;
+  bool wide;  // Channels lie around vector widths.
+  Padding padding;
+};
+
+int64_t AroundWidth(Draw& draw) {
+  const int64_t width = draw.Weighted<int64_t>({{3, 4}, {3, 8}, {3, 16}, {2, 32}, {2, 64}});
+  return width + draw.Size({-1, 0, 0, 1});
+}
+
+int64_t Channels(Draw& draw, const Swarm& swarm, int64_t least) {
+  if (swarm.wide && draw.Percent(65))
+    return draw.Percent(85) ? AroundWidth(draw) : 4 * draw.Between(1, 8);
+  return std::max(least, draw.Size({1, 1, 2, 2, 3, 3, 4, 5, 6}));
+}
+
+void DrawChannels(Draw& draw, const Swarm& swarm, Grouping grouping, ConvSpec& spec) {
+  spec.batch = draw.Weighted<int>({{94, 0}, {4, 1}, {2, 2}}) == 0
+                   ? draw.Size({1, 1, 1, 2, 2, 3, 4, 5})
+               : draw.Percent(65) ? AroundWidth(draw)
+                                  : draw.Size({128, 255, 256, 257, 1023, 1024, 1025, 2048, 4097});
+  spec.input_features = Channels(draw, swarm, 1);
+  spec.output_features = draw.Percent(20) ? spec.input_features : Channels(draw, swarm, 1);
+  if (draw.Percent(8)) spec.batch = draw.Size({spec.input_features, spec.output_features});
+  if (grouping == Grouping::kNone) return;
+
+  const bool many = swarm.wide && draw.Percent(grouping == Grouping::kFeatures ? 20 : 65);
+  const int64_t groups = many ? AroundWidth(draw) : draw.Size({2, 2, 2, 3, 3, 4, 5});
+  (grouping == Grouping::kBatches ? spec.conv.batch_group_count : spec.conv.feature_group_count) =
+      groups;
+  if (grouping == Grouping::kFeatures)
+    spec.input_features = draw.Percent(10) ? groups : std::max<int64_t>(spec.input_features, 2);
+  if (grouping == Grouping::kDepthwise) spec.input_features = spec.output_features = 1;
+  if (grouping == Grouping::kMultiplier) {
+    spec.input_features = 1;
+    spec.output_features = draw.Percent(70) ? draw.Between(2, 4) : Channels(draw, swarm, 2);
+  }
+  if (grouping == Grouping::kBatches && draw.Percent(35)) spec.batch = spec.output_features = 1;
+}
+
+void DrawPadding(Draw& draw, Padding kind, int64_t size, WindowDimension& window) {
+  const int64_t reach = window.Extent() - 1;
+  int64_t& low = window.padding_low;
+  int64_t& high = window.padding_high;
+  switch (kind) {
+    case Padding::kNone:
+      return;
+    case Padding::kSame: {
+      const int64_t total =
+          std::max<int64_t>(reach - (window.DilatedSize(size) - 1) % window.stride, 0);
+      low = total / 2;
+      high = total - low;
+      return;
+    }
+    case Padding::kSymmetric:
+      low = high = draw.Size({1, 1, 2, reach / 2});
+      return;
+    case Padding::kFull:
+      low = high = reach;
+      return;
+    case Padding::kCausal:
+      (draw.Percent(70) ? low : high) = std::max<int64_t>(reach, 1);
+      return;
+    case Padding::kAny:
+      low = draw.Between(0, 3);
+      high = draw.Between(0, 3);
+      return;
+    case Padding::kLarge:
+      low = draw.Between(0, reach + 3);
+      high = draw.Size({low, reach + 1, reach + 2, 0});
+      return;
+    case Padding::kMixedSign:
+      low = draw.Size({-2, -1, -1, 0, 1, 2, -size, -size - 1, -reach});
+      high = draw.Size({-2, -1, -1, 0, 1, 2, -low, reach});
+  }
+}
+
+void AppendSpatialDimension(Draw& draw, const Swarm& swarm, bool extends, ConvSpec& spec) {
+  WindowDimension window;
+  if (extends) window.size = draw.Size({1, 2, 2, 3, 3, 3, 3, 4, 5, 7});
+  if (swarm.stride) window.stride = draw.Size({1, 2, 2, 2, 3, 4, window.size, window.size + 1});
+  if (swarm.rhs_dilation) window.rhs_dilation = draw.Size({1, 2, 2, 2, 3, 4, window.stride});
+  if (swarm.lhs_dilation)
+    window.lhs_dilation =
+        draw.Size({1, 2, 2, 2, 3, window.size, window.stride, window.rhs_dilation});
+  window.reversal = swarm.reversal && draw.Percent(65);
+  const int64_t extent = window.Extent();
+  const int64_t related = draw.Size(
+      {1, window.size, extent, extent + 1, std::max<int64_t>(extent - 1, 1), window.stride,
+       spec.batch, spec.input_features, spec.conv.groups(), extent + window.stride});
+  const int64_t size = draw.Weighted<int64_t>(
+      {{40, related}, {50, extent + draw.Between(0, 5)}, {10, AroundWidth(draw)}});
+  DrawPadding(draw, swarm.padding, size, window);
+  spec.conv.window.push_back(window);
+  spec.input_sizes.push_back(size);
+}
+
+// Makes room for one window, by padding where there is some, else by a larger input.
+void EnsureOutput(WindowDimension& window, int64_t& size) {
+  const int64_t missing = window.Extent() - window.PaddedSize(size);
+  if (missing <= 0) return;
+  if (window.padding_low == 0 && window.padding_high == 0) {
+    size += (missing + window.lhs_dilation - 1) / window.lhs_dilation;
+  } else if (window.padding_low == window.padding_high && window.padding_low > 0) {
+    window.padding_low = window.padding_high += (missing + 1) / 2;
+  } else {
+    window.padding_high += missing;
+  }
+}
+
+// Halves sizes at random until the case fits, so that any of them may stay large.
+void Fit(Draw& draw, int64_t max_work, int64_t max_elements, ConvSpec& spec) {
+  int64_t& groups =
+      spec.conv.batch_group_count > 1 ? spec.conv.batch_group_count : spec.conv.feature_group_count;
+  const int rank = spec.conv.spatial_rank();
+  std::vector<int64_t*> sizes = {&spec.batch, &spec.input_features, &spec.output_features, &groups};
+  // The channels and batch that were aimed at give way less readily than the image.
+  for (int d = 0; d < rank; ++d)
+    sizes.insert(sizes.end(),
+                 {&spec.input_sizes[d], &spec.input_sizes[d], &spec.conv.window[d].size});
+  for (int round = 0;; ++round) {
+    for (int d = 0; d < rank; ++d) EnsureOutput(spec.conv.window[d], spec.input_sizes[d]);
+    const int64_t outputs = Product(spec.OutputDims());
+    const int64_t kernel = Product(spec.KernelDims());
+    const int64_t work = outputs * (kernel / (spec.output_features * groups));
+    if (work <= max_work && std::max({Product(spec.InputDims()), kernel, outputs}) <= max_elements)
+      return;
+    int64_t& size = *sizes[draw.Between(0, std::ssize(sizes) - 1)];
+    const int64_t least = round < 40 && (&size == &groups || size == spec.input_features) ? 2 : 1;
+    if (size > least) size = std::max(least, size / 2);
+    if (round >= 20 && rank > 0) {  // Padding and dilation alone may be too much.
+      WindowDimension& window = spec.conv.window[draw.Between(0, rank - 1)];
+      window.padding_low /= 2;
+      window.padding_high /= 2;
+      window.rhs_dilation = (window.rhs_dilation + 1) / 2;
+    }
+  }
+}
+
+void DrawLabels(Draw& draw, ConvSpec& spec) {
+  const int rank = spec.conv.spatial_rank();
+  DimensionLabels& labels = spec.conv.labels;
+  const int style = draw.Weighted<int>({{28, 0}, {28, 1}, {14, 2}, {12, 3}, {18, 4}});
+  labels = style == 0 || (style == 3 && draw.Percent(50)) ? ChannelsFirstLabels(rank)
+                                                          : ChannelsLastLabels(rank);
+  if (style == 2) {  // 01io, as TensorFlow and JAX have it.
+    labels.kernel = Iota(rank);
+    labels.kernel.insert(labels.kernel.begin(), {rank + 1, rank});
+  }
+  const std::array parts = {&labels.input, &labels.kernel, &labels.output};
+  const int64_t odd_one = draw.Between(0, 2);
+  const bool permuted_layouts = draw.Percent(15);
+  for (int i = 0; i < 3; ++i) {
+    if (style == 4 || (style == 3 && i == odd_one)) *parts[i] = draw.Shuffled(*parts[i]);
+    if (!permuted_layouts || draw.Percent(30)) continue;
+    spec.layouts[i] = draw.Shuffled(Iota(rank + 2));
+    if (spec.layouts[i] == DefaultLayout(rank + 2)) spec.layouts[i].clear();
+  }
+}
+
+// The convolutions that automatic differentiation makes of a forward one.
+ConvSpec InputGradient(const ConvSpec& forward) {
+  ConvSpec spec = forward;
+  const Dims output = forward.OutputDims();
+  std::swap(spec.input_features, spec.output_features);
+  std::swap(spec.conv.labels.input, spec.conv.labels.output);
+  std::swap(spec.layouts[0], spec.layouts[2]);
+  std::swap(spec.conv.labels.kernel[kKernelInput], spec.conv.labels.kernel[kKernelOutput]);
+  for (int d = 0; d < forward.conv.spatial_rank(); ++d) {
+    WindowDimension& window = spec.conv.window[d];
+    spec.input_sizes[d] = output[kSpatial + d];
+    std::swap(window.stride, window.lhs_dilation);
+    window.padding_low = window.Extent() - 1 - window.padding_low;
+    window.padding_high = forward.input_sizes[d] + window.Extent() - 1 -
+                          window.DilatedSize(spec.input_sizes[d]) - window.padding_low;
+    spec.reversed_kernel.push_back(d);
+  }
+  return spec;
+}
+
+ConvSpec FilterGradient(const ConvSpec& forward) {
+  ConvSpec spec = forward;
+  const Dims output = forward.OutputDims();
+  DimensionLabels& labels = spec.conv.labels;
+  std::swap(spec.batch, spec.input_features);
+  std::swap(spec.conv.batch_group_count, spec.conv.feature_group_count);
+  std::swap(labels.kernel, labels.output);
+  std::swap(spec.layouts[1], spec.layouts[2]);
+  for (Dims* part : {&labels.input, &labels.kernel, &labels.output})
+    std::swap((*part)[0], (*part)[1]);
+  for (int d = 0; d < forward.conv.spatial_rank(); ++d) {
+    WindowDimension& window = spec.conv.window[d];
+    window.size = output[kSpatial + d];
+    std::swap(window.stride, window.rhs_dilation);
+    window.padding_high = forward.conv.window[d].Extent() + window.Extent() - 1 -
+                          spec.input_sizes[d] - window.padding_low;
+  }
+  return spec;
+}
+
+// Moves padding and reversal into instructions in front of the convolution, for a compiler to fold
+// back in. Sizes stay as they are.
+void DrawPrologue(Draw& draw, ConvSpec& spec) {
+  const int rank = spec.conv.spatial_rank();
+  if (draw.Percent(8)) {
+    std::vector<PadDimension> padding(rank);
+    const Dims seen = spec.input_sizes;
+    for (int d = 0; d < rank; ++d) {
+      PadDimension& pad = padding[d];
+      pad = {.low = draw.Size({0, 1, 1, 2, -1}), .interior = draw.Size({0, 0, 0, 1})};
+      pad.low = std::min(pad.low, seen[d] - 1);
+      const int64_t room = seen[d] - std::max<int64_t>(pad.low, 0);
+      spec.input_sizes[d] =
+          std::max<int64_t>((room + pad.interior) / (pad.interior + 1) - draw.Between(0, 1), 1);
+      pad.high = seen[d] - pad.PaddedSize(spec.input_sizes[d]);
+    }
+    if (std::ranges::count(padding, PadDimension()) < rank) spec.input_padding = padding;
+  }
+  const bool reverses = draw.Percent(6);
+  for (int d = 0; reverses && d < rank; ++d) {
+    if (draw.Percent(70)) spec.reversed_kernel.push_back(d);
+  }
+}
+
+void MakeEmpty(Draw& draw, ConvSpec& spec) {
+  const int rank = spec.conv.spatial_rank();
+  const int64_t choice = draw.Between(0, rank == 0 ? 2 : 4);
+  if (choice <= 2) {
+    *std::array{&spec.batch, &spec.input_features, &spec.output_features}[choice] = 0;
+    return;
+  }
+  const int64_t d = draw.Between(0, rank - 1);
+  WindowDimension& window = spec.conv.window[d];
+  // No input at all, or less of it than one window.
+  spec.input_sizes[d] =
+      choice == 3 ? 0 : std::min(spec.input_sizes[d], (window.Extent() - 1) / window.lhs_dilation);
+  window.padding_low = choice == 3 ? std::max<int64_t>(window.padding_low, 0) : 0;
+  window.padding_high = choice == 3 ? std::max<int64_t>(window.padding_high, 0) : 0;
+}
+
+}  // namespace
+
+ConvSpec DrawGeometry(Draw& draw, const Profile& profile) {
+  const Form form = draw.Weighted<Form>({{68, Form::kForward},
+                                         {12, Form::kInputGradient},
+                                         {12, Form::kFilterGradient},
+                                         {8, Form::kTransposed}});
+  const bool forward = form == Form::kForward;
+  const bool gradient = form == Form::kInputGradient || form == Form::kFilterGradient;
+  const Grouping grouping = draw.Weighted<Grouping>({{38, Grouping::kNone},
+                                                     {26, Grouping::kFeatures},
+                                                     {12, Grouping::kDepthwise},
+                                                     {10, Grouping::kMultiplier},
+                                                     {gradient ? 0 : 16, Grouping::kBatches}});
+  const int rank = draw.Weighted<int>({{forward ? 6 : 0, 0}, {30, 1}, {48, 2}, {14, 3}, {2, 4}});
+  const Swarm swarm = {.stride = form != Form::kTransposed && draw.Percent(gradient ? 55 : 38),
+                       .lhs_dilation = form == Form::kTransposed || (forward && draw.Percent(16)),
+                       .rhs_dilation = draw.Percent(26),
+                       .reversal = !gradient && draw.Percent(20),
+                       .square = draw.Percent(35),
+                       .flat = draw.Percent(14),
+                       .pointwise = draw.Percent(9),
+                       .wide = draw.Percent(36),
+                       .padding = draw.Weighted<Padding>({{30, Padding::kNone},
+                                                          {14, Padding::kSame},
+                                                          {12, Padding::kSymmetric},
+                                                          {5, Padding::kFull},
+                                                          {5, Padding::kCausal},
+                                                          {11, Padding::kAny},
+                                                          {7, Padding::kLarge},
+                                                          {16, Padding::kMixedSign}})};
+  ConvSpec spec;
+  DrawChannels(draw, swarm, grouping, spec);
+  const int64_t long_side = rank > 0 ? draw.Between(0, rank - 1) : 0;
+  for (int d = 0; d < rank; ++d) {
+    if (d > 0 && swarm.square && !swarm.flat) {
+      spec.conv.window.push_back(spec.conv.window[0]);
+      spec.input_sizes.push_back(spec.input_sizes[0]);
+    } else {
+      AppendSpatialDimension(draw, swarm, !swarm.pointwise && (!swarm.flat || d == long_side),
+                             spec);
+    }
+  }
+  // Most cases are cheap. Those that aim at a large size get the room for it.
+  const bool roomy = spec.batch > 16 || draw.Percent(swarm.wide ? 45 : 12);
+  Fit(draw, roomy ? profile.max_work : std::min<int64_t>(profile.max_work, 4096),
+      profile.max_elements, spec);
+  DrawLabels(draw, spec);
+  if (form == Form::kInputGradient) return InputGradient(spec);
+  if (form == Form::kFilterGradient) return FilterGradient(spec);
+  draw.Percent(2) ? MakeEmpty(draw, spec) : DrawPrologue(draw, spec);
+  return spec;
+}
+
+}  // namespace convcheck

@@ -1,0 +1,17 @@
+// The sizes, window and labels of a generated convolution. Relations are drawn rather than left to
+// chance: sizes that coincide, a kernel as large as its input, either side of a vector width.
+#ifndef CONVCHECK_GENERATORS_GEOMETRY_H_
+#define CONVCHECK_GENERATORS_GEOMETRY_H_
+
+#include "generators/case_generator.h"
+#include "generators/draw.h"
+#include "hlo/conv_spec.h"
+
+namespace convcheck {
+
+// A valid spec within the profile, in f32 and without an epilogue.
+ConvSpec DrawGeometry(Draw& draw, const Profile& profile);
+
+}  // namespace convcheck
+
+#endif  // CONVCHECK_GENERATORS_GEOMETRY_H_

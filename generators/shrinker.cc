@@ -1,0 +1,242 @@
+#include "generators/shrinker.h"
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+
+#include "generators/spec_shrinks.h"
+#include "generators/transplant.h"
+#include "oracle/evaluator.h"
+
+namespace convcheck {
+
+namespace {
+
+using Shared = std::shared_ptr<const Case>;
+
+// Above this, data stays a recipe, and a reproducer a few lines.
+constexpr int64_t kMaxWrittenElements = 2048;
+constexpr int kPlainChoices = 3;
+
+// Small integers that are the same in every run, so that one cause reduces to one case. A tiny
+// case may pass on one choice by coincidence, hence several.
+Recipe PlainRecipe(size_t parameter, int choice) {
+  return {.seed = 10 * choice + parameter + 1, .limit = 9};
+}
+
+std::vector<Data> PlainData(size_t count, int choice) {
+  std::vector<Data> data;
+  data.reserve(count);
+  for (size_t i = 0; i < count; ++i) data.emplace_back(PlainRecipe(i, choice));
+  return data;
+}
+
+bool IsPlain(const Data& data) {
+  const Recipe* recipe = std::get_if<Recipe>(&data);
+  return recipe != nullptr && recipe->seed <= 10 * kPlainChoices &&
+         *recipe == Recipe{.seed = recipe->seed, .limit = 9};
+}
+
+bool IsWritten(const Data& data) { return std::holds_alternative<Tensor>(data); }
+
+template <typename Edit>
+void Add(std::vector<Shrink>& shrinks, const Shared& base, std::string change, Edit edit,
+         Shrink::Stage stage = Shrink::Stage::kStructure) {
+  shrinks.push_back({stage, std::move(change), [base, edit]() -> std::optional<Case> {
+                       Case smaller = *base;
+                       edit(smaller);
+                       return smaller != *base && VerifyRunnable(smaller.module).ok()
+                                  ? std::optional(std::move(smaller))
+                                  : std::nullopt;
+                     }});
+}
+
+void WriteOut(Case& test_case) {
+  std::vector<Tensor> inputs = MakeInputs(test_case);
+  test_case.data.assign(inputs.begin(), inputs.end());
+}
+
+void AddConditionShrinks(std::vector<Shrink>& shrinks, const Shared& base) {
+  if (base->conditions.least_alignment)
+    Add(shrinks, base, "aligned buffers", [](Case& c) { c.conditions.least_alignment = false; });
+  if (base->conditions.side_in_place)
+    Add(shrinks, base, "a separate side input",
+        [](Case& c) { c.conditions.side_in_place = false; });
+  if (base->conditions.runs > 1) Add(shrinks, base, "", [](Case& c) { c.conditions.runs = 1; });
+}
+
+// Recipes go towards plain data, and failing that are written out, which lets moves keep values.
+void AddRecipeShrinks(std::vector<Shrink>& shrinks, const Shared& base) {
+  if (std::ranges::any_of(base->data, IsWritten) || std::ranges::all_of(base->data, IsPlain))
+    return;
+  for (int choice = 0; choice < kPlainChoices; ++choice) {
+    Add(shrinks, base, "", [choice](Case& c) { c.data = PlainData(c.data.size(), choice); });
+  }
+  if (InputElements(base->module) <= kMaxWrittenElements) Add(shrinks, base, "", WriteOut);
+}
+
+// The case of a spec, with the old case's data in the same roles.
+Case Rebuilt(const Case& old, const SpecMatch& match, const SpecShrink& shrink,
+             bool second_choice) {
+  Case result = {.module = BuildModule(shrink.spec), .conditions = old.conditions};
+  const std::vector<Role> old_roles = match.spec.Roles();
+  for (const Role role : shrink.spec.Roles()) {
+    const auto found = std::ranges::find(old_roles, role);
+    const Data* data =
+        found == old_roles.end() ? nullptr : &old.data[match.parameters[found - old_roles.begin()]];
+    if (data == nullptr || (IsWritten(*data) && std::get<Tensor>(*data).size() == 0)) {
+      result.data.emplace_back(PlainRecipe(result.data.size(), 0));
+    } else if (IsWritten(*data)) {
+      result.data.emplace_back(
+          Transplant(std::get<Tensor>(*data), role, match.spec, shrink, second_choice));
+    } else {
+      // A sparse recipe leaves nothing in a small tensor.
+      Recipe recipe = std::get<Recipe>(*data);
+      if (second_choice) recipe.thinning = (recipe.thinning + 1) / 2;
+      if (second_choice && recipe.pattern == Pattern::kSpecial)
+        recipe.limit = (recipe.limit + 1) / 2;
+      recipe.seed += second_choice ? 1 : 0;
+      result.data.emplace_back(recipe);
+    }
+  }
+  return result;
+}
+
+void AddSpecShrinks(std::vector<Shrink>& shrinks, const Shared& base, SpecMatch found) {
+  const auto match = std::make_shared<const SpecMatch>(std::move(found));
+  std::vector<SpecShrink> listed = ShrinkSpec(match->spec);
+  // First of all the same case under the usual names, if that is a form that stays.
+  if (const Module usual = BuildModule(match->spec); usual != base->module) {
+    const std::optional<SpecMatch> again = MatchSpec(usual);
+    if (again && BuildModule(again->spec) == usual) listed.insert(listed.begin(), {match->spec});
+  }
+  const auto moves = std::make_shared<const std::vector<SpecShrink>>(std::move(listed));
+  const bool plain = std::ranges::all_of(base->data, IsPlain);
+  const bool tiny = InputElements(base->module) <= 64;
+  const int own_choices = plain ? 0 : 2;
+  const int plain_choices = tiny ? kPlainChoices : plain ? 1 : 0;
+  for (size_t i = 0; i < moves->size(); ++i) {
+    for (int choice = 0; choice < own_choices + plain_choices; ++choice) {
+      shrinks.push_back({.change = (*moves)[i].change, .make = [=]() -> std::optional<Case> {
+                           Case smaller = Rebuilt(*base, *match, (*moves)[i], choice == 1);
+                           if (choice >= own_choices)
+                             smaller.data = PlainData(smaller.data.size(), choice - own_choices);
+                           return VerifyRunnable(smaller.module).ok()
+                                      ? std::optional(std::move(smaller))
+                                      : std::nullopt;
+                         }});
+    }
+  }
+}
+
+// Drops dead instructions, and unused parameters with their data.
+void Prune(Case& test_case) {
+  Computation& entry = test_case.module.entry;
+  RemoveDeadInstructions(entry);
+  const std::vector<std::vector<Id>> users = entry.Users();
+  std::vector<Data> data;
+  for (const Id id : entry.Parameters()) {
+    Instruction& parameter = entry.instructions[id];
+    if (users[id].empty() && id != entry.root) {
+      parameter.opcode = Opcode::kConstant;  // Now dead.
+    } else {
+      data.push_back(std::move(test_case.data[parameter.index]));
+      parameter.index = std::ssize(data) - 1;
+    }
+  }
+  RemoveDeadInstructions(entry);
+  test_case.data = std::move(data);
+  if (std::ranges::count(entry.instructions, Opcode::kReduceWindow, &Instruction::opcode) == 0)
+    test_case.module.called.clear();
+}
+
+void CutAt(Case& test_case, Id id, bool keep_values) {
+  Data data = PlainRecipe(test_case.data.size(), 0);
+  if (keep_values) {
+    Module head = test_case.module;
+    head.entry.root = id;
+    data = Evaluate(head, MakeInputs(test_case));
+  }
+  Instruction& instruction = test_case.module.entry.instructions[id];
+  instruction = {
+      .shape = instruction.shape, .name = instruction.name, .index = std::ssize(test_case.data)};
+  test_case.data.push_back(std::move(data));
+  Prune(test_case);
+}
+
+void AddModuleShrinks(std::vector<Shrink>& shrinks, const Shared& base) {
+  const Computation& entry = base->module.entry;
+  if (const std::optional<ConvSpec> spec = PrincipalSpec(base->module);
+      spec && IsValid(*spec) && MatchSpec(BuildModule(*spec))) {
+    Add(shrinks, base, "", [spec](Case& c) {
+      c.module = BuildModule(*spec);
+      c.data = PlainData(spec->Roles().size(), 0);
+    });
+  }
+  Add(shrinks, base, "", Prune);
+  for (Id id = 0; id < entry.root; ++id) {
+    if (entry[id].operands.empty() || entry[id].shape.is_tuple) continue;
+    Add(shrinks, base, "", [id](Case& c) {
+      c.module.entry.root = id;
+      Prune(c);
+    });
+  }
+  for (Id id = entry.root - 1; id >= 0; --id) {
+    if (entry[id].opcode == Opcode::kParameter || entry[id].shape.is_tuple) continue;
+    for (const bool keep_values : {false, true})
+      Add(shrinks, base, "", [=](Case& c) { CutAt(c, id, keep_values); });
+  }
+}
+
+// 0, then 1, then small integers, then all else.
+int Complexity(double value) {
+  if (value == 0 || value == 1) return value == 0 && !std::signbit(value) ? 0 : 1;
+  return value == std::trunc(value) && std::abs(value) < 10 ? 2 : 3;
+}
+
+void AddValueShrinks(std::vector<Shrink>& shrinks, const Shared& base) {
+  if (InputElements(base->module) > kMaxWrittenElements) return;
+  if (!std::ranges::all_of(base->data, IsWritten))
+    return Add(shrinks, base, "", WriteOut, Shrink::Stage::kValues);
+  for (size_t parameter = 0; parameter < base->data.size(); ++parameter) {
+    const Tensor& tensor = std::get<Tensor>(base->data[parameter]);
+    // A few small integers say more than zeros do: each shows where a result came from.
+    const int kept = tensor.size() <= 16 ? 2 : 0;
+    for (int64_t length = tensor.size(); length > 0; length = length == 1 ? 0 : (length + 1) / 2) {
+      for (int64_t start = 0; start < tensor.size(); start += length) {
+        const int64_t end = std::min(start + length, tensor.size());
+        for (const double value : {kept == 0 ? 0.0 : 1.0, kept == 0 ? 1.0 : 0.0}) {
+          const int bar = std::max(kept, Complexity(value));
+          Add(
+              shrinks, base, "",
+              [=](Case& c) {
+                auto& values = std::get<Tensor>(c.data[parameter]);
+                for (int64_t i = start; i < end; ++i) {
+                  if (Complexity(values.Get(i)) > bar) values.Set(i, value);
+                }
+              },
+              Shrink::Stage::kValues);
+        }
+      }
+      if (tensor.size() / length >= 64) break;
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Shrink> Shrinks(const Case& test_case) {
+  const auto base = std::make_shared<const Case>(test_case);
+  std::vector<Shrink> shrinks;
+  AddRecipeShrinks(shrinks, base);
+  AddConditionShrinks(shrinks, base);
+  if (std::optional<SpecMatch> match = MatchSpec(test_case.module)) {
+    AddSpecShrinks(shrinks, base, *std::move(match));
+  } else {
+    AddModuleShrinks(shrinks, base);
+  }
+  AddValueShrinks(shrinks, base);
+  return shrinks;
+}
+
+}  // namespace convcheck

@@ -1,0 +1,32 @@
+// The one shrinker, over case values. RapidCheck and the reducer both use it.
+#ifndef CONVCHECK_GENERATORS_SHRINKER_H_
+#define CONVCHECK_GENERATORS_SHRINKER_H_
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cases/case.h"
+
+namespace convcheck {
+
+struct Shrink {
+  enum class Stage : uint8_t {
+    kStructure,  // The module, its shapes, attributes and types, the conditions, the kind of data.
+    kValues,     // Single values. These are best left until the structure has stopped shrinking.
+  };
+  Stage stage = Stage::kStructure;
+  // The one thing that changes, such as "feature_group_count=1". May be empty.
+  std::string change;
+  // Builds the case, which is valid. Nothing if the move turns out not to apply.
+  std::function<std::optional<Case>()> make;
+};
+
+// Simpler cases, the boldest first. Every chain of them ends. The case may be of any form: a module
+// that is more than one convolution with its epilogue is cut down to one first.
+std::vector<Shrink> Shrinks(const Case& test_case);
+
+}  // namespace convcheck
+
+#endif  // CONVCHECK_GENERATORS_SHRINKER_H_

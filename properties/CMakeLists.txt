@@ -1,0 +1,1 @@
+convcheck_library(properties convcheck_backends convcheck_generators)

@@ -1,0 +1,51 @@
+// What must hold of a case on a backend, for every variant: it runs, leaves memory alone, gives
+// values that its contract allows, and gives the same ones again.
+//
+//   for (const CheckResult& result : Checker(test_case).Check(backend)) ...
+#ifndef CONVCHECK_PROPERTIES_CHECK_H_
+#define CONVCHECK_PROPERTIES_CHECK_H_
+
+#include <functional>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "backends/backend.h"
+#include "oracle/reference.h"
+#include "properties/outcome.h"
+
+namespace convcheck {
+
+struct CheckOptions {
+  std::string variant;         // If not empty, the only one to check.
+  std::set<std::string> skip;  // Variants to leave out.
+  bool diagnose = false;       // Costs several more references for each wrong result.
+  // Told the variant's name (empty while listing them) when the backend gets control, and nothing
+  // when it gives it back. A supervisor learns from it whom to blame for a crash or hang.
+  std::function<void(const std::string*)> on_backend;
+};
+
+class Checker {
+ public:
+  // The case must outlive the checker. One reference serves all variants of all backends.
+  explicit Checker(const Case& test_case) : case_(test_case) {}
+
+  // A result for each variant; none if `options.variant` is not offered for this case.
+  std::vector<CheckResult> Check(Backend& backend, const CheckOptions& options = {});
+
+  // Whether a backend has left this process unfit for further runs.
+  bool poisoned() const { return poisoned_; }
+
+ private:
+  CheckResult CheckVariant(const Variant& variant, const CheckOptions& options);
+  CheckResult FromStatus(const absl::Status& status);
+
+  const Case& case_;
+  std::vector<Tensor> inputs_;
+  std::optional<Reference> reference_;  // Made with the inputs, when first needed.
+  bool poisoned_ = false;
+};
+
+}  // namespace convcheck
+
+#endif  // CONVCHECK_PROPERTIES_CHECK_H_

@@ -1,0 +1,162 @@
+#include "properties/explanations.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/functional/function_ref.h"
+#include "hlo/conv_spec.h"
+
+namespace convcheck {
+
+namespace {
+
+class Explainer {
+ public:
+  explicit Explainer(const WrongResult& wrong) : wrong_(wrong), match_(MatchSpec(wrong.module)) {}
+
+  std::vector<Explanation> All() && {
+    if (match_) Omissions();
+    if (found_.empty()) Precision();
+    if (found_.empty()) SpecialValues();
+    return std::move(found_);
+  }
+
+ private:
+  // A bound so loose that anything would pass explains nothing.
+  bool Record(const Expected& expected, const std::string& text, bool is_rounding) {
+    const bool fits = Judge(expected, wrong_.result).passed();
+    if (fits) found_.push_back({text, is_rounding});
+    return fits;
+  }
+
+  bool UnderContract(const std::string& text, bool is_rounding,
+                     absl::FunctionRef<void(Contract&)> edit) {
+    Contract contract = wrong_.contract;
+    edit(contract);
+    return contract != wrong_.contract &&
+           Record(wrong_.reference.Under(contract), text, is_rounding);
+  }
+
+  bool WithOperands(const std::string& text, absl::FunctionRef<double(double)> narrow) {
+    std::vector<Tensor> inputs(wrong_.inputs.begin(), wrong_.inputs.end());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const bool operand =
+          !match_ || std::count(match_->parameters.begin(), match_->parameters.begin() + 2, i) > 0;
+      if (!operand || !IsFloat(inputs[i].type())) continue;
+      for (int64_t j = 0; j < inputs[i].size(); ++j) inputs[i].Set(j, narrow(inputs[i].Get(j)));
+    }
+    return Record(Reference(wrong_.module, inputs).Under(wrong_.contract), text,
+                  /*is_rounding=*/true);
+  }
+
+  void Precision() {
+    // The least loss that fits is the one to name.
+    for (const auto& [format, name] :
+         {std::pair(kF32Format, "f32"), {kTF32Format, "tf32"}, {kBF16Format, "bf16"}}) {
+      if (WithOperands(absl::StrCat("operands rounded to ", name),
+                       [format = format](double v) { return format.Round(v); }) ||
+          WithOperands(absl::StrCat("operands truncated to ", name),
+                       [format = format](double v) { return format.Truncate(v); })) {
+        break;
+      }
+    }
+    UnderContract("results truncated instead of rounded", true,
+                  [](Contract& c) { c.truncating_results = true; });
+    UnderContract("integers passed through f32", true,
+                  [](Contract& c) { c.integers_through_f32 = true; });
+    UnderContract("rounding to an integer where convert truncates", true,
+                  [](Contract& c) { c.may_round_to_integer = true; });
+    UnderContract("flushed subnormals", true, [](Contract& c) { c.keeps_subnormals = false; });
+    if (!found_.empty() || !wrong_.verdict.rounding_sized) return;
+    // These only bound the error, so they are named only where nothing above matches.
+    if (UnderContract("sums that truncate", true, [](Contract& c) { c.truncating_sums = true; }))
+      return;
+    const ElementType type = wrong_.result.type();
+    for (const ElementType sum : {type == ElementType::kF64 ? ElementType::kF32 : type,
+                                  ElementType::kF16, ElementType::kBF16}) {
+      if (IsFloat(sum) &&
+          UnderContract(absl::StrCat("an accumulator as narrow as ", kTypeNames[sum]), true,
+                        [&](Contract& c) { c.accumulator_format = FormatOf(sum); })) {
+        return;
+      }
+    }
+  }
+
+  void SpecialValues() {
+    UnderContract("NaN spread from a non-finite operand", false,
+                  [](Contract& c) { c.may_spread_nan = true; });
+    UnderContract("integers that wrap", false,
+                  [](Contract& c) { c.integer_overflow = Overflow::kWrap; });
+    UnderContract("integers that saturate", false,
+                  [](Contract& c) { c.integer_overflow = Overflow::kSaturate; });
+    const Expected& expected = wrong_.reference.Under(wrong_.contract);
+    if (std::ranges::all_of(wrong_.verdict.wrong, [&](int64_t i) {
+          return !expected.elements[i].values.has_numbers();
+        })) {
+      found_.push_back({"a lost NaN", false});
+    }
+  }
+
+  // The module with one part left out or exchanged, if its parameters and result keep their shapes.
+  void WithSpec(const char* text, absl::FunctionRef<void(ConvSpec&)> edit) {
+    ConvSpec spec = match_->spec;
+    edit(spec);
+    if (spec == match_->spec || !IsValid(spec) || spec.OutputDims() != match_->spec.OutputDims() ||
+        spec.ResultType() != wrong_.result.type())
+      return;
+    const std::vector<Role> old_roles = match_->spec.Roles();
+    std::vector<Tensor> inputs;
+    for (const Role role : spec.Roles())
+      inputs.push_back(
+          wrong_
+              .inputs[match_->parameters[std::ranges::find(old_roles, role) - old_roles.begin()]]);
+    const Module module = BuildModule(spec);
+    Record(Reference(module, inputs).Under(wrong_.contract), text, /*is_rounding=*/false);
+  }
+
+  // Resets a window attribute, and mends the output size with the high padding.
+  void WithoutAttribute(const char* text, int64_t WindowDimension::* field) {
+    WithSpec(text, [&](ConvSpec& s) {
+      for (int d = 0; d < s.conv.spatial_rank(); ++d) {
+        WindowDimension& w = s.conv.window[d];
+        if (w.*field == WindowDimension().*field) continue;
+        const int64_t outputs = w.OutputSize(s.PaddedInputSize(d));
+        w.*field = WindowDimension().*field;
+        w.padding_high +=
+            (outputs - 1) * w.stride + w.Extent() - w.PaddedSize(s.PaddedInputSize(d));
+      }
+    });
+  }
+
+  void Omissions() {
+    WithSpec("a missing bias", [](ConvSpec& s) { s.epilogue.bias_axis.reset(); });
+    WithSpec("a missing side input", [](ConvSpec& s) { s.epilogue.side = false; });
+    WithSpec("a missing scale", [](ConvSpec& s) {
+      s.epilogue.scale.reset();
+      s.epilogue.channel_scale = false;
+    });
+    WithSpec("a missing side scale", [](ConvSpec& s) { s.epilogue.side_scale.reset(); });
+    WithSpec("a missing activation",
+             [](ConvSpec& s) { s.epilogue.activation = Activation::kNone; });
+    WithSpec("ignored reversal", [](ConvSpec& s) {
+      for (WindowDimension& w : s.conv.window) w.reversal = false;
+    });
+    WithSpec("low and high padding exchanged", [](ConvSpec& s) {
+      for (WindowDimension& w : s.conv.window) std::swap(w.padding_low, w.padding_high);
+    });
+    WithoutAttribute("an ignored stride", &WindowDimension::stride);
+    WithoutAttribute("ignored low padding", &WindowDimension::padding_low);
+    WithoutAttribute("ignored lhs_dilate", &WindowDimension::lhs_dilation);
+    WithoutAttribute("ignored rhs_dilate", &WindowDimension::rhs_dilation);
+  }
+
+  const WrongResult& wrong_;
+  const std::optional<SpecMatch> match_;
+  std::vector<Explanation> found_;
+};
+
+}  // namespace
+
+std::vector<Explanation> Explain(const WrongResult& wrong) { return Explainer(wrong).All(); }
+
+}  // namespace convcheck
