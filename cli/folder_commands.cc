@@ -1,0 +1,69 @@
+// The commands that only write a folder: generate and report.
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+
+#include "absl/strings/str_format.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "cli/setup.h"
+#include "runner/summary_json.h"
+#include "runner/text_report.h"
+#include "runner/waivers.h"
+
+namespace convcheck {
+
+ExitCode GenerateCommand(const Flags& flags) {
+  const CampaignPlan plan = PlanFrom(flags);
+  const auto path_of = [&](int64_t index) {
+    return absl::StrFormat("%s/case-%06d.hlo", flags.out, index);
+  };
+  RETURN_IF_ERROR(MakeFolders(flags.out));
+  if (std::error_code ignored; !flags.overwrite && std::filesystem::exists(path_of(0), ignored)) {
+    return Invalid(flags.out, " holds earlier cases: name another folder, or add --overwrite");
+  }
+  for (int64_t index = 0; index < *plan.cases; ++index) {
+    const Notes notes = {{"origin", absl::StrCat("seed ", plan.seed, ", case ", index)}};
+    RETURN_IF_ERROR(WriteFileAtomically(
+        path_of(index), FormatReproducer(GenerateCase(plan.seed, index, plan.profile), notes)));
+  }
+  std::cout << "wrote " << Counted(*plan.cases, "case") << " of seed " << plan.seed << " into "
+            << Printable(flags.out) << "\n";
+  return kExitClean;
+}
+
+ExitCode ReportCommand(const Flags& flags) {
+  ASSIGN_OR_RETURN(const std::vector<Waiver> waivers, ReadWaivers(flags.waivers));
+  std::vector<Summary> runs;
+  std::vector<std::string> names;
+  std::vector<std::string> unreadable;
+  for (const std::string& path : flags.paths) {
+    if (std::error_code ignored; std::filesystem::equivalent(path, flags.out, ignored))
+      return Invalid("--out must not be one of the folders to merge");
+    absl::StatusOr<Summary> run = ReadSummary(path);
+    if (!run.ok()) {
+      unreadable.emplace_back(run.status().message());
+      continue;
+    }
+    runs.push_back(*std::move(run));
+    names.push_back(path);
+  }
+  if (runs.empty()) return Invalid(unreadable[0]);
+  // One shard that never started must not cost the findings of the others.
+  ASSIGN_OR_RETURN(Summary merged, MergeSummaries(runs, names));
+  merged.gaps.insert(merged.gaps.begin(), unreadable.begin(), unreadable.end());
+  if (!flags.waivers.empty()) merged.unused_waivers = ApplyWaivers(waivers, merged.findings);
+  ASSIGN_OR_RETURN(OutputFolder folder, OpenOutput(flags));
+  RETURN_IF_ERROR(folder.Write(merged));
+
+  std::cout << (flags.github ? GithubAnnotations(merged)
+                             : SummaryText(merged, folder.path(), UseColor()));
+  if (const char* path = std::getenv("GITHUB_STEP_SUMMARY"); flags.github && path != nullptr) {
+    if (!(std::ofstream(path, std::ios::app) << GithubSummary(merged) << std::flush))
+      return SystemError(absl::StrCat("cannot write ", path));
+  }
+  return VerdictOf(merged).exit_code;
+}
+
+}  // namespace convcheck

@@ -1,0 +1,131 @@
+// The commands that work on a module in this process: eval, rewrite and backends.
+#include <algorithm>
+#include <iostream>
+
+#include "absl/strings/str_format.h"
+#include "backends/passes.h"
+#include "backends/registry.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "cases/npy.h"
+#include "cli/setup.h"
+#include "hlo/parser.h"
+#include "hlo/printer.h"
+#include "hlo/verifier.h"
+#include "runner/text_report.h"
+
+namespace convcheck {
+
+namespace {
+
+absl::StatusOr<std::vector<Tensor>> InputsFor(const Reproducer& reproducer, const Flags& flags) {
+  if (flags.inputs.empty() && reproducer.has_data()) return MakeInputs(reproducer.test_case);
+  const Computation& entry = reproducer.test_case.module.entry;
+  const std::vector<Id> parameters = entry.Parameters();
+  if (flags.inputs.size() != parameters.size()) {
+    return Invalid(flags.paths[0], " has ", Counted(std::ssize(parameters), "parameter"),
+                   ", and needs one --input for each, not ", flags.inputs.size());
+  }
+  std::vector<Tensor> inputs;
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    ASSIGN_OR_RETURN(inputs.emplace_back(), ReadNpy(flags.inputs[i], entry[parameters[i]].shape));
+  }
+  return inputs;
+}
+
+absl::StatusOr<Tensor> RunOnce(Backend& backend, const Case& test_case,
+                               const std::vector<Tensor>& inputs, const std::string& wanted) {
+  ASSIGN_OR_RETURN(std::vector<Variant> variants,
+                   backend.ListVariants(test_case.module, test_case.conditions,
+                                        wanted.empty() ? backend.DefaultVariant() : wanted));
+  std::erase_if(variants,
+                [&](const Variant& variant) { return !wanted.empty() && variant.name != wanted; });
+  if (variants.empty())
+    return Unsupported("it does not offer the variant '", wanted, "' for this module");
+  if (!variants[0].run) return Unsupported("it only plans, and computes nothing");
+  return variants[0].run(inputs);
+}
+
+absl::Status PrintVariants(Worker& worker, const Reproducer& reproducer) {
+  Case test_case = reproducer.test_case;
+  test_case.data.resize(test_case.module.entry.Parameters().size());
+  ASSIGN_OR_RETURN(const CaseResults results, worker.Check(test_case, {}));
+  for (const CheckResult& result : results[0]) {
+    std::cout << Printable(absl::StrFormat(
+        "  %-28s %s%s%s%s\n", result.variant.empty() ? "(none)" : result.variant,
+        kOutcomeNames[result.outcome], result.message.empty() ? "" : ": ", result.message,
+        result.contract.empty() ? "" : " [" + result.contract + "]"));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+ExitCode EvalCommand(const Flags& flags) {
+  if (flags.backends.size() > 1) return Invalid("eval takes one --backend");
+  ASSIGN_OR_RETURN(const Reproducer reproducer, ReadReproducer(flags.paths[0]));
+  ASSIGN_OR_RETURN(const std::vector<Tensor> inputs, InputsFor(reproducer, flags));
+  ASSIGN_OR_RETURN(const WorkerOptions worker_options, WorkerOptionsFrom(flags));
+  const std::string spec = flags.backends.empty() ? "naive" : flags.backends[0];
+  BackendOptions options = {.values = worker_options.options};
+  const absl::StatusOr<std::unique_ptr<Backend>> backend = OpenBackend(spec, options);
+  if (!backend.ok())
+    return InContext(absl::IsUnavailable(backend.status()) ? spec + " is unavailable" : spec,
+                     backend.status());
+  RETURN_IF_ERROR(VerifyOptionsUsed(options.values, options.asked));
+
+  const absl::StatusOr<Tensor> result =
+      RunOnce(**backend, reproducer.test_case, inputs, flags.variant);
+  if (absl::IsUnimplemented(result.status()))
+    return absl::UnavailableError(
+        absl::StrCat(spec, " does not support the module: ", result.status().message()));
+  if (!result.ok()) {
+    std::cerr << Printable(
+                     absl::StrCat("convcheck: ", spec, " failed: ", result.status().message()))
+              << "\n";
+    return kExitFinding;
+  }
+  RETURN_IF_ERROR(WriteFileAtomically(flags.output, EncodeNpy(*result)));
+  return kExitClean;
+}
+
+ExitCode RewriteCommand(const Flags& flags) {
+  ASSIGN_OR_RETURN(const Rewrite pass, MakePass(flags.pass));
+  ASSIGN_OR_RETURN(const std::string text, ReadTextFile(flags.paths[0]));
+  ASSIGN_OR_RETURN(const Module module, ParseModule(text, flags.paths[0]));
+  const absl::StatusOr<std::vector<Rewritten>> results = pass.apply(module, "default");
+  if (!results.ok() && !absl::IsUnimplemented(results.status())) return results.status();
+  if (!results.ok())
+    std::cerr << "convcheck: the module is unchanged: " << Printable(results.status().message())
+              << "\n";
+  const Module& rewritten = results.ok() ? (*results)[0].module : module;
+  RETURN_IF_ERROR(InContext("the rewritten module", Verify(rewritten)));
+  if (!(std::cout << ToString(rewritten) << std::flush))
+    return SystemError("cannot write to standard output");
+  return kExitClean;
+}
+
+ExitCode BackendsCommand(const Flags& flags) {
+  ASSIGN_OR_RETURN(WorkerOptions options, WorkerOptionsFrom(flags));
+  std::optional<Reproducer> reproducer;
+  if (!flags.paths.empty()) {
+    ASSIGN_OR_RETURN(reproducer, ReadReproducer(flags.paths[0]));
+  }
+  int code = kExitClean;
+  for (const std::string& spec : flags.backends.empty() ? BuiltInBackends() : flags.backends) {
+    options.backends = {spec};
+    const absl::StatusOr<std::unique_ptr<Worker>> worker = Worker::Start(options);
+    if (!worker.ok()) {
+      if (!absl::IsUnavailable(worker.status())) return worker.status();
+      std::cout << worker.status().message() << "\n";
+      if (!flags.backends.empty()) code = kExitUnavailable;
+      continue;
+    }
+    std::cout << Printable(spec)
+              << " is available: " << BackendText(IdentitiesOf(**worker, options)[0]) << "\n";
+    if (reproducer) RETURN_IF_ERROR(PrintVariants(**worker, *reproducer));
+  }
+  return code;
+}
+
+}  // namespace convcheck

@@ -1,0 +1,221 @@
+#include <algorithm>
+#include <filesystem>
+#include <iostream>
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "cli/replay_session.h"
+#include "runner/stop_signal.h"
+#include "runner/text_report.h"
+#include "runner/waivers.h"
+
+namespace convcheck {
+
+namespace {
+
+namespace fs = std::filesystem;
+
+absl::StatusOr<std::vector<std::string>> ListFiles(const std::vector<std::string>& paths) {
+  std::vector<std::string> files;
+  for (const std::string& path : paths) {
+    std::error_code error;
+    if (!fs::is_directory(path, error)) {
+      files.push_back(path);
+      continue;
+    }
+    std::set<std::string> found;
+    for (fs::recursive_directory_iterator entry(path, error), end; !error && entry != end;
+         entry.increment(error)) {
+      if (entry->path().extension() == ".hlo") found.insert(entry->path());
+    }
+    if (error) return Invalid(path, ": ", error.message());
+    if (found.empty()) return Invalid(path, ": the folder holds no .hlo file");
+    files.insert(files.end(), found.begin(), found.end());
+  }
+  return files;
+}
+
+class Replayer {
+ public:
+  Replayer(const Flags& flags, WorkerOptions options)
+      : flags_(flags), session_(std::move(options)) {}
+
+  absl::Status ReplayFile(const std::string& path) {
+    ASSIGN_OR_RETURN(const Reproducer reproducer, ReadReproducer(path));
+    ASSIGN_OR_RETURN(const std::vector<ReplaySession::Target> targets,
+                     session_.TargetsFor(reproducer, path));
+    ++summary_.cases;
+    for (const ReplaySession::Target& target : targets) {
+      if (target.worker == nullptr) {
+        NoteMissing(path, std::string(target.unavailable.message()));
+        continue;
+      }
+      ASSIGN_OR_RETURN(const Replay replay,
+                       ReplayOn(*target.worker, 0, target.identity, reproducer, flags_.variant));
+      Record(path, reproducer, target, replay);
+    }
+    return absl::OkStatus();
+  }
+
+  Summary& summary() {
+    summary_.skipped = session_.skipped();
+    return summary_;
+  }
+  // What was asked for by name, and could not be run.
+  const std::vector<std::string>& missing() const { return missing_; }
+  // Files that did not do what they record.
+  int64_t surprises() const { return surprises_; }
+
+ private:
+  void NoteMissing(const std::string& path, const std::string& why) {
+    std::cout << Printable(absl::StrCat(path, ": ", why)) << "\n";
+    if (std::ranges::count(missing_, why) == 0) missing_.push_back(why);
+  }
+
+  // A recorded failure is due on the recorded version, and a pass on those under "passes in".
+  void CompareWithRecord(const std::string& path, const Reproducer& reproducer,
+                         const BackendInfo& info, Replayed verdict) {
+    const auto lists = [&](const char* key) {
+      return std::ranges::count(reproducer.notes,
+                                std::pair<std::string, std::string>(key, info.version)) > 0;
+    };
+    const bool passes_due =
+        !IsFailure(RecordedFinding(reproducer).result.outcome) || lists("passes in");
+    if (!passes_due && !lists("version") && !lists("fails in"))
+      return NoteMissing(path,
+                         absl::StrCat("no outcome is recorded for ", info.name, " ", info.version));
+    if (passes_due ? verdict <= Replayed::kPlanned || verdict == Replayed::kNotChecked
+                   : verdict == Replayed::kReproduced)
+      return;
+    std::cout << Printable(path) << ": it should " << (passes_due ? "pass" : "fail as recorded")
+              << " on this version\n";
+    ++surprises_;
+  }
+
+  void Record(const std::string& path, const Reproducer& reproducer,
+              const ReplaySession::Target& target, const Replay& replay) {
+    const std::string& name = target.identity.info.name;
+    if (replay.verdict == Replayed::kVariantMissing) {
+      const std::string variant =
+          flags_.variant.empty() ? FindNote(reproducer.notes, "variant") : flags_.variant;
+      NoteMissing(path, absl::StrCat(kReplayedNames[replay.verdict], ": ", name, " does not offer ",
+                                     variant, " for this case"));
+    } else {
+      const std::string& why = replay.results[0].outcome == Outcome::kInconclusive
+                                   ? "inconclusive"
+                                   : replay.results[0].message;
+      std::cout << Printable(
+                       absl::StrCat(path, ": ", kReplayedNames[replay.verdict], " on ", name,
+                                    replay.verdict == Replayed::kNotChecked ? ": " + why : ""))
+                << "\n";
+      if (flags_.as_recorded)
+        CompareWithRecord(path, reproducer, target.identity.info, replay.verdict);
+    }
+    if (replay.verdict == Replayed::kFailsDifferently)
+      std::cout << "  recorded: " << Headline(RecordedFinding(reproducer)) << "\n";
+    for (const std::string& difference : replay.differences)
+      std::cout << "  " << Printable(difference) << "\n";
+
+    auto tally = std::ranges::find(summary_.backends, target.identity, &BackendTally::identity);
+    if (tally == summary_.backends.end())
+      tally = summary_.backends.insert(tally, {.identity = target.identity, .named = target.named});
+    tally->Add(replay.results, FeaturesOf(reproducer.test_case));
+    if (!replay.failure) return;
+    Finding finding =
+        MakeFinding(target.identity, replay.failure->test_case, replay.failure->result, path);
+    auto known = std::ranges::find(summary_.findings, finding.name, &Finding::name);
+    if (known == summary_.findings.end())
+      known = summary_.findings.insert(known, std::move(finding));
+    for (const CheckResult& result : replay.results) {
+      if (IsFailure(result.outcome)) known->Count(result.variant);
+    }
+  }
+
+  const Flags& flags_;
+  ReplaySession session_;
+  Summary summary_ = {.command = "replay"};
+  std::vector<std::string> missing_;
+  int64_t surprises_ = 0;
+};
+
+}  // namespace
+
+ExitCode ReplayCommand(const Flags& flags) {
+  InstallStopHandlers();
+  ASSIGN_OR_RETURN(const WorkerOptions options, WorkerOptionsFrom(flags));
+  ASSIGN_OR_RETURN(const std::vector<Waiver> waivers, ReadWaivers(flags.waivers));
+  ASSIGN_OR_RETURN(const std::vector<std::string> files, ListFiles(flags.paths));
+  std::optional<OutputFolder> folder;
+  if (!flags.out.empty()) {
+    ASSIGN_OR_RETURN(folder, OpenOutput(flags));
+  }
+
+  const double start = Now();
+  Replayer replayer(flags, options);
+  int64_t bad_files = 0;
+  for (size_t i = 0; i < files.size() && StopSignal() == 0; ++i) {
+    const absl::Status status = replayer.ReplayFile(files[i]);
+    if (status.ok() || absl::IsCancelled(status)) continue;
+    if (files.size() == 1) return status;
+    std::cerr << "convcheck: " << Printable(status.message()) << "\n";
+    ++bad_files;
+  }
+
+  Summary& summary = replayer.summary();
+  summary.seconds = Now() - start;
+  summary.state = StopSignal() != 0 ? RunState::kInterrupted : RunState::kFinished;
+  summary.unused_waivers = ApplyWaivers(waivers, summary.findings);
+  summary.gaps = replayer.missing();
+  if (bad_files > 0) summary.gaps.push_back(Counted(bad_files, "file") + " could not be replayed");
+  if (folder) RETURN_IF_ERROR(folder->Write(summary));
+  if (flags.as_recorded) {
+    for (Finding& finding : summary.findings)
+      finding.waiver = replayer.surprises() == 0 ? "as recorded" : "";
+  }
+  std::cout << "\n" << SummaryText(summary, folder ? folder->path() : "", UseColor());
+
+  const int code = VerdictOf(summary).exit_code;
+  if (bad_files > 0) return kExitBadInput;
+  if (code == kExitFinding || replayer.surprises() > 0) return kExitFinding;
+  if (!replayer.missing().empty()) return kExitUnavailable;
+  return flags.as_recorded && !summary.findings.empty() ? kExitClean : code;
+}
+
+ExitCode ReduceCommand(const Flags& flags) {
+  InstallStopHandlers();
+  const std::string& path = flags.paths[0];
+  ASSIGN_OR_RETURN(const double seconds, SecondsFrom("--reduce-time", flags.reduce_time));
+  ASSIGN_OR_RETURN(const Reproducer reproducer, ReadReproducer(path));
+  ASSIGN_OR_RETURN(const WorkerOptions options, WorkerOptionsFrom(flags));
+  ReplaySession session(options);
+  ASSIGN_OR_RETURN(const std::vector<ReplaySession::Target> targets,
+                   session.TargetsFor(reproducer, path));
+  bool checked = false;
+  for (const ReplaySession::Target& target : targets) {
+    RETURN_IF_ERROR(target.unavailable);
+    ASSIGN_OR_RETURN(const Replay replay,
+                     ReplayOn(*target.worker, 0, target.identity, reproducer, flags.variant));
+    std::cout << Printable(absl::StrCat(path, ": ", kReplayedNames[replay.verdict], " on ",
+                                        target.identity.info.name))
+              << "\n"
+              << std::flush;
+    checked |= replay.verdict <= Replayed::kPlanned;
+    if (!replay.failure) continue;
+
+    Reduction reduction = Reduce(*target.worker, *replay.failure, {.seconds = seconds});
+    Characterize(*target.worker, reduction, seconds / 2);
+    Finding finding = MakeFinding(target.identity, reduction.failure.test_case,
+                                  reduction.failure.result, fs::path(path).filename());
+    finding.Count(finding.result.variant);
+    std::cout << "reduced from " << Grouped(InputElements(reproducer.test_case.module)) << " to "
+              << Counted(InputElements(finding.test_case.module), "input element") << "\n\n"
+              << FindingText(finding, flags.output, UseColor());
+    RETURN_IF_ERROR(WriteFileAtomically(flags.output, FormatFinding(finding)));
+    return kExitFinding;
+  }
+  std::cout << "nothing to reduce, so " << Printable(flags.output) << " was not written\n";
+  return checked ? kExitClean : kExitUnavailable;
+}
+
+}  // namespace convcheck

@@ -1,0 +1,98 @@
+#include "cli/setup.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <random>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "backends/registry.h"
+#include "base/files.h"
+#include "base/text.h"
+
+namespace convcheck {
+
+absl::StatusOr<double> SecondsFrom(const char* flag, const std::string& text) {
+  const absl::StatusOr<double> seconds = ParseSeconds(text);
+  return seconds.ok() ? seconds : InContext(flag, seconds.status());
+}
+
+absl::StatusOr<WorkerOptions> WorkerOptionsFrom(const Flags& flags) {
+  WorkerOptions options = {.program = ExecutablePath()};
+  for (const std::string& backend : flags.backends) {
+    if (std::ranges::count(options.backends, backend) == 0) options.backends.push_back(backend);
+  }
+  for (const std::string& option : flags.options) {
+    const size_t sign = option.find('=');
+    if (sign == 0 || sign == std::string::npos)
+      return Invalid("--option: '", option, "' is not KEY=VALUE");
+    options.options[option.substr(0, sign)] = option.substr(sign + 1);
+  }
+  if (flags.device) options.options["device"] = absl::StrCat(*flags.device);
+  ASSIGN_OR_RETURN(options.timeout, SecondsFrom("--timeout", flags.timeout));
+  if (options.timeout == 0) return Invalid("--timeout must be above 0");
+  const int64_t physical = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  options.memory_bytes = flags.memory_limit
+                             ? *flags.memory_limit << 20
+                             : std::max(physical / 2 / flags.jobs.value_or(1), int64_t{1} << 30);
+  return options;
+}
+
+absl::StatusOr<std::vector<std::string>> AvailableDefaults(WorkerOptions options,
+                                                           std::vector<std::string>& skipped) {
+  std::vector<std::string> available;
+  for (const std::string& backend : DefaultFuzzBackends()) {
+    options.backends = {backend};
+    const absl::Status status = Worker::Start(options).status();
+    if (!status.ok() && !absl::IsUnavailable(status)) return status;
+    status.ok() ? available.push_back(backend) : skipped.push_back(std::string(status.message()));
+  }
+  return available;
+}
+
+absl::Status VerifyOptionsUsed(const std::map<std::string, std::string>& options,
+                               const std::set<std::string>& asked) {
+  for (const auto& [key, value] : options) {
+    if (asked.contains(key)) continue;
+    return Invalid("no backend of this run has the option '", key, "'",
+                   asked.empty() ? "" : ", only " + absl::StrJoin(asked, ", "));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::unique_ptr<Worker>> StartWorker(const WorkerOptions& options) {
+  ASSIGN_OR_RETURN(std::unique_ptr<Worker> worker, Worker::Start(options));
+  RETURN_IF_ERROR(VerifyOptionsUsed(options.options, worker->asked_options()));
+  return worker;
+}
+
+std::vector<BackendIdentity> IdentitiesOf(const Worker& worker, const WorkerOptions& options) {
+  std::vector<BackendIdentity> identities;
+  identities.reserve(options.backends.size());
+  for (size_t i = 0; i < options.backends.size(); ++i)
+    identities.push_back({options.backends[i], worker.backends()[i], options.options});
+  return identities;
+}
+
+CampaignPlan PlanFrom(const Flags& flags) {
+  CampaignPlan plan = {.seed = flags.seed ? *flags.seed : std::random_device()(),
+                       .cases = flags.cases};
+  if (flags.max_elements)
+    plan.profile = {.max_elements = *flags.max_elements, .max_work = 4 * *flags.max_elements};
+  return plan;
+}
+
+absl::StatusOr<OutputFolder> OpenOutput(const Flags& flags) {
+  using enum OutputFolder::Existing;
+  return OutputFolder::Open(flags.out, flags.resume ? kKeep : flags.overwrite ? kReplace : kRefuse);
+}
+
+bool UseColor() {
+  const char* no_color = std::getenv("NO_COLOR");
+  const char* terminal = std::getenv("TERM");
+  return isatty(STDOUT_FILENO) != 0 && (no_color == nullptr || *no_color == 0) &&
+         (terminal == nullptr || std::string(terminal) != "dumb");
+}
+
+}  // namespace convcheck

@@ -1,0 +1,39 @@
+// What several commands make of their flags.
+#ifndef CONVCHECK_CLI_SETUP_H_
+#define CONVCHECK_CLI_SETUP_H_
+
+#include <memory>
+
+#include "cli/commands.h"
+#include "runner/output_folder.h"
+#include "runner/worker.h"
+
+namespace convcheck {
+
+// With the backends as named, less repeats, which may be none.
+absl::StatusOr<WorkerOptions> WorkerOptionsFrom(const Flags& flags);
+
+// The default backends that start. Says in `skipped` why the others do not.
+absl::StatusOr<std::vector<std::string>> AvailableDefaults(WorkerOptions options,
+                                                           std::vector<std::string>& skipped);
+
+// Refuses an option that no backend asked for.
+absl::Status VerifyOptionsUsed(const std::map<std::string, std::string>& options,
+                               const std::set<std::string>& asked);
+absl::StatusOr<std::unique_ptr<Worker>> StartWorker(const WorkerOptions& options);
+
+std::vector<BackendIdentity> IdentitiesOf(const Worker& worker, const WorkerOptions& options);
+
+// The seed that was given or a new one, and the caps on sizes.
+CampaignPlan PlanFrom(const Flags& flags);
+
+absl::StatusOr<OutputFolder> OpenOutput(const Flags& flags);
+
+absl::StatusOr<double> SecondsFrom(const char* flag, const std::string& text);
+
+// For standard output: it is a terminal, and NO_COLOR is not set.
+bool UseColor();
+
+}  // namespace convcheck
+
+#endif  // CONVCHECK_CLI_SETUP_H_

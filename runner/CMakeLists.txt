@@ -1,0 +1,1 @@
+convcheck_library(runner convcheck_properties)

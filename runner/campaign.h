@@ -1,0 +1,37 @@
+// A fuzz campaign: generates cases, checks them on several runners at once, and triages failures.
+#ifndef CONVCHECK_RUNNER_CAMPAIGN_H_
+#define CONVCHECK_RUNNER_CAMPAIGN_H_
+
+#include <functional>
+#include <vector>
+
+#include "runner/summary.h"
+#include "runner/triage.h"
+
+namespace convcheck {
+
+struct CampaignHooks {
+  // Both are called on the caller's thread. `save` gets a state that can be resumed: at the start,
+  // after each new finding, and every few seconds. An error from it ends the campaign.
+  std::function<absl::Status(const Summary&)> save;
+  std::function<void(int64_t cases, double seconds, int64_t findings)> progress;
+};
+
+struct CampaignOptions {
+  std::vector<Waiver> waivers;
+  double reduce_seconds = 60;
+  int max_findings = 100;
+};
+
+// The number of cases in the plan's shard, if it has a limit.
+std::optional<int64_t> ShardSize(const CampaignPlan& plan);
+
+// Takes `summary`, which has a plan and a tally for each of the runners' backends, from where it
+// stands to the plan's end, a stop signal or an error. It returns that error, and notes it as a
+// gap.
+absl::Status RunCampaign(Summary& summary, const std::vector<CaseRunner*>& runners,
+                         const CampaignOptions& options, const CampaignHooks& hooks);
+
+}  // namespace convcheck
+
+#endif  // CONVCHECK_RUNNER_CAMPAIGN_H_

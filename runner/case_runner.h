@@ -1,0 +1,36 @@
+// Checks cases on a fixed list of backends, wherever those run.
+#ifndef CONVCHECK_RUNNER_CASE_RUNNER_H_
+#define CONVCHECK_RUNNER_CASE_RUNNER_H_
+
+#include <string>
+#include <vector>
+
+#include "properties/outcome.h"
+
+namespace convcheck {
+
+struct CheckRequest {
+  int backend = -1;     // A position in the list, or -1 for all.
+  std::string variant;  // If not empty, the only one.
+  bool diagnose = false;
+  double timeout = 0;  // Seconds before a run counts as a hang, if shorter than the runner's own.
+};
+
+// For each backend, a result for each variant.
+using CaseResults = std::vector<std::vector<CheckResult>>;
+
+class CaseRunner {
+ public:
+  virtual ~CaseRunner() = default;
+
+  // Whatever a backend does is a result. An error means that checking cannot go on: Cancelled
+  // after a stop signal, Unavailable if a backend no longer starts.
+  virtual absl::StatusOr<CaseResults> Check(const Case& test_case, const CheckRequest& request) = 0;
+
+  // Discards the backends' state, so that what follows does not depend on earlier cases.
+  virtual void Reset() {}
+};
+
+}  // namespace convcheck
+
+#endif  // CONVCHECK_RUNNER_CASE_RUNNER_H_

@@ -1,0 +1,55 @@
+// A finding: one cause of failure, with its smallest known case.
+#ifndef CONVCHECK_RUNNER_FINDING_H_
+#define CONVCHECK_RUNNER_FINDING_H_
+
+#include <map>
+#include <string>
+
+#include "backends/backend.h"
+#include "properties/outcome.h"
+
+namespace convcheck {
+
+// A backend as the user named it, and as it describes itself.
+struct BackendIdentity {
+  std::string spec;
+  BackendInfo info;
+  std::map<std::string, std::string> options;
+  bool operator==(const BackendIdentity&) const = default;
+};
+
+struct Finding {
+  // The same in every run in which the backend fails in this way on this module.
+  std::string name;
+  BackendIdentity backend;
+  Case test_case;
+  CheckResult result;
+  std::string origin;                       // "seed 7, case 123", or a file.
+  std::map<std::string, int64_t> variants;  // The failures put down to this finding, by variant.
+  std::string waiver;                       // The reason, if it is waived.
+  bool reproducible = true;
+
+  int64_t failures() const;
+  // Keeps the number of variants bounded.
+  void Count(const std::string& variant, int64_t count = 1);
+};
+
+// With no failure counted yet.
+Finding MakeFinding(BackendIdentity backend, Case test_case, CheckResult result,
+                    std::string origin);
+
+// The finding as a reproducer, and what a reproducer records. A file that records no failure gives
+// a result that passes, and one that records no backend an empty spec.
+std::string FormatFinding(const Finding& finding);
+Finding RecordedFinding(const Reproducer& reproducer);
+
+// "cudnn (eng3)  wrong result: 12 of 48 elements"
+std::string Headline(const Finding& finding);
+// The convolution on one line, and what surrounds it.
+std::string DescribeCase(const Case& test_case);
+// For a shell.
+std::string ReplayCommand(const Finding& finding, const std::string& path);
+
+}  // namespace convcheck
+
+#endif  // CONVCHECK_RUNNER_FINDING_H_

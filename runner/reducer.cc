@@ -1,0 +1,202 @@
+#include "runner/reducer.h"
+
+#include <algorithm>
+#include <set>
+#include <unordered_set>
+
+#include "absl/strings/str_join.h"
+#include "base/clock.h"
+#include "base/hash.h"
+#include "generators/shrinker.h"
+
+namespace convcheck {
+
+namespace {
+
+// A small case that takes longer than this is taken to hang, until the full timeout confirms it.
+constexpr double kQuickTimeout = 1;
+constexpr int kRateRuns = 20;
+
+absl::StatusOr<Retry> Run(CaseRunner& runner, const Failure& failure, const Case& test_case,
+                          CheckRequest request, CheckResult* result) {
+  request.backend = failure.backend;
+  request.variant = failure.result.variant;
+  ASSIGN_OR_RETURN(CaseResults results, runner.Check(test_case, request));
+  bool passes = !results[failure.backend].empty();
+  for (CheckResult& now : results[failure.backend]) {
+    passes = passes && now.outcome <= Outcome::kPlanned;
+    if (!SameFailure(failure.result, now)) continue;
+    if (result != nullptr) *result = std::move(now);
+    return Retry::kFails;
+  }
+  return passes ? Retry::kPasses : Retry::kOther;
+}
+
+class Reducer {
+ public:
+  Reducer(CaseRunner& runner, const Failure& failure, const ReduceOptions& options)
+      : runner_(runner),
+        original_(failure),
+        options_(options),
+        deadline_(Now() + options.seconds),
+        reduction_{failure} {}
+
+  Reduction Run() && {
+    // More runs make a difference between runs all but certain.
+    if (original_.result.outcome == Outcome::kNondeterministic)
+      best().conditions.runs = std::max(best().conditions.runs, 8);
+    reduction_.reproducible = CalibrateTries();
+    if (reduction_.reproducible) {
+      do {
+        while (Sweep(Shrink::Stage::kStructure)) continue;
+      } while (Sweep(Shrink::Stage::kValues));
+    }
+    const bool unconfirmed_hang =
+        original_.result.outcome == Outcome::kHang && best() != original_.test_case;
+    if (unconfirmed_hang &&
+        convcheck::Run(runner_, original_, best(), {}, &reduction_.failure.result)
+                .value_or(Retry::kOther) != Retry::kFails) {
+      reduction_.failure = original_;
+      reduction_.finished = false;
+    }
+    return std::move(reduction_);
+  }
+
+ private:
+  Case& best() { return reduction_.failure.test_case; }
+
+  bool OutOfTime() {
+    if (Now() > deadline_) reduction_.finished = false;
+    return !reduction_.finished;
+  }
+
+  bool FailsOnce(const Case& test_case, CheckResult* result) {
+    ++reduction_.checks;
+    const absl::StatusOr<Retry> retry = RetryOn(runner_, reduction_.failure, test_case, result);
+    if (!retry.ok()) reduction_.finished = false;
+    return retry.ok() && *retry == Retry::kFails;
+  }
+
+  // A flaky failure needs several tries before a candidate can be said to pass.
+  bool CalibrateTries() {
+    int runs = 0;
+    int failures = 0;
+    const int sure = original_.result.outcome == Outcome::kHang ? 1 : 3;
+    while (runs < (failures == runs ? sure : kRateRuns) && !OutOfTime()) {
+      ++runs;
+      failures += FailsOnce(best(), nullptr) ? 1 : 0;
+    }
+    tries_ = failures == runs ? 1 : std::min(3 * runs / std::max(failures, 1), 16);
+    return failures > 0 || !reduction_.finished;
+  }
+
+  bool Accept(Case candidate) {
+    if (!tried_.insert(HashText(FormatReproducer(candidate))).second) return false;
+    CheckResult result;
+    bool fails = false;
+    for (int i = 0; i < tries_ && !fails && !OutOfTime(); ++i)
+      fails = FailsOnce(candidate, &result);
+    if (!fails || (options_.slid && options_.slid(candidate))) return false;
+    best() = std::move(candidate);
+    reduction_.failure.result = std::move(result);
+    return true;
+  }
+
+  // One pass over the moves. After a success it goes on from about the same place in the new list,
+  // since the moves before it have just failed.
+  bool Sweep(Shrink::Stage stage) {
+    bool progress = false;
+    std::vector<Shrink> shrinks = Shrinks(best());
+    for (size_t i = 0; i < shrinks.size() && !OutOfTime();) {
+      std::optional<Case> candidate = shrinks[i].stage == stage ? shrinks[i].make() : std::nullopt;
+      if (candidate && Accept(*std::move(candidate))) {
+        progress = true;
+        shrinks = Shrinks(best());
+        i -= std::min<size_t>(i, 8);
+      } else {
+        ++i;
+      }
+    }
+    return progress;
+  }
+
+  CaseRunner& runner_;
+  const Failure& original_;
+  const ReduceOptions& options_;
+  const double deadline_;
+  Reduction reduction_;
+  int tries_ = 1;
+  std::unordered_set<uint64_t> tried_;
+};
+
+// Single changes after which the case passes on every choice of data, the smallest of each kind.
+std::string NearestPasses(CaseRunner& runner, const Failure& failure, double deadline) {
+  const std::vector<Shrink> shrinks = Shrinks(failure.test_case);
+  std::vector<std::string> passes;
+  std::set<std::string> kinds;
+  for (size_t end = shrinks.size(); end > 0 && Now() < deadline;) {
+    const std::string& change = shrinks[end - 1].change;
+    const std::string kind = kTypeNames.Find(change) ? "type" : change.substr(0, change.find('='));
+    bool passed = !change.empty() && !kinds.contains(kind);
+    for (; end > 0 && shrinks[end - 1].change == change; --end) {
+      const std::optional<Case> neighbour = passed ? shrinks[end - 1].make() : std::nullopt;
+      passed = neighbour &&
+               RetryOn(runner, failure, *neighbour).value_or(Retry::kOther) == Retry::kPasses;
+    }
+    if (!passed) continue;
+    passes.insert(passes.begin(), change);
+    kinds.insert(kind);
+  }
+  passes.resize(std::min<size_t>(passes.size(), 6));
+  return absl::StrJoin(passes, ", or ");
+}
+
+}  // namespace
+
+bool SameFailure(const CheckResult& original, const CheckResult& now) {
+  return original.outcome == now.outcome &&
+         (original.symptom == now.symptom ||
+          (original.symptom == kWrongValues && now.symptom == kLostPrecision));
+}
+
+absl::StatusOr<Retry> RetryOn(CaseRunner& runner, const Failure& failure, const Case& test_case,
+                              CheckResult* result) {
+  return Run(runner, failure, test_case,
+             {.timeout = failure.result.outcome == Outcome::kHang ? kQuickTimeout : 0}, result);
+}
+
+Reduction Reduce(CaseRunner& runner, const Failure& failure, const ReduceOptions& options) {
+  return Reducer(runner, failure, options).Run();
+}
+
+void Characterize(CaseRunner& runner, Reduction& reduction, double seconds) {
+  Failure& failure = reduction.failure;
+  const double deadline = Now() + seconds;
+  int runs = 0;
+  int failures = 0;
+  if (failure.result.outcome != Outcome::kHang) {  // Reduce has waited for that already.
+    runner.Reset();
+    while (runs < (failures == runs ? 5 : kRateRuns) && (runs == 0 || Now() < deadline)) {
+      CheckResult result;
+      const absl::StatusOr<Retry> retry =
+          Run(runner, failure, failure.test_case, {.diagnose = failures == 0}, &result);
+      if (!retry.ok()) break;
+      ++runs;
+      if (*retry == Retry::kFails && failures++ == 0) failure.result = std::move(result);
+    }
+  }
+  Notes& details = failure.result.details;
+  if (failures < runs || !reduction.reproducible) {
+    // One run that passes says little of a flaky failure, so it gets no neighbours.
+    details.emplace_back(
+        "flaky", runs == 0 ? "it did not fail again"
+                           : absl::StrCat("failed in ", failures, " of ", runs, " further runs"));
+  } else if (const std::string passes = NearestPasses(runner, failure, deadline); !passes.empty()) {
+    details.emplace_back("passes", "with " + passes);
+  }
+  if (!reduction.finished)
+    details.emplace_back("note",
+                         "the reduction was cut short; 'convcheck reduce' takes it further");
+}
+
+}  // namespace convcheck

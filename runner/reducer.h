@@ -1,0 +1,49 @@
+// Makes a failing case as small as it can while it fails in the same way, and then describes it.
+#ifndef CONVCHECK_RUNNER_REDUCER_H_
+#define CONVCHECK_RUNNER_REDUCER_H_
+
+#include <functional>
+#include <optional>
+
+#include "runner/case_runner.h"
+
+namespace convcheck {
+
+struct Failure {
+  Case test_case;
+  int backend = 0;
+  CheckResult result;
+};
+
+// The same outcome and symptom. Wrong values may turn into lost precision, which is what they are
+// once too few terms are left to hide it, but not the other way round.
+bool SameFailure(const CheckResult& original, const CheckResult& now);
+
+enum class Retry : uint8_t { kFails, kPasses, kOther };
+// Runs `test_case` on the failure's backend and variant. If it fails the same way, `result` (which
+// may be null) gets how. Hangs are given a short time only.
+absl::StatusOr<Retry> RetryOn(CaseRunner& runner, const Failure& failure, const Case& test_case,
+                              CheckResult* result = nullptr);
+
+struct ReduceOptions {
+  double seconds = 60;
+  // Turns down a smaller case that fails, because it would be failing for another reason.
+  std::function<bool(const Case&)> slid;
+};
+
+struct Reduction {
+  Failure failure;
+  bool reproducible = true;  // Else it never failed again, and is as it was.
+  bool finished = true;      // Else time ran out, or the run was stopped.
+  int64_t checks = 0;
+};
+
+Reduction Reduce(CaseRunner& runner, const Failure& failure, const ReduceOptions& options);
+
+// Reruns the failure in a fresh process, and adds to its details the diagnosis, the nearest cases
+// that pass, and how often it fails if that is not always.
+void Characterize(CaseRunner& runner, Reduction& reduction, double seconds);
+
+}  // namespace convcheck
+
+#endif  // CONVCHECK_RUNNER_REDUCER_H_

@@ -1,0 +1,97 @@
+#include "runner/replay.h"
+
+#include <algorithm>
+
+#include "generators/data.h"
+
+namespace convcheck {
+
+namespace {
+
+constexpr int kFlakyTries = 40;
+
+std::vector<Case> CasesOf(const Reproducer& reproducer) {
+  if (reproducer.has_data())
+    return std::vector(FindNote(reproducer.notes, "flaky").empty() ? 1 : kFlakyTries,
+                       reproducer.test_case);
+  std::vector<Case> cases;
+  const Module& module = reproducer.test_case.module;
+  for (const DataKind kind : kDataKindNames.Values()) {
+    // Probes and special values are of several sorts, and a small case is cheap.
+    const int seeds = kind != DataKind::kExact && InputElements(module) <= 4096 ? 4 : 1;
+    for (int seed = 0; seed < seeds; ++seed)
+      cases.push_back(
+          {module, ChooseData(module, kind, seed), {.runs = kind == DataKind::kReal ? 2 : 1}});
+  }
+  return cases;
+}
+
+std::vector<std::string> Differences(const BackendIdentity& recorded, const BackendIdentity& here) {
+  std::vector<std::string> differences;
+  const auto compare = [&](const std::string& what, const std::string& then,
+                           const std::string& now) {
+    const auto shown = [](const std::string& text) { return text.empty() ? "none" : text; };
+    if (then != now)
+      differences.push_back(absl::StrCat(what, ": recorded ", shown(then), ", here ", shown(now)));
+  };
+  compare("backend", recorded.info.name, here.info.name);
+  compare("version", recorded.info.version, here.info.version);
+  compare("device", recorded.info.device, here.info.device);
+  compare("flags", recorded.info.flags, here.info.flags);
+  auto then = recorded.options;
+  auto now = here.options;
+  for (const auto& [key, value] : here.options) then[key];
+  for (const auto& [key, value] : then) compare("option " + key, value, now[key]);
+  return differences;
+}
+
+Replayed Classify(const Replay& replay, const CheckResult& recorded) {
+  if (replay.failure) {
+    if (!IsFailure(recorded.outcome)) return Replayed::kFails;
+    return SameFailure(recorded, replay.failure->result) ? Replayed::kReproduced
+                                                         : Replayed::kFailsDifferently;
+  }
+  const auto has = [&](Outcome outcome) {
+    return std::ranges::count(replay.results, outcome, &CheckResult::outcome) > 0;
+  };
+  if (replay.results.empty()) return Replayed::kVariantMissing;
+  return has(Outcome::kPass)      ? Replayed::kPasses
+         : has(Outcome::kPlanned) ? Replayed::kPlanned
+                                  : Replayed::kNotChecked;
+}
+
+}  // namespace
+
+absl::StatusOr<Replay> ReplayOn(CaseRunner& runner, int backend, const BackendIdentity& identity,
+                                const Reproducer& reproducer, const std::string& variant) {
+  const Finding recorded = RecordedFinding(reproducer);
+  const bool same_backend =
+      recorded.backend.spec == identity.spec || recorded.backend.info.name == identity.info.name;
+  const CheckRequest request = {
+      .backend = backend,
+      .variant = variant.empty() && same_backend ? recorded.result.variant : variant,
+      .diagnose = true};
+  Replay replay;
+  if (!recorded.backend.spec.empty()) replay.differences = Differences(recorded.backend, identity);
+  for (const Case& test_case : CasesOf(reproducer)) {
+    ASSIGN_OR_RETURN(const CaseResults results, runner.Check(test_case, request));
+    for (const CheckResult& result : results[backend]) {
+      const auto earlier = std::ranges::find(replay.results, result.variant, &CheckResult::variant);
+      if (earlier == replay.results.end()) {
+        replay.results.push_back(result);
+      } else if (IsFailure(result.outcome) || result.outcome == Outcome::kPass) {
+        *earlier = result;
+      }
+      if (IsFailure(result.outcome) &&
+          (!replay.failure || !SameFailure(recorded.result, replay.failure->result))) {
+        if (!replay.failure || SameFailure(recorded.result, result))
+          replay.failure = {test_case, backend, result};
+      }
+    }
+    if (replay.failure) break;
+  }
+  replay.verdict = Classify(replay, recorded.result);
+  return replay;
+}
+
+}  // namespace convcheck

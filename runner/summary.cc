@@ -1,0 +1,210 @@
+#include "runner/summary.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "base/text.h"
+#include "runner/cause.h"
+
+namespace convcheck {
+
+namespace {
+
+// A backend chooses these texts, so there may be no end of them.
+template <typename Value>
+Value& Bounded(std::map<std::string, Value>& map, const std::string& key, size_t limit = 100) {
+  return map[map.size() < limit || map.contains(key) ? key : "(others)"];
+}
+constexpr size_t kMaxVariants = 2000;
+
+void AddCounts(const OutcomeCounts& more, OutcomeCounts& counts) {
+  std::ranges::transform(counts, more, counts.begin(), std::plus());
+}
+
+// A failure outweighs a pass, and that everything else.
+int Weight(const CheckResult& result) {
+  return IsFailure(result.outcome) ? 4 : std::array{3, 2, 0, 1}[static_cast<int>(result.outcome)];
+}
+
+// No backend is at hand here, so this is stricter than the triage of a run.
+bool SameCause(const Finding& a, const Finding& b) {
+  if (a.backend.spec != b.backend.spec) return false;
+  if (a.name == b.name) return true;
+  const auto type = [](const Finding& f) {
+    return PrincipalSpec(f.test_case.module).value_or(ConvSpec()).input_type;
+  };
+  return a.result.outcome == b.result.outcome && a.result.symptom == b.result.symptom &&
+         a.variants.contains(b.result.variant) && a.waiver.empty() == b.waiver.empty() &&
+         a.reproducible == b.reproducible &&
+         (!a.reproducible ||
+          (TraitsOf(a.test_case) == TraitsOf(b.test_case) && type(a) == type(b)));
+}
+
+void MergeFinding(Finding finding, std::vector<Finding>& findings) {
+  const auto same = std::ranges::find_if(
+      findings, [&](const Finding& known) { return SameCause(known, finding); });
+  if (same == findings.end()) {
+    while (std::ranges::count(findings, finding.name, &Finding::name) > 0) finding.name += "b";
+    findings.push_back(std::move(finding));
+    return;
+  }
+  for (const auto& [variant, count] : finding.variants) same->Count(variant, count);
+  if (finding.waiver.empty()) same->waiver.clear();
+}
+
+absl::Status FindMissingShards(const std::vector<Summary>& runs,
+                               const std::vector<std::string>& names, Summary& merged) {
+  // A campaign is a seed, a shard count and a list of backends.
+  std::map<std::tuple<uint64_t, int64_t, std::string>, std::map<int64_t, std::string>> campaigns;
+  for (size_t i = 0; i < runs.size(); ++i) {
+    if (!runs[i].plan) continue;
+    const CampaignPlan& plan = *runs[i].plan;
+    std::string backends;
+    for (const BackendTally& tally : runs[i].backends)
+      absl::StrAppend(&backends, tally.named ? tally.identity.spec : "",
+                      plan.shard_count == 1 ? names[i] : "");
+    const auto [earlier, added] = campaigns[{plan.seed, plan.shard_count, backends}].emplace(
+        plan.shard % plan.shard_count, names[i]);
+    if (!added)
+      return Invalid(earlier->second, " and ", names[i], " are the same shard of seed ", plan.seed);
+  }
+  for (const auto& [campaign, shards] : campaigns) {
+    const int64_t count = std::get<1>(campaign);
+    // Shard N is shard 0, and goes by the name that the others suggest.
+    const bool from_zero = std::ranges::any_of(runs, [&](const Summary& run) {
+      return run.plan && run.plan->shard_count == count && run.plan->shard == 0;
+    });
+    for (int64_t shard = from_zero ? 0 : 1; shard < count + (from_zero ? 0 : 1); ++shard) {
+      if (shards.contains(shard % count)) continue;
+      merged.gaps.push_back(absl::StrCat("shard ", shard, "/", count,
+                                         shard == count ? absl::StrCat(" (or 0/", count, ")") : "",
+                                         " of seed ", std::get<0>(campaign), " is missing"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+bool IsValid(const CampaignPlan& plan) {
+  return plan.shard_count >= 1 && plan.shard_count <= kMaxShards && plan.shard >= 0 &&
+         plan.shard <= plan.shard_count && plan.profile.max_elements >= 1 &&
+         plan.profile.max_elements <= kMaxCaseElements && plan.profile.max_work >= 1;
+}
+
+int64_t CountFailures(const OutcomeCounts& counts) {
+  return std::accumulate(counts.begin() + static_cast<int>(Outcome::kWrongResult), counts.end(),
+                         int64_t{0});
+}
+
+void BackendTally::Add(const std::vector<CheckResult>& results, const Features& features) {
+  const CheckResult not_offered = {.outcome = Outcome::kUnsupported,
+                                   .message = "the variant is not offered"};
+  const CheckResult& telling =
+      results.empty() ? not_offered : *std::ranges::max_element(results, {}, Weight);
+  ++cases[static_cast<size_t>(telling.outcome)];
+  if (telling.outcome == Outcome::kPass) coverage.Add(features);
+  if (telling.outcome == Outcome::kUnsupported) ++Bounded(unsupported, SymptomOf(telling.message));
+  for (const absl::string_view step : absl::StrSplit(telling.steps, ", ", absl::SkipEmpty()))
+    ++Bounded(steps, std::string(step));
+  for (const CheckResult& result : results) {
+    if (!result.variant.empty())
+      ++Bounded(variants, Printable(result.variant),
+                kMaxVariants)[static_cast<size_t>(result.outcome)];
+    if (!result.contract.empty()) ++Bounded(contracts, result.contract);
+  }
+}
+
+void BackendTally::Merge(const BackendTally& other) {
+  AddCounts(other.cases, cases);
+  for (const auto& [name, counts] : other.variants)
+    AddCounts(counts, Bounded(variants, name, kMaxVariants));
+  for (const auto map :
+       {&BackendTally::unsupported, &BackendTally::contracts, &BackendTally::steps}) {
+    for (const auto& [key, count] : other.*map) Bounded(this->*map, key) += count;
+  }
+  coverage.Merge(other.coverage);
+}
+
+bool BackendTally::CheckedSomething() const {
+  return CountOf(cases, Outcome::kPass) + CountOf(cases, Outcome::kPlanned) +
+             CountOf(cases, Outcome::kWrongResult) >
+         0;
+}
+
+int64_t Summary::NewFindings() const { return std::ranges::count(findings, "", &Finding::waiver); }
+
+RunVerdict VerdictOf(const Summary& summary) {
+  const int64_t fresh = summary.NewFindings();
+  const int64_t waived = std::ssize(summary.findings) - fresh;
+  const std::string tail =
+      absl::StrCat(" in ", Counted(summary.cases, "case"),
+                   waived > 0 ? absl::StrCat(" (", Grouped(waived), " waived)") : "");
+  std::vector<std::string> gaps = summary.gaps;
+  if (summary.state == RunState::kRunning) gaps.emplace_back("the run has not finished");
+  if (summary.state == RunState::kInterrupted) gaps.emplace_back("the run was interrupted");
+  const std::string but = gaps.empty() ? "" : "; " + absl::StrJoin(gaps, "; ");
+  if (fresh > 0)
+    return {kExitFinding, "FAIL", absl::StrCat(Counted(fresh, "new finding"), tail, but)};
+  if (summary.unplaced_failures > 0)
+    return {kExitFinding, "FAIL",
+            absl::StrCat(Counted(summary.unplaced_failures, "failure"),
+                         " past the limit on findings", tail, but)};
+  if (!gaps.empty())
+    return {kExitBadInput, "INCOMPLETE", absl::StrCat("no new finding", tail, but)};
+
+  for (const BackendTally& tally : summary.backends) {
+    if (tally.named && !tally.CheckedSomething())
+      return {kExitUnavailable, "NOTHING CHECKED",
+              absl::StrCat(tally.identity.info.name, " checked no value", tail)};
+  }
+  if (std::ranges::none_of(summary.backends, &BackendTally::CheckedSomething))
+    return {kExitUnavailable, "NOTHING CHECKED", "no value was checked" + tail};
+  const auto only_plans = [](const BackendTally& t) {
+    return CountOf(t.cases, Outcome::kPass) + CountOf(t.cases, Outcome::kWrongResult) == 0;
+  };
+  if (std::ranges::all_of(summary.backends, only_plans)) {
+    return {
+        kExitClean, "PLANNED",
+        absl::StrCat("no new finding", tail, "; they were only planned, and no value was checked")};
+  }
+  return {kExitClean, "PASS", "no new finding" + tail};
+}
+
+absl::StatusOr<Summary> MergeSummaries(const std::vector<Summary>& runs,
+                                       const std::vector<std::string>& names) {
+  Summary merged = {.command = "report", .state = RunState::kFinished};
+  RETURN_IF_ERROR(FindMissingShards(runs, names, merged));
+  for (size_t i = 0; i < runs.size(); ++i) {
+    const Summary& run = runs[i];
+    if (run.state != RunState::kFinished) {
+      merged.gaps.push_back(absl::StrCat(Printable(names[i]), run.state == RunState::kInterrupted
+                                                                  ? " was interrupted"
+                                                                  : " did not finish"));
+    }
+    merged.gaps.insert(merged.gaps.end(), run.gaps.begin(), run.gaps.end());
+    merged.cases += run.cases;
+    merged.seconds += run.seconds;
+    merged.case_digest += run.case_digest;
+    merged.guessed_failures += run.guessed_failures;
+    merged.unplaced_failures += run.unplaced_failures;
+    for (const BackendTally& tally : run.backends) {
+      const auto same = std::ranges::find(merged.backends, tally.identity, &BackendTally::identity);
+      same == merged.backends.end() ? merged.backends.push_back(tally) : same->Merge(tally);
+    }
+    for (const Finding& finding : run.findings) MergeFinding(finding, merged.findings);
+    for (const std::string& skipped : run.skipped) {
+      if (std::ranges::count(merged.skipped, skipped) == 0) merged.skipped.push_back(skipped);
+    }
+    // A waiver is unused only if no run used it.
+    if (i == 0) merged.unused_waivers = run.unused_waivers;
+    std::erase_if(merged.unused_waivers, [&](const std::string& waiver) {
+      return std::ranges::count(run.unused_waivers, waiver) == 0;
+    });
+  }
+  return merged;
+}
+
+}  // namespace convcheck

@@ -1,0 +1,226 @@
+#include "runner/summary_json.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
+#include "base/files.h"
+#include "nlohmann/json.hpp"
+
+namespace convcheck {
+
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json CountsToJson(const OutcomeCounts& counts) {
+  Json json = Json::object();
+  for (const Outcome outcome : kOutcomeNames.Values()) {
+    if (CountOf(counts, outcome) != 0) json[kOutcomeNames[outcome]] = CountOf(counts, outcome);
+  }
+  return json;
+}
+
+OutcomeCounts CountsFromJson(const Json& json) {
+  OutcomeCounts counts = {};
+  for (size_t i = 0; i < counts.size(); ++i)
+    counts[i] = json.value(kOutcomeNames.spellings[i], int64_t{0});
+  return counts;
+}
+
+Json CoverageToJson(const Coverage& coverage) {
+  Json json = {{"features", Json::object()},
+               {"pairs_possible", Coverage::PossiblePairs().size()},
+               {"holes", Json::array()},
+               {"pairs", Json::object()}};
+  for (const Feature a : kFeatureNames.Values()) {
+    json["features"][kFeatureNames[a]] = coverage.Count(a, a);
+    for (const Feature b : kFeatureNames.Values()) {
+      if (a < b && coverage.Count(a, b) != 0)
+        json["pairs"][kFeatureNames[a]][kFeatureNames[b]] = coverage.Count(a, b);
+    }
+  }
+  for (const auto& [a, b] : coverage.Holes())
+    json["holes"].push_back(absl::StrCat(kFeatureNames[a], " + ", kFeatureNames[b]));
+  return json;
+}
+
+Coverage CoverageFromJson(const Json& json) {
+  Coverage coverage;
+  for (const Feature a : kFeatureNames.Values()) {
+    coverage.SetCount(a, a, json.at("features").value(kFeatureNames[a], int64_t{0}));
+    const Json row = json.at("pairs").value(kFeatureNames[a], Json::object());
+    for (const auto& [name, count] : row.items()) {
+      if (const std::optional<Feature> b = kFeatureNames.Find(name))
+        coverage.SetCount(a, *b, count);
+    }
+  }
+  return coverage;
+}
+
+Json TallyToJson(const BackendTally& tally) {
+  const BackendInfo& info = tally.identity.info;
+  Json variants = Json::object();
+  for (const auto& [name, counts] : tally.variants) variants[name] = CountsToJson(counts);
+  return {{"backend", tally.identity.spec},
+          {"name", info.name},
+          {"version", info.version},
+          {"device", info.device},
+          {"flags", info.flags},
+          {"options", tally.identity.options},
+          {"named", tally.named},
+          {"cases", CountsToJson(tally.cases)},
+          {"variants", variants},
+          {"unsupported", tally.unsupported},
+          {"weaker_contracts", tally.contracts},
+          {"on_its_behalf", tally.steps},
+          {"coverage", CoverageToJson(tally.coverage)}};
+}
+
+BackendTally TallyFromJson(const Json& json) {
+  BackendTally tally = {
+      .identity = {json.at("backend"),
+                   {json.at("name"), json.at("version"), json.at("device"), json.at("flags")},
+                   json.at("options")},
+      .named = json.at("named"),
+      .cases = CountsFromJson(json.at("cases")),
+      .unsupported = json.at("unsupported"),
+      .contracts = json.at("weaker_contracts"),
+      .steps = json.at("on_its_behalf"),
+      .coverage = CoverageFromJson(json.at("coverage"))};
+  for (const auto& [name, counts] : json.at("variants").items())
+    tally.variants[name] = CountsFromJson(counts);
+  return tally;
+}
+
+Json FindingToJson(const Finding& finding) {
+  return {{"name", finding.name},
+          {"file", absl::StrCat("findings/", finding.name, ".hlo")},
+          {"backend", finding.backend.spec},
+          {"variant", finding.result.variant},
+          {"outcome", kOutcomeNames[finding.result.outcome]},
+          {"message", finding.result.message},
+          {"case", DescribeCase(finding.test_case)},
+          {"input_elements", InputElements(finding.test_case.module)},
+          {"failures", finding.failures()},
+          {"variants", finding.variants},
+          {"reproducible", finding.reproducible},
+          {"waived", !finding.waiver.empty()},
+          {"waiver", finding.waiver},
+          {"reproducer", FormatFinding(finding)}};
+}
+
+absl::StatusOr<Finding> FindingFromJson(const Json& json) {
+  ASSIGN_OR_RETURN(
+      const Reproducer reproducer,
+      ParseReproducer(json.at("reproducer").get<std::string>(), "a finding's reproducer"));
+  Finding finding = RecordedFinding(reproducer);
+  // The name becomes a file's.
+  if (finding.name.empty() || !std::ranges::all_of(finding.name, absl::ascii_isalnum))
+    return Invalid("a finding's name must be letters and digits");
+  json.at("variants").get_to(finding.variants);
+  finding.waiver = json.at("waiver");
+  finding.reproducible = json.at("reproducible");
+  return finding;
+}
+
+// The seed is a string, since many readers of JSON keep only 53 bits of a number.
+Json PlanToJson(const CampaignPlan& plan) {
+  return {{"seed", absl::StrCat(plan.seed)},
+          {"max_elements", plan.profile.max_elements},
+          {"max_work", plan.profile.max_work},
+          {"shard", plan.shard},
+          {"shard_count", plan.shard_count},
+          {"cases", plan.cases ? Json(*plan.cases) : Json()},
+          {"seconds", plan.seconds ? Json(*plan.seconds) : Json()},
+          {"variant", plan.variant}};
+}
+
+absl::StatusOr<CampaignPlan> PlanFromJson(const Json& json) {
+  CampaignPlan plan = {.profile = {json.at("max_elements"), json.at("max_work")},
+                       .shard = json.at("shard"),
+                       .shard_count = json.at("shard_count"),
+                       .variant = json.at("variant")};
+  if (!json.at("cases").is_null()) plan.cases = json.at("cases");
+  if (!json.at("seconds").is_null()) plan.seconds = json.at("seconds");
+  if (!absl::SimpleAtoi(json.at("seed").get<std::string>(), &plan.seed) || !IsValid(plan))
+    return Invalid("the campaign's seed, shard or sizes are out of range");
+  return plan;
+}
+
+absl::StatusOr<Summary> FromJson(const Json& json) {
+  if (json.at("format") > kSummaryVersion) {
+    return Invalid("it has format version ", json.at("format").dump(),
+                   ", and this convcheck reads up to ", kSummaryVersion, ": use a newer convcheck");
+  }
+  Summary summary = {
+      .command = json.at("command"),
+      .state = kRunStateNames.Find(json.at("state").get<std::string>()).value_or(RunState::kFailed),
+      .cases = json.at("cases"),
+      .seconds = json.at("seconds"),
+      .pending = json.at("resume").at("pending"),
+      .next = json.at("resume").at("next"),
+      .guessed_failures = json.at("guessed_failures"),
+      .unplaced_failures = json.at("unplaced_failures"),
+      .skipped = json.at("skipped"),
+      .unused_waivers = json.at("unused_waivers"),
+      .gaps = json.at("gaps")};
+  if (!absl::SimpleHexAtoi(json.at("case_digest").get<std::string>(), &summary.case_digest))
+    return Invalid("case_digest is not hexadecimal");
+  if (!json.at("campaign").is_null()) {
+    ASSIGN_OR_RETURN(summary.plan, PlanFromJson(json.at("campaign")));
+  }
+  for (const Json& tally : json.at("backends")) summary.backends.push_back(TallyFromJson(tally));
+  for (const Json& finding : json.at("findings")) {
+    ASSIGN_OR_RETURN(summary.findings.emplace_back(), FindingFromJson(finding));
+  }
+  return summary;
+}
+
+}  // namespace
+
+std::string ToJson(const Summary& summary) {
+  const RunVerdict verdict = VerdictOf(summary);
+  Json json = {{"format", kSummaryVersion},
+               {"convcheck", ConvcheckVersion()},
+               {"command", summary.command},
+               {"verdict", verdict.word},
+               {"explanation", verdict.sentence},
+               {"state", kRunStateNames[summary.state]},
+               {"campaign", summary.plan ? PlanToJson(*summary.plan) : Json()},
+               {"cases", summary.cases},
+               {"seconds", summary.seconds},
+               {"case_digest", absl::StrFormat("%016x", summary.case_digest)},
+               {"resume", {{"pending", summary.pending}, {"next", summary.next}}},
+               {"new_findings", summary.NewFindings()},
+               {"guessed_failures", summary.guessed_failures},
+               {"unplaced_failures", summary.unplaced_failures},
+               {"gaps", summary.gaps},
+               {"skipped", summary.skipped},
+               {"unused_waivers", summary.unused_waivers},
+               {"findings", Json::array()},
+               {"backends", Json::array()}};
+  for (const Finding& finding : summary.findings)
+    json["findings"].push_back(FindingToJson(finding));
+  for (const BackendTally& tally : summary.backends) json["backends"].push_back(TallyToJson(tally));
+  return json.dump(1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + "\n";
+}
+
+absl::StatusOr<Summary> ParseSummary(const std::string& text) {
+  try {
+    return FromJson(
+        Json::parse(text, [](int depth, Json::parse_event_t, Json&) { return depth < 16; }));
+  } catch (const Json::exception& error) {
+    return Invalid("not a convcheck summary: ", error.what());
+  }
+}
+
+absl::StatusOr<Summary> ReadSummary(const std::string& folder) {
+  const std::string path = folder + "/summary.json";
+  ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path));
+  absl::StatusOr<Summary> summary = ParseSummary(text);
+  return summary.ok() ? summary : InContext(path, summary.status());
+}
+
+}  // namespace convcheck

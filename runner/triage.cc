@@ -1,0 +1,190 @@
+#include "runner/triage.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/hash.h"
+#include "hlo/conv_spec.h"
+#include "hlo/printer.h"
+
+namespace convcheck {
+
+namespace {
+
+// By likeness: the checks that may go into reductions which end at a known finding, at the start
+// and for each case run.
+constexpr std::array<double, 3> kInitialBudget = {2000, 1000, 0};
+constexpr std::array<double, 3> kBudgetPerCase = {0.2, 0.1, 0.05};
+constexpr size_t kMaxCachedProjections = 1 << 14;
+constexpr size_t kMaxWaivedFindings = 1000;
+
+}  // namespace
+
+Triage::Triage(TriageOptions options, const std::vector<Finding>& known)
+    : options_(std::move(options)) {
+  for (const Finding& finding : known) {
+    known_.push_back(std::make_shared<Known>(
+        Known{static_cast<int>(known_.size()), finding, TraitsOf(finding.test_case)}));
+    unwaived_ += IsWaived(finding, finding.result.variant) ? 0 : 1;
+  }
+}
+
+std::vector<Finding> Triage::FindingsFrom(size_t first) const {
+  const std::lock_guard lock(mutex_);
+  std::vector<Finding> findings;
+  for (size_t i = first; i < known_.size(); ++i) findings.push_back(known_[i]->finding);
+  return findings;
+}
+
+// The findings that fail in the same way, the most specific first.
+Triage::KnownList Triage::Candidates(const Failure& failure) const {
+  const std::lock_guard lock(mutex_);
+  KnownList candidates;
+  for (const auto& known : known_) {
+    if (known->finding.backend.spec == options_.backends[failure.backend].spec &&
+        SameFailure(failure.result, known->finding.result)) {
+      candidates.push_back(known);
+    }
+  }
+  std::ranges::stable_sort(candidates, std::greater(),
+                           [](const auto& known) { return std::popcount(known->traits); });
+  return candidates;
+}
+
+bool Triage::IsWaived(const Finding& finding, const std::string& variant) const {
+  return std::ranges::any_of(
+      options_.waivers, [&](const Waiver& waiver) { return Matches(waiver, finding, variant); });
+}
+
+// Whether the finding's cause is at work, on the failure's variant, in a case like `test_case`.
+bool Triage::Explains(CaseRunner& runner, const Known& known, const Failure& failure,
+                      const Case& test_case, Projection projection) {
+  const Finding& finding = known.finding;
+  std::vector<Case> projected = Project(finding.test_case, test_case, projection);
+  if (projected.empty()) {
+    // It needs its own data, which says nothing of other types.
+    const auto type = [](const Case& c) {
+      return PrincipalSpec(c.module).value_or(ConvSpec()).input_type;
+    };
+    if (projection == Projection::kExact && type(finding.test_case) != type(test_case))
+      return false;
+    if (failure.result.variant == finding.result.variant) return true;
+    projected = {finding.test_case};
+  }
+  const uint64_t key = Mix(Mix(known.position, HashText(failure.result.variant)),
+                           HashText(ToString(projected[0].module)));
+  {
+    const std::lock_guard lock(mutex_);
+    if (const auto cached = projections_.find(key); cached != projections_.end())
+      return cached->second;
+  }
+  const bool fails = std::ranges::any_of(projected, [&](const Case& c) {
+    return RetryOn(runner, failure, c).value_or(Retry::kOther) == Retry::kFails;
+  });
+  const std::lock_guard lock(mutex_);
+  if (projections_.size() >= kMaxCachedProjections) projections_.clear();
+  return projections_[key] = fails;
+}
+
+int Triage::FindSameCause(CaseRunner& runner, const Reduction& reduction) {
+  const Failure& failure = reduction.failure;
+  const Traits traits = TraitsOf(failure.test_case);
+  for (const auto& known : Candidates(failure)) {
+    const Finding& finding = known->finding;
+    // Of a failure that comes and goes, only the symptom is known.
+    const bool flaky = !FindNote(finding.result.details, "flaky").empty();
+    if (!reduction.reproducible || !finding.reproducible) {
+      if (!reduction.reproducible && flaky) return known->position;
+      continue;
+    }
+    const bool same_traits =
+        reduction.finished && !flaky ? traits == known->traits : Includes(traits, known->traits);
+    if (same_traits &&
+        (flaky || Explains(runner, *known, failure, failure.test_case, Projection::kAtLeast)))
+      return known->position;
+  }
+  return -1;
+}
+
+Triage::Placement Triage::Add(Finding finding) {
+  const bool waived = IsWaived(finding, finding.result.variant);
+  const Traits traits = TraitsOf(finding.test_case);
+  const std::lock_guard lock(mutex_);
+  for (const auto& known : known_) {
+    if (known->finding.name != finding.name) continue;
+    if (known->finding.backend.spec == finding.backend.spec) return {.finding = known->position};
+    finding.name += "b";  // Two backends that give themselves one name.
+  }
+  if (waived ? known_.size() >= kMaxWaivedFindings : unwaived_ >= options_.max_findings) return {};
+  unwaived_ += waived ? 0 : 1;
+  known_.push_back(
+      std::make_shared<Known>(Known{static_cast<int>(known_.size()), std::move(finding), traits}));
+  return {.finding = known_.back()->position, .is_new = true};
+}
+
+Triage::Placement Triage::Place(CaseRunner& runner, const Failure& failure,
+                                const std::string& origin, int64_t cases_run) {
+  const KnownList candidates = Candidates(failure);
+  const auto explained_by = [&](const Case& test_case, const KnownList& list) {
+    const Traits traits = TraitsOf(test_case);
+    return std::ranges::find_if(list, [&](const auto& known) {
+      return known->finding.reproducible && Includes(traits, known->traits) &&
+             Explains(runner, *known, failure, test_case, Projection::kExact);
+    });
+  };
+  const Traits traits = TraitsOf(failure.test_case);
+  Likeness likeness = kExplained;
+  auto nearest = explained_by(failure.test_case, candidates);
+  if (nearest == candidates.end()) {
+    nearest = std::ranges::find_if(
+        candidates, [&](const auto& known) { return Includes(traits, known->traits); });
+    likeness = nearest == candidates.end() ? kUnlike : kHasItsTraits;
+    if (likeness == kUnlike) nearest = candidates.begin();
+  }
+
+  // A guess must not turn a failure that may be new into a waived one.
+  const bool may_skip =
+      !candidates.empty() &&
+      (likeness == kExplained || !IsWaived((*nearest)->finding, failure.result.variant));
+  {
+    const std::lock_guard lock(mutex_);
+    const bool full = unwaived_ >= options_.max_findings;
+    const double budget =
+        kInitialBudget[likeness] + kBudgetPerCase[likeness] * static_cast<double>(cases_run);
+    if (full && likeness != kExplained) return {};
+    if (may_skip && (full || static_cast<double>(wasted_checks_[likeness]) >= budget))
+      return {.finding = (*nearest)->position, .guessed = likeness != kExplained};
+  }
+
+  ReduceOptions reduce = {.seconds = options_.reduce_seconds};
+  // A smaller case may wake a known fault that this one does not have, and then lose its own.
+  KnownList dormant;
+  if (likeness != kExplained)
+    std::ranges::copy_if(candidates, std::back_inserter(dormant), [&](const auto& known) {
+      return Includes(traits, known->traits) &&
+             !Project(known->finding.test_case, failure.test_case, Projection::kExact).empty();
+    });
+  if (!dormant.empty())
+    reduce.slid = [&](const Case& smaller) {
+      return explained_by(smaller, dormant) != dormant.end();
+    };
+  Reduction reduction = Reduce(runner, failure, reduce);
+
+  Placement placement = {.finding = FindSameCause(runner, reduction)};
+  if (placement.finding < 0) {
+    Characterize(runner, reduction, options_.reduce_seconds / 2);
+    placement.finding = FindSameCause(runner, reduction);  // Another thread may have been faster.
+  }
+  if (placement.finding < 0) {
+    Finding finding =
+        MakeFinding(options_.backends[failure.backend], std::move(reduction.failure.test_case),
+                    std::move(reduction.failure.result), origin);
+    finding.reproducible = reduction.reproducible;
+    placement = Add(std::move(finding));
+  }
+  const std::lock_guard lock(mutex_);
+  if (!placement.is_new) wasted_checks_[likeness] += reduction.checks;
+  return placement;
+}
+
+}  // namespace convcheck

@@ -1,0 +1,248 @@
+#include "runner/waivers.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "generators/features.h"
+#include "hlo/scanner.h"
+
+namespace convcheck {
+
+namespace {
+
+constexpr int kWaiverVersion = 1;
+constexpr std::array kPatternKeys = {"backend", "version", "device", "variant",
+                                     "outcome", "message", "finding"};
+
+enum class Size : uint8_t { kRank, kBatch, kInputFeatures, kOutputFeatures, kGroups };
+constexpr Names<Size, 5> kSizeNames = {
+    {"rank", "batch", "input_features", "output_features", "groups"}};
+
+std::vector<std::string> Alternatives(absl::string_view patterns) {
+  return absl::StrSplit(patterns, " | ");
+}
+
+bool Glob(const std::string& patterns, const std::string& text) {
+  return std::ranges::any_of(Alternatives(patterns), [&](const std::string& pattern) {
+    // Only '*' is special: messages are full of brackets.
+    return fnmatch(
+               absl::StrReplaceAll(pattern, {{"\\", "\\\\"}, {"[", "\\["}, {"?", "\\?"}}).c_str(),
+               text.c_str(), 0) == 0;
+  });
+}
+
+// Whether the case has what the term says, or why the term is none.
+absl::StatusOr<bool> Holds(absl::string_view term, const Features& features, const ConvSpec& spec) {
+  const size_t sign = term.find_first_of("<=>");
+  if (sign == absl::string_view::npos) {
+    const bool negated = absl::ConsumePrefix(&term, "!");
+    if (const std::optional<Feature> feature = kFeatureNames.Find(term))
+      return Has(features, *feature) != negated;
+    return Invalid("'", Printable(term), "' is not a feature: they are ", kFeatureNames.List());
+  }
+  const std::optional<Size> size = kSizeNames.Find(term.substr(0, sign));
+  absl::string_view rest = term.substr(sign);
+  const bool less = absl::ConsumePrefix(&rest, "<");
+  const bool greater = !less && absl::ConsumePrefix(&rest, ">");
+  const bool equal = absl::ConsumePrefix(&rest, "=");
+  int64_t bound = 0;
+  if (!size || !absl::SimpleAtoi(rest, &bound)) {
+    return Invalid("'", Printable(term),
+                   "' is no comparison such as groups>=4 (without spaces) of ", kSizeNames.List());
+  }
+  const int64_t value =
+      std::array<int64_t, 5>{spec.conv.spatial_rank(), spec.batch, spec.input_features,
+                             spec.output_features, spec.conv.groups()}[static_cast<int>(*size)];
+  return (less && value < bound) || (equal && value == bound) || (greater && value > bound);
+}
+
+absl::Status SetField(const Source& source, absl::string_view key, absl::string_view value,
+                      Waiver& waiver) {
+  if (value.empty()) return source.ErrorAt(key, absl::StrCat(key, " has no value"));
+  if (key == "reason") {
+    waiver.reason = Printable(value);
+  } else if (key == "case") {
+    for (const absl::string_view term :
+         absl::StrSplit(value, absl::ByAnyChar(" \t,"), absl::SkipEmpty())) {
+      if (const absl::Status status = Holds(term, {}, {}).status(); !status.ok())
+        return source.ErrorAt(term, status.message());
+      waiver.case_terms.emplace_back(term);
+    }
+  } else if (std::ranges::count(kPatternKeys, key) > 0) {
+    waiver.patterns[std::string(key)] = std::string(value);
+  } else {
+    return source.ErrorAt(key,
+                          absl::StrCat("unknown key '", Printable(key), "': the keys are ",
+                                       absl::StrJoin(kPatternKeys, ", "), ", case and reason"));
+  }
+  const auto failures = absl::MakeConstSpan(kOutcomeNames.spellings)
+                            .subspan(static_cast<size_t>(Outcome::kWrongResult));
+  for (const std::string& pattern :
+       key == "outcome" ? Alternatives(value) : std::vector<std::string>()) {
+    if (std::ranges::none_of(failures, [&](const char* name) { return Glob(pattern, name); })) {
+      return source.ErrorAt(value, absl::StrCat("'", Printable(pattern), "' is not one of ",
+                                                absl::StrJoin(failures, ", ")));
+    }
+  }
+  return absl::OkStatus();
+}
+
+// A pattern on one line that matches the text.
+std::string PatternFor(const std::string& text) {
+  const std::string pattern = absl::StrReplaceAll(text, {{"\n", "*"}, {" | ", "*"}});
+  const absl::string_view stripped = absl::StripAsciiWhitespace(pattern);
+  const bool plain =
+      !stripped.empty() && stripped.size() == pattern.size() && Printable(pattern) == pattern;
+  return plain ? pattern : "*";
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Waiver>> ParseWaivers(absl::string_view text,
+                                                 absl::string_view file_name) {
+  const Source source = {file_name, text};
+  std::vector<Waiver> waivers;
+  std::set<absl::string_view> keys;
+  int number = 0;
+  for (absl::string_view line : absl::StrSplit(text, '\n')) {
+    ++number;
+    line = absl::StripAsciiWhitespace(line);
+    if (line.empty() || line[0] == '#') continue;
+    if (line == "[waiver]") {
+      waivers.push_back({.location = absl::StrCat(file_name, ":", number)});
+      keys.clear();
+      continue;
+    }
+    const size_t sign = line.find('=');
+    if (sign == absl::string_view::npos)
+      return source.ErrorAt(line, "expected '[waiver]' or 'key = value'");
+    const absl::string_view key = absl::StripAsciiWhitespace(line.substr(0, sign));
+    const absl::string_view value = absl::StripAsciiWhitespace(line.substr(sign + 1));
+    if (key == "format") {
+      if (value == absl::StrCat(kWaiverVersion)) continue;
+      return source.ErrorAt(value, absl::StrCat("this convcheck reads waivers of format ",
+                                                kWaiverVersion, " only: use a newer one"));
+    }
+    if (waivers.empty()) return source.ErrorAt(line, "expected '[waiver]' before this line");
+    if (!keys.insert(key).second)
+      return source.ErrorAt(key,
+                            absl::StrCat(key, " is given twice: is a '[waiver]' line missing?"));
+    RETURN_IF_ERROR(SetField(source, key, value, waivers.back()));
+  }
+  for (const Waiver& waiver : waivers) {
+    if (waiver.reason.empty()) return Invalid(waiver.location, ":1: the waiver needs a reason");
+    if (waiver.patterns.empty() && waiver.case_terms.empty())
+      return Invalid(waiver.location,
+                     ":1: the waiver has no condition, and would waive everything");
+  }
+  return waivers;
+}
+
+absl::StatusOr<std::vector<Waiver>> ReadWaivers(const std::vector<std::string>& paths) {
+  std::vector<Waiver> waivers;
+  for (const std::string& path : paths) {
+    ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path));
+    ASSIGN_OR_RETURN(const std::vector<Waiver> more, ParseWaivers(text, path));
+    waivers.insert(waivers.end(), more.begin(), more.end());
+  }
+  return waivers;
+}
+
+bool Matches(const Waiver& waiver, const Finding& finding, const std::string& variant) {
+  const BackendInfo& info = finding.backend.info;
+  const std::multimap<std::string, std::string> texts = {
+      {"backend", info.name},
+      {"backend", finding.backend.spec},
+      {"version", info.version},
+      {"device", info.device},
+      {"variant", variant},
+      {"outcome", kOutcomeNames[finding.result.outcome]},
+      {"message", finding.result.message},
+      {"message", finding.result.symptom},
+      {"finding", finding.name}};
+  for (const auto& entry : waiver.patterns) {
+    const auto [first, last] = texts.equal_range(entry.first);
+    if (std::none_of(first, last,
+                     [&](const auto& text) { return Glob(entry.second, text.second); }))
+      return false;
+  }
+  const Features features = FeaturesOf(finding.test_case);
+  const ConvSpec spec = PrincipalSpec(finding.test_case.module).value_or(ConvSpec());
+  return std::ranges::all_of(waiver.case_terms, [&](const std::string& term) {
+    return ValueOrDie(Holds(term, features, spec));
+  });
+}
+
+std::vector<std::string> ApplyWaivers(const std::vector<Waiver>& waivers,
+                                      std::vector<Finding>& findings) {
+  std::set<const Waiver*> used;
+  for (Finding& finding : findings) {
+    std::set<std::string> reasons;
+    bool all_covered = true;
+    for (const auto& [variant, count] : finding.variants) {
+      bool covered = false;
+      for (const Waiver& waiver : waivers) {
+        if (!Matches(waiver, finding, variant)) continue;
+        covered = true;
+        used.insert(&waiver);
+        reasons.insert(waiver.reason);
+      }
+      all_covered = all_covered && covered;
+    }
+    finding.waiver = all_covered ? absl::StrJoin(reasons, "; ") : "";
+  }
+  std::vector<std::string> unused;
+  for (const Waiver& waiver : waivers) {
+    if (!used.contains(&waiver))
+      unused.push_back(absl::StrCat(Printable(waiver.location), " (", waiver.reason, ")"));
+  }
+  return unused;
+}
+
+std::string SuggestWaiver(const Finding& finding) {
+  std::string text = "[waiver]\n";
+  const auto field = [&](const char* key, const std::string& value) {
+    if (!value.empty() && value != "*") absl::StrAppend(&text, key, " = ", value, "\n");
+  };
+  field("backend", PatternFor(finding.backend.info.name));
+  field("version", PatternFor(finding.backend.info.version));
+  std::vector<std::string> variants;
+  for (const auto& [variant, count] : finding.variants) variants.push_back(PatternFor(variant));
+  if (variants.size() <= 4 && !finding.variants.contains("default"))
+    field("variant", absl::StrJoin(variants, " | "));
+  field("outcome", kOutcomeNames[finding.result.outcome]);
+  field("message", PatternFor(finding.result.symptom));
+
+  // What reduction could not take away. Its defaults say nothing of the cause.
+  std::vector<std::string> terms;
+  const Features features = finding.reproducible ? FeaturesOf(finding.test_case) : Features();
+  using enum Feature;
+  for (const Feature feature : kFeatureNames.Values()) {
+    const bool incidental = feature == kF32 || (feature >= k0D && feature <= kOtherLabels) ||
+                            feature == kFused || (feature >= kExactData && feature <= kRealData) ||
+                            feature == kAsymmetricPadding;
+    if (Has(features, feature) && (!incidental || feature == kBatchGrouped))
+      terms.emplace_back(kFeatureNames[feature]);
+  }
+  if (Has(features, kFeatureGrouped) || Has(features, kDepthwise) ||
+      Has(features, kDepthwiseMultiplier))
+    terms.emplace_back("groups>1");
+  field("case", absl::StrJoin(terms, " "));
+  // With nothing to say of the case, the waiver would cover every such failure of the backend.
+  if (terms.empty() && finding.reproducible) field("finding", finding.name);
+  field("reason", "Known since finding " + finding.name);
+  return text;
+}
+
+}  // namespace convcheck

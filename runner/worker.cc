@@ -1,0 +1,175 @@
+#include "runner/worker.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "base/text.h"
+#include "runner/worker_process.h"
+
+namespace convcheck {
+
+namespace {
+
+using End = WorkerProcess::End;
+
+// After so many deaths on one case, a backend's other variants are left out.
+constexpr size_t kMaxDeaths = 3;
+
+// Failed assertions all abort alike, so their first words tell them apart.
+std::string FailedAssertion(const std::string& output) {
+  const std::string lower = absl::AsciiStrToLower(output);
+  for (const char* mark : {"check failed", "assertion", "what():"}) {
+    const size_t start = lower.rfind(mark);
+    if (start == std::string::npos) continue;
+    const std::string words = SymptomOf(output.substr(start));
+    return absl::StrCat(
+        ": ", absl::StripAsciiWhitespace(words.substr(0, std::min<size_t>(words.find(" ("), 60))));
+  }
+  return "";
+}
+
+void AttachOutput(const std::string& output, CheckResult& result) {
+  if (output.empty()) return;
+  result.details.emplace_back("output", output);
+  if (result.outcome == Outcome::kCrash && result.symptom == "SIGABRT")
+    result.symptom += Printable(FailedAssertion(output));
+}
+
+CheckResult DeathResult(End end, const Activity& activity, double timeout, int64_t memory_bytes) {
+  CheckResult result = {.variant = activity.variant.data(), .outcome = Outcome::kCrash};
+  if (end == End::kTimedOut) {
+    result.outcome = Outcome::kHang;
+    result.message = absl::StrCat("no result after ", timeout, " s");
+  } else if (end == End::kOutOfMemory) {
+    result.message = absl::StrCat("out of memory: above the limit of ", memory_bytes >> 20, " MiB");
+    result.symptom = "out of memory";
+    if (activity.since == 0) result.outcome = Outcome::kUnsupported;  // The reference took it.
+  } else {
+    result.symptom = result.message = DescribeExit(activity.wait_status);
+    if (activity.since == 0) result.message += ", after the backend had returned";
+  }
+  if (result.variant.empty() && activity.since != 0) result.message += ", while listing variants";
+  return result;
+}
+
+bool IsDeath(const CheckResult& result) {
+  return result.outcome == Outcome::kCrash || result.outcome == Outcome::kHang;
+}
+
+}  // namespace
+
+Worker::Worker(WorkerOptions options) : options_(std::move(options)) {}
+Worker::~Worker() = default;
+
+absl::StatusOr<std::unique_ptr<Worker>> Worker::Start(WorkerOptions options) {
+  std::unique_ptr<Worker> worker(new Worker(std::move(options)));
+  RETURN_IF_ERROR(worker->Launch());
+  return worker;
+}
+
+void Worker::Reset() {
+  if (!fresh_) process_.reset();
+}
+
+absl::Status Worker::Launch() {
+  ASSIGN_OR_RETURN(std::unique_ptr<WorkerProcess> process, WorkerProcess::Start(options_.program));
+  const double seconds = std::max(options_.timeout, 10.0);
+  std::string line;
+  const End end = process->Exchange(Encode(OpenMessage{options_.backends, options_.options}),
+                                    {seconds, seconds, options_.memory_bytes}, line);
+  if (end == End::kCancelled) return absl::CancelledError("interrupted");
+  OpenedMessage reply;
+  if (end != End::kReplied || !Decode(line, reply)) {
+    reply.status = absl::UnavailableError(
+        end == End::kTimedOut
+            ? absl::StrCat("it was still silent after ", seconds, " s (see --timeout)")
+        : end == End::kOutOfMemory
+            ? "it passed the memory limit while starting (see --memory-limit)"
+            : "it ended while starting, with " + DescribeExit(process->activity().wait_status));
+  }
+  if (!reply.status.ok()) {
+    const std::string output = process->LastOutput();
+    const int index = process->activity().backend;
+    if (index < 0) return Invalid("cannot start a worker process: ", output);
+    const char* verb = absl::IsUnavailable(reply.status) ? " is unavailable: " : ": ";
+    return {reply.status.code(),
+            Printable(absl::StrCat(options_.backends[index], verb, reply.status.message(),
+                                   output.empty() ? "" : "\n", output))};
+  }
+  backends_ = std::move(reply.backends);
+  for (size_t i = 0; i < backends_.size(); ++i) {
+    if (backends_[i].name.empty()) backends_[i].name = Printable(options_.backends[i]);
+  }
+  asked_options_ = std::move(reply.asked_options);
+  process_ = std::move(process);
+  fresh_ = true;
+  return absl::OkStatus();
+}
+
+absl::Status Worker::Attempt(CheckMessage& message, double timeout, CaseResults& results) {
+  if (process_ == nullptr) RETURN_IF_ERROR(Launch());
+  std::string line;
+  End end = process_->Exchange(
+      Encode(message), {timeout, std::numeric_limits<double>::infinity(), options_.memory_bytes},
+      line);
+  const bool was_fresh = std::exchange(fresh_, false);
+  CheckedMessage reply;
+  if (end == End::kReplied && !Decode(line, reply)) {
+    process_->Kill();
+    end = End::kDied;
+  }
+
+  int culprit = reply.poisoned_by;
+  if (end == End::kReplied) {
+    for (size_t i = 0; i < results.size(); ++i) {
+      for (CheckResult& result : reply.results[i]) {
+        if (IsFailure(result.outcome) && result.outcome != Outcome::kWrongResult)
+          AttachOutput(process_->LastOutput(), result);
+        results[i].push_back(std::move(result));
+      }
+    }
+    message.backends.erase(message.backends.begin(),
+                           culprit < 0 ? message.backends.end() : message.backends.find(culprit));
+    if (culprit < 0) return absl::OkStatus();
+  }
+
+  const std::unique_ptr<WorkerProcess> spent = std::move(process_);
+  spent->Kill();
+  if (end == End::kCancelled) return absl::CancelledError("interrupted");
+  // Caches that grew over many cases are not this case's fault.
+  if (end == End::kOutOfMemory && !was_fresh) return absl::OkStatus();
+  if (end != End::kReplied) {
+    const Activity& activity = spent->activity();
+    if (activity.backend < 0)
+      return absl::InternalError("a worker died before any backend ran: " + spent->LastOutput());
+    // The last to run may be of an earlier case, and not asked for now.
+    culprit = message.backends.contains(activity.backend) ? activity.backend
+                                                          : message.backends.begin()->first;
+    AttachOutput(spent->LastOutput(), results[culprit].emplace_back(DeathResult(
+                                          end, activity, timeout, options_.memory_bytes)));
+  }
+  std::set<std::string>& skip = message.backends[culprit];
+  const size_t skipped = skip.size();
+  for (const CheckResult& result : results[culprit]) skip.insert(result.variant);
+  if (skip.contains("") || skip.size() == skipped || !message.variant.empty() ||
+      std::ranges::count_if(results[culprit], IsDeath) >= kMaxDeaths) {
+    message.backends.erase(culprit);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<CaseResults> Worker::Check(const Case& test_case, const CheckRequest& request) {
+  CheckMessage message = {FormatReproducer(test_case), request.variant, request.diagnose};
+  CaseResults results(options_.backends.size());
+  for (int i = 0; i < std::ssize(results); ++i) {
+    if (request.backend < 0 || request.backend == i) message.backends[i] = {};
+  }
+  const double timeout =
+      request.timeout > 0 ? std::min(request.timeout, options_.timeout) : options_.timeout;
+  while (!message.backends.empty()) RETURN_IF_ERROR(Attempt(message, timeout, results));
+  return results;
+}
+
+}  // namespace convcheck

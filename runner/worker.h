@@ -1,0 +1,57 @@
+// Runs backends in a process of their own. A crash, a hang, exhausted memory or a lost device is a
+// result like any other, and the next case gets a fresh process.
+#ifndef CONVCHECK_RUNNER_WORKER_H_
+#define CONVCHECK_RUNNER_WORKER_H_
+
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "backends/backend.h"
+#include "runner/case_runner.h"
+
+namespace convcheck {
+
+class WorkerProcess;
+struct CheckMessage;
+
+struct WorkerOptions {
+  std::string program;  // convcheck itself.
+  std::vector<std::string> backends;
+  std::map<std::string, std::string> options;
+  double timeout = 30;  // Seconds for one call of a backend.
+  int64_t memory_bytes = int64_t{8} << 30;
+};
+
+class Worker : public CaseRunner {
+ public:
+  // Fails as OpenBackend does, with the backend named. One that crashes or stays silent while it
+  // starts is Unavailable.
+  static absl::StatusOr<std::unique_ptr<Worker>> Start(WorkerOptions options);
+  ~Worker() override;
+
+  const std::vector<BackendInfo>& backends() const { return backends_; }
+  // The keys of the options that some backend knows.
+  const std::set<std::string>& asked_options() const { return asked_options_; }
+
+  absl::StatusOr<CaseResults> Check(const Case& test_case, const CheckRequest& request) override;
+  void Reset() override;
+
+ private:
+  explicit Worker(WorkerOptions options);
+  absl::Status Launch();
+  // One exchange. Adds to `results`, and removes from `message` what need not be asked again.
+  absl::Status Attempt(CheckMessage& message, double timeout, CaseResults& results);
+
+  WorkerOptions options_;
+  std::unique_ptr<WorkerProcess> process_;  // Null until it is needed again.
+  bool fresh_ = true;                       // The process has checked nothing yet.
+  std::vector<BackendInfo> backends_;
+  std::set<std::string> asked_options_;
+};
+
+}  // namespace convcheck
+
+#endif  // CONVCHECK_RUNNER_WORKER_H_

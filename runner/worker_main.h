@@ -1,0 +1,12 @@
+#ifndef CONVCHECK_RUNNER_WORKER_MAIN_H_
+#define CONVCHECK_RUNNER_WORKER_MAIN_H_
+
+namespace convcheck {
+
+// The whole of "convcheck worker": the keeper and the worker of worker_channel.h. Returns the exit
+// code.
+int WorkerMain();
+
+}  // namespace convcheck
+
+#endif  // CONVCHECK_RUNNER_WORKER_MAIN_H_

@@ -1,0 +1,55 @@
+// One worker process as its parent sees it: a line goes in, and a line or a death comes back.
+#ifndef CONVCHECK_RUNNER_WORKER_PROCESS_H_
+#define CONVCHECK_RUNNER_WORKER_PROCESS_H_
+
+#include <memory>
+#include <string>
+
+#include "base/process.h"
+#include "runner/worker_channel.h"
+
+namespace convcheck {
+
+class WorkerProcess {
+ public:
+  struct Limits {
+    double backend_seconds;  // For one call of a backend.
+    double total_seconds;    // For the whole exchange.
+    int64_t memory_bytes;    // Resident, with all descendants.
+  };
+  enum class End : uint8_t { kReplied, kDied, kTimedOut, kOutOfMemory, kCancelled };
+
+  // `program` is convcheck itself.
+  static absl::StatusOr<std::unique_ptr<WorkerProcess>> Start(const std::string& program);
+  WorkerProcess(const WorkerProcess&) = delete;
+  WorkerProcess& operator=(const WorkerProcess&) = delete;
+  // Lets the backends close, if the worker is still alive.
+  ~WorkerProcess();
+
+  // After any end but kReplied, the worker and all its descendants are gone.
+  End Exchange(const std::string& request, const Limits& limits, std::string& reply);
+  void Kill();
+
+  const Activity& activity() const { return *activity_; }
+  // The last lines that the worker wrote to standard output and error in the last exchange.
+  std::string LastOutput();
+
+ private:
+  WorkerProcess() = default;
+  // False if there was nothing to read.
+  bool ReadOutput();
+  End Await(const Limits& limits, std::string& reply);
+
+  pid_t keeper_ = 0;
+  Descriptor channel_;
+  Descriptor lifeline_;
+  Descriptor output_pipe_;
+  Activity* activity_ = nullptr;
+  LineReader replies_;
+  std::string output_;
+  double next_memory_check_ = 0;
+};
+
+}  // namespace convcheck
+
+#endif  // CONVCHECK_RUNNER_WORKER_PROCESS_H_
