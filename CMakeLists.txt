@@ -20,12 +20,11 @@ target_include_directories(convcheck_plugin_header INTERFACE backends/include)
 
 # In dependency order: each folder includes only those before it.
 foreach(folder base hlo cases oracle rewrites backends gpu generators properties runner cli)
-  if(EXISTS "${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt")
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()
 
 if(CONVCHECK_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(benchmarks)
 endif()

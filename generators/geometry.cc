@@ -34,8 +34,7 @@ int64_t Channels(Draw& draw, const Swarm& swarm, int64_t least) {
 }
 
 void DrawChannels(Draw& draw, const Swarm& swarm, Grouping grouping, ConvSpec& spec) {
-  spec.batch = draw.Weighted<int>({{94, 0}, {4, 1}, {2, 2}}) == 0
-                   ? draw.Size({1, 1, 1, 2, 2, 3, 4, 5})
+  spec.batch = draw.Percent(94)   ? draw.Size({1, 1, 1, 2, 2, 3, 4, 5})
                : draw.Percent(65) ? AroundWidth(draw)
                                   : draw.Size({128, 255, 256, 257, 1023, 1024, 1025, 2048, 4097});
   spec.input_features = Channels(draw, swarm, 1);
@@ -301,9 +300,15 @@ ConvSpec DrawGeometry(Draw& draw, const Profile& profile) {
     }
   }
   // Most cases are cheap. Those that aim at a large size get the room for it.
-  const bool roomy = spec.batch > 16 || draw.Percent(swarm.wide ? 45 : 12);
-  Fit(draw, roomy ? profile.max_work : std::min<int64_t>(profile.max_work, 4096),
-      profile.max_elements, spec);
+  const int64_t share =
+      spec.batch > 100
+          ? 1
+          : draw.Weighted<int64_t>(
+                {{swarm.wide ? 14 : 2, 1}, {swarm.wide ? 46 : 18, 8}, {swarm.wide ? 40 : 80, 32}});
+  const Profile usual;
+  Fit(draw, std::min(profile.max_work, std::max(profile.max_work, usual.max_work) / share),
+      std::min(profile.max_elements, std::max(profile.max_elements, usual.max_elements) / share),
+      spec);
   DrawLabels(draw, spec);
   if (form == Form::kInputGradient) return InputGradient(spec);
   if (form == Form::kFilterGradient) return FilterGradient(spec);

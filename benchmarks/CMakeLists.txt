@@ -1,0 +1,2 @@
+add_executable(zoo_benchmark zoo_benchmark.cc)
+target_link_libraries(zoo_benchmark PRIVATE convcheck_test_support)

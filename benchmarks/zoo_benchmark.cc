@@ -1,0 +1,143 @@
+// The figures of docs/measurements.md. They count cases, not seconds, so they are the same on any
+// machine.
+//
+//   zoo_benchmark find|baseline [SEEDS [MAX_CASES [FIRST_SEED]]]  cases until each fault is found
+//   zoo_benchmark reduce [SEED]                 the size of each fault's reproducer
+//   zoo_benchmark styles [CASES [SEED]]         false alarms on correct kernels
+//   zoo_benchmark distinct [TRIALS [CASES]]     findings with five faults planted at once
+#include <algorithm>
+#include <iostream>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "generators/draw.h"
+#include "runner/text_report.h"
+#include "tests/faults/measure.h"
+#include "tests/faults/zoo.h"
+
+namespace convcheck::zoo {
+namespace {
+
+constexpr int64_t kNever = INT64_MAX;
+
+int64_t Median(std::vector<int64_t> values) {
+  std::ranges::sort(values);
+  return values.empty() ? 0 : values[values.size() / 2];
+}
+
+std::string Shown(int64_t cases) { return cases == kNever ? "never" : absl::StrCat(cases); }
+
+int Find(Method method, int64_t seeds, int64_t max_cases, int64_t first_seed) {
+  std::map<std::string, std::vector<int64_t>> cases;
+  for (int64_t seed = first_seed; seed < first_seed + seeds; ++seed) {
+    const std::map<std::string, int64_t> found = CasesToFind(method, seed, max_cases);
+    for (const ZooEntry& fault : AllFaults())
+      cases[fault.name].push_back(found.contains(fault.name) ? found.at(fault.name) : kNever);
+  }
+  struct Group {
+    std::vector<int64_t> medians;
+    int64_t worst = 0;
+    int always = 0;
+  };
+  std::map<std::string, Group> groups;
+  for (const ZooEntry& fault : AllFaults()) {
+    const int64_t median = Median(cases[fault.name]);
+    const int64_t worst = std::ranges::max(cases[fault.name]);
+    absl::PrintF("%-44s %-6s %-4s median %6s  worst %6s\n", fault.name,
+                 fault.narrow ? "narrow" : "", fault.late ? "late" : "", Shown(median),
+                 Shown(worst));
+    for (const auto& [name, member] :
+         {std::pair("all", true), {"narrow", fault.narrow}, {"late", fault.late}}) {
+      if (!member) continue;
+      Group& group = groups[name];
+      group.medians.push_back(median);
+      group.worst = std::max(group.worst, worst);
+      group.always += worst != kNever ? 1 : 0;
+    }
+  }
+  for (const auto& [name, group] : groups) {
+    absl::PrintF("%s: %d of %d found on each of %d seeds; median %s cases, worst %s\n", name,
+                 group.always, group.medians.size(), seeds, Shown(Median(group.medians)),
+                 Shown(group.worst));
+  }
+  return method == Method::kBaseline || groups["all"].worst != kNever ? 0 : 1;
+}
+
+int ReduceAll(int64_t seed) {
+  const std::map<std::string, int64_t> found = CasesToFind(Method::kConvcheck, seed, 20000);
+  std::vector<int64_t> sizes;
+  for (const ZooEntry& fault : AllFaults()) {
+    if (!fault.has_case || !found.contains(fault.name)) continue;
+    absl::PrintF("%-44s %6d input elements\n", fault.name,
+                 sizes.emplace_back(ReducedSize(fault.name, seed, found.at(fault.name) - 1)));
+  }
+  absl::PrintF("%d reproducers; median %d input elements; %d have at most 16\n", sizes.size(),
+               Median(sizes),
+               std::ranges::count_if(sizes, [](int64_t size) { return size <= 16; }));
+  return 0;
+}
+
+int CorrectStyles(int64_t cases, int64_t seed) {
+  const StyleCounts counts = RunStyles(seed, cases, /*per_case=*/1);
+  for (const auto& [style, outcomes] : counts.by_style)
+    absl::PrintF("%-26s %s\n", style, CountsText(outcomes));
+  for (const std::string& alarm : counts.false_alarms) absl::PrintF("false alarm: %s\n", alarm);
+  absl::PrintF("%d cases, %d false alarms; under the default contract: %s\n", counts.cases,
+               counts.false_alarms.size(), CountsText(counts.default_contract));
+  return counts.false_alarms.empty() ? 0 : 1;
+}
+
+// One fault that hits about a third of all cases, and four drawn from those that hit under a tenth.
+int Distinct(int64_t trials, int64_t cases) {
+  const std::vector<std::string> rare = RareKernelFaults();
+  int met = 0;
+  for (int64_t trial = 0; trial < trials; ++trial) {
+    std::vector<std::string> faults =
+        Draw(rc::Random({static_cast<uint64_t>(trial), 0, 0, 0})).Shuffled(rare);
+    faults.resize(4);
+    faults.emplace_back(
+        std::array{"wrong-with-stride", "wrong-in-f32", "wrong-with-one-batch"}[trial % 3]);
+    const Distinctness result = FuzzTogether(faults, trial + 1, cases);
+    const bool ok =
+        result.findings <= 8 && std::ranges::all_of(result.by_fault, [](const auto& entry) {
+          return entry.second == 1 || entry.second == 2;
+        });
+    met += ok ? 1 : 0;
+    absl::PrintF("%-6s %d findings, %.0f%% of checks in triage: %s\n", ok ? "met" : "MISSED",
+                 result.findings, 100 * result.reduction_share,
+                 absl::StrJoin(result.by_fault, " ", absl::PairFormatter("=")));
+    std::cout << std::flush;
+  }
+  absl::PrintF("%d of %d trials gave at most 8 findings, with each fault once or twice\n", met,
+               trials);
+  return 0;
+}
+
+int Main(const std::vector<std::string>& arguments) {
+  std::vector<int64_t> numbers;
+  for (size_t i = 1; i < arguments.size(); ++i) {
+    if (!absl::SimpleAtoi(arguments[i], &numbers.emplace_back()) || numbers.back() < 1) return 2;
+  }
+  const auto number = [&](size_t i, int64_t otherwise) {
+    return i < numbers.size() ? numbers[i] : otherwise;
+  };
+  const std::string mode = arguments.empty() ? "" : arguments[0];
+  if (mode == "find" || mode == "baseline")
+    return Find(mode == "find" ? Method::kConvcheck : Method::kBaseline, number(0, 10),
+                number(1, 20000), number(2, 1));
+  if (mode == "reduce") return ReduceAll(number(0, 1));
+  if (mode == "styles") return CorrectStyles(number(0, 1000000), number(1, 1));
+  if (mode == "distinct") return Distinct(number(0, 30), number(1, 10000));
+  return 2;
+}
+
+}  // namespace
+}  // namespace convcheck::zoo
+
+int main(int argc, char** argv) {
+  const int code = convcheck::zoo::Main({argv + 1, argv + argc});
+  if (code == 2)
+    std::cerr << "usage: zoo_benchmark find|baseline|reduce|styles|distinct [NUMBER]...\n";
+  return code;
+}

@@ -1,0 +1,212 @@
+// Job::Compute: lists each result's products, and sums them in the job's arithmetic.
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <span>
+
+#include "tests/faults/job.h"
+
+namespace convcheck::zoo {
+namespace {
+
+struct Term {
+  double a, b;
+};
+using Terms = std::span<const Term>;
+
+// Spatial offsets. `x` is -1 in padding or a hole.
+struct Site {
+  int64_t x, w, y;
+};
+
+std::vector<Site> ListSites(const Job& job) {
+  std::vector<Site> sites = {{0, 0, 0}};
+  for (size_t d = 0; d < job.axes.size(); ++d) {
+    const Axis& axis = job.axes[d];
+    std::vector<Site> longer;
+    for (int64_t p = 0; p < axis.output; ++p) {
+      for (int64_t k = 0; k < axis.kernel; ++k) {
+        Tap tap = job.CorrectTap(axis, p, k);
+        if (job.edit_tap) job.edit_tap(d, p, k, tap);
+        const bool inside = tap.x >= 0 && tap.x < axis.input;
+        if (tap.w < 0 || tap.w >= axis.kernel || (!inside && !job.arithmetic.multiplies_padding))
+          continue;
+        for (const Site& s : sites)
+          longer.push_back({inside && s.x >= 0 ? s.x * axis.input + tap.x : -1,
+                            s.w * axis.kernel + tap.w, s.y * axis.output + p});
+      }
+    }
+    sites = std::move(longer);
+  }
+  return sites;
+}
+
+// Calls visit(result offset, term) for every product.
+template <typename Visit>
+void ForEachTerm(const Job& job, const std::vector<Site>& sites, const Visit& visit) {
+  const convcheck_problem& p = job.problem;
+  const int64_t features = p.w->dims[0];
+  const int64_t x_size = SizeOf(*p.x) / (p.x->dims[0] * p.x->dims[1]);
+  const int64_t w_size = SizeOf(*p.w) / (features * job.inputs);
+  const int64_t y_size = SizeOf(*p.y) / (job.batch * features);
+  for (int64_t row = 0; row < job.batch * features; ++row) {
+    const int64_t n = row / features;
+    const int64_t o = row % features;
+    const int64_t group = o / job.outputs;
+    for (int64_t i = 0; i < job.inputs; ++i) {
+      Channel c = {p.batch_groups > 1 ? group * job.batch + n : n,
+                   p.feature_groups > 1 ? group * job.inputs + i : i, o, i};
+      if (job.edit_channel) job.edit_channel(n, o, i, c);
+      const auto within = [](int64_t value, int64_t size) { return value >= 0 && value < size; };
+      if (!within(c.batch, p.x->dims[0]) || !within(c.feature, p.x->dims[1]) ||
+          !within(c.kernel_output, features) || !within(c.kernel_input, job.inputs))
+        continue;
+      for (const Site& site : sites) {
+        const int64_t x = (c.batch * p.x->dims[1] + c.feature) * x_size + site.x;
+        const int64_t w = (c.kernel_output * job.inputs + c.kernel_input) * w_size + site.w;
+        const int64_t y = row * y_size + site.y;
+        if (job.pass == CONVCHECK_BACKWARD_INPUT) {
+          if (site.x >= 0) visit(x, Term{job.y[y], job.w[w]});
+        } else {
+          const bool filter = job.pass == CONVCHECK_BACKWARD_FILTER;
+          visit(filter ? w : y, Term{site.x < 0 ? 0 : job.x[x], filter ? job.y[y] : job.w[w]});
+        }
+      }
+    }
+  }
+}
+
+class FloatSums {
+ public:
+  FloatSums(const Job& job, ElementType result)
+      : job_(job),
+        format_(job.arithmetic.accumulator.value_or(result == ElementType::kF64 ? kF64Format
+                                                                                : kF32Format)) {}
+
+  double Round(double value) const {
+    value = format_.Round(value);
+    return job_.arithmetic.flushes && std::abs(value) < format_.SmallestNormal() ? 0 : value;
+  }
+
+  double Sum(Terms terms, double start) const {
+    const size_t half = terms.size() / 2;
+    switch (job_.arithmetic.order) {
+      case Order::kReversed:
+        return std::accumulate(terms.rbegin(), terms.rend(), start,
+                               [this](double s, const Term& t) { return Step(s, t); });
+      case Order::kPairwise:
+        return half == 0 ? InOrder(terms, start)
+                         : Round(Sum(terms.first(half), start) + Sum(terms.subspan(half), 0));
+      case Order::kSplit:
+        for (size_t at = 0; at < terms.size(); at += 7)
+          start = Round(start + InOrder(Block(terms, at, 7), 0));
+        return start;
+      case Order::kMatrixUnit:
+        for (size_t at = 0; at < terms.size(); at += 4)
+          start = AlignedSum(Block(terms, at, 4), start);
+        return start;
+      default:
+        return InOrder(terms, start);
+    }
+  }
+
+ private:
+  static Terms Block(Terms terms, size_t at, size_t size) {
+    return terms.subspan(at, std::min(size, terms.size() - at));
+  }
+
+  double Step(double sum, const Term& term) const {
+    if (job_.arithmetic.fma && !job_.edit_product) return Round(std::fma(term.a, term.b, sum));
+    double product = Round(term.a * term.b);
+    if (job_.edit_product) job_.edit_product(product);
+    return Round(sum + product);
+  }
+
+  double InOrder(Terms terms, double sum) const {
+    for (const Term& term : terms) sum = Step(sum, term);
+    return sum;
+  }
+
+  // Aligns exact products to the largest exponent, cuts them there, and truncates their sum.
+  double AlignedSum(Terms terms, double start) const {
+    double largest = std::abs(start);
+    for (const Term& term : terms) largest = std::max(largest, std::abs(term.a * term.b));
+    if (format_ == kF64Format || !(largest > 0 && largest <= format_.Largest()))
+      return InOrder(terms, start);
+    const int place = std::ilogb(largest) + 1 - format_.significand_bits;
+    double sum = std::trunc(std::ldexp(start, -place));
+    for (const Term& term : terms) sum += std::trunc(std::ldexp(term.a * term.b, -place));
+    return format_.Truncate(std::ldexp(sum, place));
+  }
+
+  const Job& job_;
+  FloatFormat format_;
+};
+
+double IntegerSum(const Job& job, Terms terms, ElementType type) {
+  __int128 sum = 0;
+  for (const Term& term : terms) {
+    int64_t product = static_cast<int64_t>(term.a) * static_cast<int64_t>(term.b);
+    if (auto edited = static_cast<double>(product); job.edit_product) {
+      job.edit_product(edited);
+      product = static_cast<int64_t>(edited);
+    }
+    sum += product;
+  }
+  if (job.arithmetic.integers_through_f32)
+    return ConvertTo(type, kF32Format.Round(static_cast<double>(sum)));
+  return job.arithmetic.saturates ? ConvertTo(type, static_cast<double>(sum))
+                                  : WrapTo(type, static_cast<int64_t>(sum));
+}
+
+void FlushOperands(Job& job) {
+  for (auto [values, type] : {std::pair(&job.x, job.x_type),
+                              {&job.w, job.w_type},
+                              {&job.y, job.y_type},
+                              {&job.bias, job.y_type},
+                              {&job.side, job.y_type}}) {
+    if (!IsFloat(type)) continue;
+    for (double& value : *values)
+      value = std::abs(value) < FormatOf(type).SmallestNormal() ? 0 : value;
+  }
+}
+
+}  // namespace
+
+void Job::Compute() {
+  if (arithmetic.flushes) FlushOperands(*this);
+  std::vector<double>& out = result();
+  const ElementType type = TypeOf(result_tensor());
+  const bool fused = pass == CONVCHECK_FUSED;
+  const bool integers = !IsFloat(fused ? x_type : type);
+  const std::vector<double> transformed =
+      arithmetic.winograd ? WinogradSums(*this) : std::vector<double>();
+
+  // A counting sort of the products by their result.
+  const std::vector<Site> sites = arithmetic.winograd ? std::vector<Site>() : ListSites(*this);
+  std::vector<int64_t> ends(out.size() + 1);
+  ForEachTerm(*this, sites, [&](int64_t at, const Term&) { ++ends[at + 1]; });
+  std::partial_sum(ends.begin(), ends.end(), ends.begin());
+  std::vector<Term> terms(ends.back());
+  ForEachTerm(*this, sites, [&](int64_t at, const Term& term) { terms[ends[at]++] = term; });
+
+  const FloatSums floats(*this, type);
+  const auto step = [&](double value) { return floats.Round(value); };
+  for (size_t i = 0; i < out.size(); ++i) {
+    const Terms own(terms.begin() + (i == 0 ? 0 : ends[i - 1]), terms.begin() + ends[i]);
+    const double own_bias = fused ? bias[Coordinate(i, 1)] : 0;
+    const double own_side = side.empty() ? 0 : step(side_scale * side[i]);
+    if (fused && arithmetic.bias_first && scale == 1 && !integers) {
+      out[i] = Activate(floats.Sum(own, floats.Round(own_bias + own_side)));
+      continue;
+    }
+    const double sum = arithmetic.winograd ? transformed[i]
+                       : integers ? IntegerSum(*this, own, fused ? ElementType::kS32 : type)
+                                  : floats.Sum(own, 0);
+    out[i] = !fused     ? sum
+             : epilogue ? epilogue(i, sum)
+                        : Activate(step(step(step(scale * step(sum)) + own_side) + own_bias));
+  }
+}
+
+}  // namespace convcheck::zoo

@@ -1,0 +1,220 @@
+#include "tests/faults/measure.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_join.h"
+#include "backends/naive_backend.h"
+
+#include "generators/draw.h"
+#include "oracle/evaluator.h"
+#include "properties/check.h"
+#include "tests/faults/module_faults.h"
+#include "tests/faults/zoo.h"
+#include "tests/support/in_process.h"
+
+namespace convcheck::zoo {
+namespace {
+
+// A variant for each faulty rewrite that touches the module, but for those in `skip`.
+std::unique_ptr<Backend> FaultyRewrites(const std::set<std::string>& skip) {
+  const auto apply = [&skip](const Module& module, const std::string& only) {
+    std::vector<Rewritten> results;
+    for (const RewriteFault& fault : RewriteFaults()) {
+      if (skip.contains(fault.name) || (!only.empty() && only != fault.name)) continue;
+      if (std::optional<Rewritten> result = fault.apply(module))
+        results.emplace_back(*std::move(result)).name = fault.name;
+    }
+    return absl::StatusOr<std::vector<Rewritten>>(std::move(results));
+  };
+  return MakeRewriteBackend({"faulty", apply}, MakeNaiveBackend());
+}
+
+// Every attribute is drawn on its own. A draw that is invalid or too large is drawn again.
+Case BaselineCase(uint64_t seed, int64_t index) {
+  Draw draw(rc::Random({seed, static_cast<uint64_t>(index), 1, 0}));
+  for (;;) {
+    using enum ElementType;
+    ConvSpec spec = {.batch = draw.Between(1, 4),
+                     .input_features = draw.Between(1, 8),
+                     .output_features = draw.Between(1, 8)};
+    spec.input_type = spec.kernel_type = draw.OneOf({kF16, kBF16, kF32, kF64, kS8});
+    spec.output_type = spec.input_type == kS8 ? kS32 : spec.input_type;
+    (draw.Percent(50) ? spec.conv.feature_group_count : spec.conv.batch_group_count) =
+        draw.Between(1, 4);
+    const auto rank = static_cast<int>(draw.Between(1, 3));
+    for (int d = 0; d < rank; ++d) {
+      spec.input_sizes.push_back(draw.Between(1, 10));
+      spec.conv.window.push_back({draw.Between(1, 4), draw.Between(1, 3), draw.Between(-1, 2),
+                                  draw.Between(-1, 2), draw.Between(1, 2), draw.Between(1, 2),
+                                  draw.Percent(50)});
+    }
+    spec.conv.labels = draw.Percent(50) ? ChannelsFirstLabels(rank) : ChannelsLastLabels(rank);
+    if (draw.Percent(50)) {
+      spec.epilogue = {.scale = 0.5,
+                       .side = draw.Percent(50),
+                       .bias_axis = kFeature,
+                       .activation = draw.OneOf({Activation::kNone, Activation::kRelu})};
+    }
+    if (!IsValid(spec) ||
+        Product(spec.OutputDims()) * Product(spec.KernelDims()) / spec.KernelDims()[0] >
+            Profile().max_work / 8 ||
+        Product(spec.InputDims()) > Profile().max_elements) {
+      continue;
+    }
+    Case test_case = {.module = BuildModule(spec)};
+    for (size_t i = 0; i < spec.Roles().size(); ++i)
+      test_case.data.emplace_back(Recipe{Pattern::kUniform, draw.Bits(), 128});
+    return test_case;
+  }
+}
+
+bool WithinTolerance(const Tensor& result, const Tensor& expected) {
+  for (int64_t i = 0; i < result.size(); ++i) {
+    if (!(std::abs(result.Get(i) - expected.Get(i)) <= 0.01 + 0.01 * std::abs(expected.Get(i))))
+      return false;
+  }
+  return true;
+}
+
+// The baseline gets the guard zones and poison for free. It is credited with a fault only on a
+// case that it lets the correct kernel pass.
+std::vector<std::string> BaselineFailures(const Case& test_case, Backend& backend, Backend& correct,
+                                          const std::set<std::string>& skip) {
+  std::vector<std::string> failures;
+  std::vector<Tensor> inputs;
+  std::optional<Tensor> expected;
+  const auto passes = [&](const Variant& variant) {
+    if (!expected) expected = Evaluate(test_case.module, inputs = MakeInputs(test_case));
+    const absl::StatusOr<Tensor> result = variant.run(inputs);
+    return result.ok() && WithinTolerance(*result, *expected);
+  };
+  const auto variants = [&](Backend& of) {
+    return of.ListVariants(test_case.module, {}, "").value_or(std::vector<Variant>());
+  };
+  for (const Variant& variant : variants(backend)) {
+    if (!skip.contains(variant.name) && !passes(variant) &&
+        std::ranges::all_of(variants(correct), passes))
+      failures.push_back(variant.name);
+  }
+  return failures;
+}
+
+}  // namespace
+
+std::vector<ZooEntry> AllFaults() {
+  std::vector<ZooEntry> entries;
+  for (const bool late : {false, true}) {
+    for (const Fault& fault : late ? LateFaults() : EarlyFaults())
+      entries.push_back({fault.name, fault.conditions.size() >= 3, late});
+  }
+  for (const RewriteFault& fault : RewriteFaults()) entries.push_back({fault.name});
+  for (const IrFault& fault : IrFaults())
+    entries.push_back({.name = fault.name, .has_case = false});
+  return entries;
+}
+
+std::map<std::string, int64_t> CasesToFind(Method method, uint64_t seed, int64_t max_cases) {
+  std::map<std::string, int64_t> found;
+  CheckOptions options;
+  const std::array backends = {convcheck::OpenZoo({{"variants", "faults"}}),
+                               FaultyRewrites(options.skip)};
+  const std::unique_ptr<Backend> correct = convcheck::OpenZoo({});
+  const size_t total = AllFaults().size();
+  for (int64_t index = 0; index < max_cases && found.size() < total; ++index) {
+    const Case test_case =
+        method == Method::kBaseline ? BaselineCase(seed, index) : GenerateCase(seed, index);
+    const auto record = [&](const std::string& name) {
+      found.emplace(name, index + 1);
+      options.skip.insert(name);
+    };
+    Checker checker(test_case);
+    for (const std::unique_ptr<Backend>& backend : backends) {
+      if (method == Method::kBaseline) {
+        std::ranges::for_each(BaselineFailures(test_case, *backend, *correct, options.skip),
+                              record);
+        continue;
+      }
+      for (const CheckResult& result : checker.Check(*backend, options)) {
+        if (IsFailure(result.outcome)) record(result.variant);
+      }
+    }
+    for (const IrFault& fault : IrFaults()) {
+      if (!found.contains(fault.name) && !fault.property_holds(test_case.module))
+        record(fault.name);
+    }
+  }
+  return found;
+}
+
+int64_t ReducedSize(const std::string& fault, uint64_t seed, int64_t index) {
+  const std::set<std::string> none;
+  const bool in_rewrite = std::ranges::count(RewriteFaults(), fault, &RewriteFault::name) > 0;
+  InProcessRunner runner(in_rewrite ? FaultyRewrites(none)
+                                    : convcheck::OpenZoo({{"variants", "faults"}}));
+  Failure failure = {.test_case = GenerateCase(seed, index)};
+  failure.result = ValueOrDie(runner.Check(failure.test_case, {.variant = fault}))[0].at(0);
+  return InputElements(Reduce(runner, failure, {}).failure.test_case.module);
+}
+
+StyleCounts RunStyles(uint64_t seed, int64_t cases, int per_case) {
+  const std::unique_ptr<Backend> backend = convcheck::OpenZoo({{"variants", "styles"}});
+  StyleCounts counts;
+  for (int64_t index = 0; counts.cases < cases; ++index) {
+    const Case test_case = GenerateCase(seed, index);
+    absl::StatusOr<std::vector<Variant>> variants = backend->ListVariants(test_case.module, {}, "");
+    if (!variants.ok()) continue;
+    ++counts.cases;
+    // The styles that have run least go first, so that those which take few cases get them all.
+    const auto runs = [&](const Variant& v) {
+      return CountOf(counts.by_style[v.name], Outcome::kPass);
+    };
+    std::ranges::stable_sort(*variants, {}, runs);
+    CheckOptions options;
+    for (size_t i = per_case; i < variants->size(); ++i) options.skip.insert((*variants)[i].name);
+    for (const CheckResult& result : Checker(test_case).Check(*backend, options)) {
+      ++counts.by_style[result.variant][static_cast<size_t>(result.outcome)];
+      if (result.contract.empty()) ++counts.default_contract[static_cast<size_t>(result.outcome)];
+      if (IsFailure(result.outcome))
+        counts.false_alarms.push_back(absl::StrCat(result.variant, " on seed ", seed, ", case ",
+                                                   index, ": ", result.message));
+    }
+  }
+  return counts;
+}
+
+std::vector<std::string> RareKernelFaults() {
+  constexpr int kSample = 3000;
+  const std::unique_ptr<Backend> backend = convcheck::OpenZoo({{"variants", "faults"}});
+  std::map<std::string, int> failures;
+  CheckOptions options;
+  for (int index = 0; index < kSample; ++index) {
+    for (const CheckResult& result : Checker(GenerateCase(0, index)).Check(*backend, options)) {
+      if (IsFailure(result.outcome) && ++failures[result.variant] > kSample / 10)
+        options.skip.insert(result.variant);
+    }
+  }
+  std::vector<std::string> rare;
+  for (const auto& [name, count] : failures) {
+    if (count >= kSample / 1000 && !options.skip.contains(name)) rare.push_back(name);
+  }
+  return rare;
+}
+
+Distinctness FuzzTogether(const std::vector<std::string>& faults, uint64_t seed, int64_t cases) {
+  InProcessRunner runner(convcheck::OpenZoo({{"faults", absl::StrJoin(faults, ",")}}));
+  const Summary summary = runner.Fuzz(seed, cases);
+  Distinctness result = {
+      .findings = std::ssize(summary.findings),
+      .reduction_share = 1 - static_cast<double>(cases) / static_cast<double>(runner.checks())};
+  for (const std::string& fault : faults) {
+    const std::unique_ptr<Backend> alone = convcheck::OpenZoo({{"faults", fault}});
+    result.by_fault[fault] =
+        static_cast<int>(std::ranges::count_if(summary.findings, [&](const Finding& finding) {
+          return IsFailure(Checker(finding.test_case).Check(*alone).at(0).outcome);
+        }));
+  }
+  return result;
+}
+
+}  // namespace convcheck::zoo

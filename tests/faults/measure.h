@@ -1,0 +1,55 @@
+// Measurements over the zoo. The benchmark runs them in full, and the tests in part.
+#ifndef CONVCHECK_TESTS_FAULTS_MEASURE_H_
+#define CONVCHECK_TESTS_FAULTS_MEASURE_H_
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "runner/summary.h"
+
+namespace convcheck::zoo {
+
+struct ZooEntry {
+  std::string name;
+  bool narrow = false;
+  bool late = false;
+  bool has_case = true;  // False for a fault of the IR, which has no reproducer.
+};
+std::vector<ZooEntry> AllFaults();
+
+enum class Method : uint8_t {
+  kConvcheck,
+  kBaseline,  // Uniform shapes, uniform data, and a tolerance of 0.01, absolute and relative.
+};
+
+// For each fault that was found within `max_cases`, how many cases that took.
+std::map<std::string, int64_t> CasesToFind(Method method, uint64_t seed, int64_t max_cases);
+
+// The input elements of the reproducer that case `index`, which shows the fault, reduces to.
+int64_t ReducedSize(const std::string& fault, uint64_t seed, int64_t index);
+
+struct StyleCounts {
+  std::map<std::string, OutcomeCounts> by_style;
+  OutcomeCounts default_contract =
+      {};             // Of the styles whose contract is no weaker than the default.
+  int64_t cases = 0;  // That some style ran.
+  std::vector<std::string> false_alarms;
+};
+// Generates cases until `cases` have run, each on `per_case` of the correct styles that take it.
+StyleCounts RunStyles(uint64_t seed, int64_t cases, int per_case);
+
+// The kernel faults that each fail between 0.1% and 10% of a sample of cases.
+std::vector<std::string> RareKernelFaults();
+
+struct Distinctness {
+  int64_t findings = 0;
+  std::map<std::string, int> by_fault;  // The findings whose case fails with that fault alone.
+  double reduction_share = 0;           // Of all checks, those that were not a case's own.
+};
+// A campaign on a backend with all of `faults` planted.
+Distinctness FuzzTogether(const std::vector<std::string>& faults, uint64_t seed, int64_t cases);
+
+}  // namespace convcheck::zoo
+
+#endif  // CONVCHECK_TESTS_FAULTS_MEASURE_H_

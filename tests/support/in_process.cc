@@ -1,0 +1,34 @@
+#include "tests/support/in_process.h"
+
+#include "backends/plugin_backend.h"
+#include "backends/registry.h"
+#include "properties/check.h"
+#include "tests/faults/zoo.h"
+
+namespace convcheck {
+
+std::unique_ptr<Backend> OpenZoo(const std::map<std::string, std::string>& values) {
+  BackendOptions options = {.values = values};
+  return MakePluginBackend(ValueOrDie(Plugin::Open(zoo::OpenZoo, options)));
+}
+
+std::unique_ptr<Backend> OpenOrDie(const std::string& spec) {
+  BackendOptions options;
+  return ValueOrDie(OpenBackend(spec, options));
+}
+
+absl::StatusOr<CaseResults> InProcessRunner::Check(const Case& test_case,
+                                                   const CheckRequest& request) {
+  ++checks_;
+  return CaseResults{Checker(test_case).Check(
+      *backend_, {.variant = request.variant, .diagnose = request.diagnose})};
+}
+
+Summary InProcessRunner::Fuzz(uint64_t seed, int64_t cases, const CampaignOptions& options) {
+  Summary summary = {.command = "fuzz", .plan = CampaignPlan{.seed = seed, .cases = cases}};
+  summary.backends.push_back({.identity = {backend_->info().name, backend_->info()}});
+  CONVCHECK_CHECK(RunCampaign(summary, {this}, options, {}).ok());
+  return summary;
+}
+
+}  // namespace convcheck
