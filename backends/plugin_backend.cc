@@ -57,7 +57,8 @@ class PluginBackend : public Backend {
                                                     const Conditions& conditions,
                                                     const std::string& only) override {
     const auto plan = std::make_shared<Plan>();
-    ASSIGN_OR_RETURN(plan->lowered, Lower(module, plugin_->capabilities()));
+    ASSIGN_OR_RETURN(plan->lowered,
+                     Lower(module, plugin_->capabilities(), conditions.backward_passes));
     if (const absl::Status size = VerifyRunnable(plan->lowered.module); !size.ok())
       return Unsupported("once lowered, ", size.message());
     const Computation& entry = plan->lowered.module.entry;

@@ -51,6 +51,14 @@ Opened OpenPlugin(const std::string& path, BackendOptions& options) {
   return MakePluginBackend(std::move(plugin));
 }
 
+// The interpreter comes from the environment, so that no reproducer can name it.
+Opened OpenXla() {
+  const std::string script = FindCompanion("xla_worker.py");
+  if (script.empty()) return absl::UnavailableError("xla_worker.py is not beside the program");
+  const char* python = std::getenv("CONVCHECK_PYTHON");
+  return StartExecBackend({python != nullptr ? python : "python3", script});
+}
+
 Opened OpenCudnn(bool plan_only, BackendOptions& options) {
   const std::string path = FindCompanion("libconvcheck_cudnn.so");
   if (path.empty())
@@ -79,7 +87,8 @@ Opened OpenBackend(absl::string_view spec, BackendOptions& options) {
   }
   if (spec == "naive") return MakeNaiveBackend();
   if (spec == "cudnn" || spec == "cudnn-plan") return OpenCudnn(spec == "cudnn-plan", options);
-  if (spec == "onednn" || spec == "xla")
+  if (spec == "xla") return OpenXla();
+  if (spec == "onednn")
     return absl::UnavailableError("this version of convcheck does not have it yet");
   return Invalid("unknown backend '", spec,
                  "': the backends are naive, group-converter[:STRATEGY], lowering[:TARGET], ",

@@ -90,14 +90,15 @@ int CorrectStyles(int64_t cases, int64_t seed) {
 
 // One fault that hits about a third of all cases, and four drawn from those that hit under a tenth.
 int Distinct(int64_t trials, int64_t cases) {
-  const std::vector<std::string> rare = RareKernelFaults();
+  const std::array common = {"wrong-with-stride", "wrong-in-f32", "wrong-with-one-batch"};
+  std::array<std::vector<std::string>, 3> rare;
+  std::ranges::transform(common, rare.begin(), RareKernelFaults);
   int met = 0;
   for (int64_t trial = 0; trial < trials; ++trial) {
     std::vector<std::string> faults =
-        Draw(rc::Random({static_cast<uint64_t>(trial), 0, 0, 0})).Shuffled(rare);
+        Draw(rc::Random({static_cast<uint64_t>(trial), 0, 0, 0})).Shuffled(rare[trial % 3]);
     faults.resize(4);
-    faults.emplace_back(
-        std::array{"wrong-with-stride", "wrong-in-f32", "wrong-with-one-batch"}[trial % 3]);
+    faults.emplace_back(common[trial % 3]);
     const Distinctness result = FuzzTogether(faults, trial + 1, cases);
     const bool ok =
         result.findings <= 8 && std::ranges::all_of(result.by_fault, [](const auto& entry) {

@@ -17,6 +17,9 @@ struct Conditions {
   bool least_alignment = false;
   // A fused side input shares the output's buffer, if the backend declares that it may.
   bool side_in_place = false;
+  // A convolution that has the form of a gradient reaches a backend as its backward pass, if it has
+  // one. Otherwise every convolution is a forward pass.
+  bool backward_passes = false;
   // Runs whose results must agree bit for bit under a deterministic contract.
   int runs = 1;
   bool operator==(const Conditions&) const = default;

@@ -84,7 +84,8 @@ absl::StatusOr<Data> ParseData(absl::string_view text, const Shape& shape) {
 std::string ConditionsText(const Conditions& conditions) {
   return absl::StrCat("runs=", conditions.runs,
                       conditions.least_alignment ? " least-alignment" : "",
-                      conditions.side_in_place ? " side-in-place" : "");
+                      conditions.side_in_place ? " side-in-place" : "",
+                      conditions.backward_passes ? " backward-passes" : "");
 }
 
 absl::StatusOr<Conditions> ParseConditions(absl::string_view text) {
@@ -94,10 +95,13 @@ absl::StatusOr<Conditions> ParseConditions(absl::string_view text) {
       conditions.least_alignment = true;
     } else if (word == "side-in-place") {
       conditions.side_in_place = true;
+    } else if (word == "backward-passes") {
+      conditions.backward_passes = true;
     } else if (!absl::ConsumePrefix(&word, "runs=") || !absl::SimpleAtoi(word, &conditions.runs) ||
                conditions.runs < 1 || conditions.runs > 1000) {
       return Invalid(
-          "a condition is least-alignment, side-in-place or runs=N, with N from 1 to 1000");
+          "a condition is least-alignment, side-in-place, backward-passes or runs=N, with N from 1 "
+          "to 1000");
     }
   }
   return conditions;
@@ -196,6 +200,7 @@ absl::StatusOr<Reproducer> ParseReproducer(absl::string_view text, absl::string_
   if (const absl::Status status = VerifyRunnable(reproducer.test_case.module); !status.ok()) {
     return source.ErrorAt(module_start, status.message());
   }
+  reproducer.test_case.conditions.backward_passes = !fields;
   if (!fields) return reproducer;
   for (const Field& field : *fields) {
     if (const absl::Status status = ApplyField(field, reproducer); !status.ok()) {

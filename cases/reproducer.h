@@ -20,7 +20,7 @@ using Notes = std::vector<std::pair<std::string, std::string>>;
 std::string FindNote(const Notes& notes, absl::string_view key);
 
 struct Reproducer {
-  // Plain HLO leaves `data` empty, though the module has parameters.
+  // Plain HLO leaves `data` empty, though the module has parameters, and allows backward passes.
   Case test_case;
   Notes notes;
 

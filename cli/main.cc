@@ -21,6 +21,7 @@ constexpr const char* kBackendHelp = R"(Backends:
   lowering[:TARGET]           the lowering to cuDNN calls; targets are cudnn, minimal
   cudnn                       cuDNN on a GPU
   cudnn-plan                  cuDNN's planner, with no GPU; checks no value
+  xla                         XLA, through JAX in python3 or $CONVCHECK_PYTHON
   plugin:PATH                 a shared library written against convcheck/plugin.h
   exec:COMMAND                a worker process in any language
   rewrite:COMMAND             your own pass, from standard input to standard output

@@ -203,7 +203,8 @@ ExitCode ReduceCommand(const Flags& flags) {
     checked |= replay.verdict <= Replayed::kPlanned;
     if (!replay.failure) continue;
 
-    Reduction reduction = Reduce(*target.worker, *replay.failure, {.seconds = seconds});
+    Reduction reduction =
+        Reduce(*target.worker, Sharpen(*target.worker, *replay.failure), {.seconds = seconds});
     Characterize(*target.worker, reduction, seconds / 2);
     Finding finding = MakeFinding(target.identity, reduction.failure.test_case,
                                   reduction.failure.result, fs::path(path).filename());

@@ -1,1 +1,1 @@
-convcheck_library(generators convcheck_oracle rapidcheck)
+convcheck_library(generators convcheck_oracle convcheck_rewrites rapidcheck)

@@ -109,6 +109,7 @@ Case DrawCase(const rc::Random& random, const Profile& profile) {
   test_case.data = ChooseData(test_case.module, data, draw.Bits());
   test_case.conditions = {.least_alignment = draw.Percent(25),
                           .side_in_place = spec.epilogue.side && draw.Percent(40),
+                          .backward_passes = draw.Percent(85),
                           .runs = draw.Percent(data == DataKind::kReal ? 50 : 3) ? 2 : 1};
   return test_case;
 }

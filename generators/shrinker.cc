@@ -7,6 +7,7 @@
 #include "generators/spec_shrinks.h"
 #include "generators/transplant.h"
 #include "oracle/evaluator.h"
+#include "rewrites/lowering.h"
 
 namespace convcheck {
 
@@ -17,6 +18,7 @@ using Shared = std::shared_ptr<const Case>;
 // Above this, data stays a recipe, and a reproducer a few lines.
 constexpr int64_t kMaxWrittenElements = 2048;
 constexpr int kPlainChoices = 3;
+constexpr int kRealChoices = 8;
 
 // Small integers that are the same in every run, so that one cause reduces to one case. A tiny
 // case may pass on one choice by coincidence, hence several.
@@ -24,10 +26,15 @@ Recipe PlainRecipe(size_t parameter, int choice) {
   return {.seed = 10 * choice + parameter + 1, .limit = 9};
 }
 
+// Choices past the plain ones are random floats.
 std::vector<Data> PlainData(size_t count, int choice) {
   std::vector<Data> data;
   data.reserve(count);
-  for (size_t i = 0; i < count; ++i) data.emplace_back(PlainRecipe(i, choice));
+  for (size_t i = 0; i < count; ++i) {
+    Recipe recipe = PlainRecipe(i, choice);
+    if (choice >= kPlainChoices) recipe.pattern = Pattern::kUniform;
+    data.emplace_back(recipe);
+  }
   return data;
 }
 
@@ -56,7 +63,30 @@ void WriteOut(Case& test_case) {
   test_case.data.assign(inputs.begin(), inputs.end());
 }
 
-void AddConditionShrinks(std::vector<Shrink>& shrinks, const Shared& base) {
+// A fault that all passes share is plainest in the forward convolution that a gradient came from.
+void ToForwardForm(Case& test_case, int choice) {
+  Capabilities capabilities = CudnnCapabilities();
+  capabilities.negative_padding = true;
+  capabilities.max_spatial_rank = kMaxSpatialRank;
+  const absl::StatusOr<Lowered> lowered = Lower(test_case.module, capabilities);
+  const auto backward = [](const Instruction& i) {
+    return i.target == kPassTargets[Pass::kBackwardInput] ||
+           i.target == kPassTargets[Pass::kBackwardFilter];
+  };
+  if (!lowered.ok() || std::ranges::none_of(lowered->module.entry.instructions, backward)) return;
+  const ConvSpec spec = *PrincipalSpec(lowered->module);
+  if (!IsValid(spec)) return;
+  test_case.module = BuildModule(spec);
+  test_case.data = PlainData(spec.Roles().size(), choice);
+  test_case.conditions.backward_passes = false;
+}
+
+void AddConditionShrinks(std::vector<Shrink>& shrinks, const Shared& base, bool real_data) {
+  if (base->conditions.backward_passes) {
+    Add(shrinks, base, "a forward pass", [](Case& c) { c.conditions.backward_passes = false; });
+    for (int choice = 0; choice < kPlainChoices + (real_data ? 2 : 0); ++choice)
+      Add(shrinks, base, "", [choice](Case& c) { ToForwardForm(c, choice); });
+  }
   if (base->conditions.least_alignment)
     Add(shrinks, base, "aligned buffers", [](Case& c) { c.conditions.least_alignment = false; });
   if (base->conditions.side_in_place)
@@ -102,7 +132,8 @@ Case Rebuilt(const Case& old, const SpecMatch& match, const SpecShrink& shrink,
   return result;
 }
 
-void AddSpecShrinks(std::vector<Shrink>& shrinks, const Shared& base, SpecMatch found) {
+void AddSpecShrinks(std::vector<Shrink>& shrinks, const Shared& base, SpecMatch found,
+                    bool real_data) {
   const auto match = std::make_shared<const SpecMatch>(std::move(found));
   std::vector<SpecShrink> listed = ShrinkSpec(match->spec);
   // First of all the same case under the usual names, if that is a form that stays.
@@ -114,7 +145,7 @@ void AddSpecShrinks(std::vector<Shrink>& shrinks, const Shared& base, SpecMatch 
   const bool plain = std::ranges::all_of(base->data, IsPlain);
   const bool tiny = InputElements(base->module) <= 64;
   const int own_choices = plain ? 0 : 2;
-  const int plain_choices = tiny ? kPlainChoices : plain ? 1 : 0;
+  const int plain_choices = tiny ? kPlainChoices + (real_data ? kRealChoices : 0) : plain ? 1 : 0;
   for (size_t i = 0; i < moves->size(); ++i) {
     for (int choice = 0; choice < own_choices + plain_choices; ++choice) {
       shrinks.push_back({.change = (*moves)[i].change, .make = [=]() -> std::optional<Case> {
@@ -225,13 +256,13 @@ void AddValueShrinks(std::vector<Shrink>& shrinks, const Shared& base) {
 
 }  // namespace
 
-std::vector<Shrink> Shrinks(const Case& test_case) {
+std::vector<Shrink> Shrinks(const Case& test_case, bool real_data) {
   const auto base = std::make_shared<const Case>(test_case);
   std::vector<Shrink> shrinks;
   AddRecipeShrinks(shrinks, base);
-  AddConditionShrinks(shrinks, base);
+  AddConditionShrinks(shrinks, base, real_data);
   if (std::optional<SpecMatch> match = MatchSpec(test_case.module)) {
-    AddSpecShrinks(shrinks, base, *std::move(match));
+    AddSpecShrinks(shrinks, base, *std::move(match), real_data);
   } else {
     AddModuleShrinks(shrinks, base);
   }

@@ -25,7 +25,8 @@ struct Shrink {
 
 // Simpler cases, the boldest first. Every chain of them ends. The case may be of any form: a module
 // that is more than one convolution with its epilogue is cut down to one first.
-std::vector<Shrink> Shrinks(const Case& test_case);
+// With `real_data`, smaller modules are also offered on random floats, which lost precision needs.
+std::vector<Shrink> Shrinks(const Case& test_case, bool real_data = false);
 
 }  // namespace convcheck
 

@@ -175,8 +175,13 @@ Bounds ElementwiseBounds::Approximate(const Bounds& a, double (*function)(double
   const Interval values = MapEnds(a.values, function);
   const double unit = instruction_.shape.type == ElementType::kF64 ? 0x1p-53 : 0x1p-24;
   // Absolute below 1, since kernels form exp(x) - 1. The second term is the error of `function`.
-  const double error =
-      (contract_.activation_error * unit + 0x1p-51) * std::max(1.0, values.Reach());
+  double error = (contract_.activation_error * unit + 0x1p-51) * std::max(1.0, values.Reach());
+  // Unfused, a 16-bit function is composed of 16-bit steps (XLA's expm1 is), so the default error
+  // also applies in the type's own units.
+  if (const ElementType type = instruction_.shape.type; ByteWidth(type) == 2) {
+    error +=
+        std::ldexp(Contract().activation_error * values.Reach(), -FormatOf(type).significand_bits);
+  }
   return Closed(Widen(values, error), a.weak);
 }
 

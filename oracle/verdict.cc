@@ -7,12 +7,15 @@ namespace convcheck {
 namespace {
 
 // This only sorts failures; it never excuses one. bf16, the coarsest type, errs by 2^-8 a step.
-bool IsRoundingSized(const Bounds& bounds, double value) {
+bool IsRoundingSized(const Bounds& bounds, ElementType type, double value) {
   const double error = std::max(bounds.values.low - value, value - bounds.values.high);
   const double scale = std::max(bounds.magnitude, bounds.values.Reach());
+  // A sum of few enough quanta survives any format. In a long sum, a dropped product is small too.
+  const bool wide = ByteWidth(type) >= 4;
+  if (bounds.exact && bounds.products > 0 && bounds.magnitude <= std::ldexp(1, bounds.quantum + 8))
+    return false;
   return error <= scale * 0x1p-6 &&
-         (bounds.products < 32 ||
-          error <= bounds.mean_product / 4 + bounds.values.Reach() * 0x1p-7);
+         (!wide || bounds.products < 8 || error <= bounds.mean_product / 32);
 }
 
 }  // namespace
@@ -27,8 +30,8 @@ Verdict Judge(const Expected& expected, const Tensor& result) {
         bounds.weak || (!expected.alternatives.empty() && expected.alternatives[i].weak) ? 1 : 0;
     if (expected.Accepts(i, value)) continue;
     verdict.wrong.push_back(i);
-    verdict.rounding_sized =
-        verdict.rounding_sized && IsFloat(expected.type) && IsRoundingSized(bounds, value);
+    verdict.rounding_sized = verdict.rounding_sized && IsFloat(expected.type) &&
+                             IsRoundingSized(bounds, expected.type, value);
   }
   return verdict;
 }

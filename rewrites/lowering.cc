@@ -38,8 +38,8 @@ bool IsFusable(const Epilogue& epilogue) {
 
 class Lowering {
  public:
-  Lowering(const Computation& entry, const Capabilities& capabilities)
-      : entry_(entry), capabilities_(capabilities) {
+  Lowering(const Computation& entry, const Capabilities& capabilities, bool backward_passes)
+      : entry_(entry), capabilities_(capabilities), backward_passes_(backward_passes) {
     for (Id id = 0; id < entry.size(); ++id) {
       if (!IsCandidate(id)) continue;
       const std::vector<EpilogueMatch> matches = MatchEpilogue(entry, id);
@@ -207,7 +207,7 @@ class Lowering {
     CallDraft draft = StartDraft(
         b, conv, types.value_or(TypeSupport{view.x->type, view.w->type, shape.type}), new_ids);
     Id result = -1;
-    if (TryBackwardInput(draft, conv, new_ids) || draft.TryBackwardFilter()) {
+    if (backward_passes_ && (TryBackwardInput(draft, conv, new_ids) || draft.TryBackwardFilter())) {
       if (draft.pass == Pass::kBackwardFilter) draft.LegalizePadding();
       result = Emit(draft, {draft.first, draft.second}, {});
     } else if (types) {
@@ -221,6 +221,7 @@ class Lowering {
 
   const Computation& entry_;
   const Capabilities& capabilities_;
+  bool backward_passes_;
   std::map<Id, Fusion> fusions_;           // By the epilogue's root.
   std::map<std::string, Record> records_;  // By the call's name.
 };
@@ -245,8 +246,9 @@ absl::Status VerifyTaken(const Instruction& instruction, const ConvView& view,
 
 }  // namespace
 
-absl::StatusOr<Lowered> Lower(const Module& module, const Capabilities& capabilities) {
-  Lowering lowering(module.entry, capabilities);
+absl::StatusOr<Lowered> Lower(const Module& module, const Capabilities& capabilities,
+                              bool backward_passes) {
+  Lowering lowering(module.entry, capabilities, backward_passes);
   const auto replace = [&](Builder& b, Id id, const std::vector<Id>& new_ids) {
     return lowering.Replace(b, id, new_ids);
   };

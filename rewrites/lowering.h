@@ -20,7 +20,8 @@ struct Lowered {
 
 // Unimplemented, with the reason, unless every convolution that is not empty becomes a call, and
 // there is at least one.
-absl::StatusOr<Lowered> Lower(const Module& module, const Capabilities& capabilities);
+absl::StatusOr<Lowered> Lower(const Module& module, const Capabilities& capabilities,
+                              bool backward_passes = true);
 
 }  // namespace convcheck
 

@@ -98,10 +98,10 @@ class Campaign {
       for (const CheckResult& result : results[failure.backend]) {
         if (!IsFailure(result.outcome)) continue;
         failure.result = result;
-        placements.emplace_back(
-            triage_.Place(runner, failure, absl::StrCat("seed ", plan_.seed, ", case ", index),
-                          index / plan_.shard_count),
-            result.variant);
+        placements.emplace_back(triage_.Place(runner, Sharpen(runner, failure),
+                                              absl::StrCat("seed ", plan_.seed, ", case ", index),
+                                              index / plan_.shard_count),
+                                result.variant);
       }
     }
     const Features features = FeaturesOf(failure.test_case);

@@ -10,6 +10,12 @@ namespace convcheck {
 
 namespace {
 
+constexpr int64_t kLargeCase = 512;
+// The last three traits.
+constexpr Traits kOwnData = 4;
+constexpr Traits kLargeBatch = 2;
+constexpr Traits kLarge = 1;
+
 // Whether any small integers would do, as far as can be seen.
 bool HasOrdinaryData(const Case& test_case) {
   return std::ranges::all_of(test_case.data, [](const Data& data) {
@@ -54,6 +60,7 @@ Traits TraitsOf(const Case& test_case) {
       spec->epilogue.activation > Activation::kRelu,
       spec->epilogue.result_type.has_value(),
       test_case.conditions.side_in_place,
+      test_case.conditions.backward_passes,
       spec->batch >= 4,
       spec->input_features >= 4,
       spec->output_features >= 4,
@@ -66,16 +73,24 @@ Traits TraitsOf(const Case& test_case) {
         kSideInput, kBias, kLeastAlignment, kEmpty, kSpecialData}) {
     traits.push_back(Has(features, feature));
   }
-  traits.push_back(!HasOrdinaryData(test_case));
+  traits.insert(traits.end(), {!HasOrdinaryData(test_case), spec->batch >= kLargeCase,
+                               InputElements(test_case.module) >= kLargeCase});
   Traits bits = 0;
   for (const bool trait : traits) bits = bits << 1 | (trait ? 1 : 0);
   return bits;
 }
 
+Traits NecessaryTraits(const Case& reduced) {
+  const Traits traits = TraitsOf(reduced);
+  return (traits & kLarge) != 0 ? traits & (kLarge | kLargeBatch) : traits;
+}
+
+bool DependsOnData(Traits traits) { return (traits & kOwnData) != 0; }
+
 std::vector<Case> Project(const Case& reduced, const Case& other_case, Projection projection) {
   const std::optional<SpecMatch> match = MatchSpec(reduced.module);
   const std::optional<ConvSpec> other = PrincipalSpec(other_case.module);
-  if (!match || !other || !HasOrdinaryData(reduced)) return {};
+  if (!match || !other || (TraitsOf(reduced) & (kOwnData | kLarge)) != 0) return {};
   ConvSpec spec = match->spec;
   spec.input_type = other->input_type;
   spec.kernel_type = other->kernel_type;

@@ -16,8 +16,14 @@
 namespace convcheck {
 
 // A set of bits. They are coarse, so that cases with one cause reduce to the same set.
-using Traits = uint32_t;
+using Traits = uint64_t;
 Traits TraitsOf(const Case& test_case);
+// Those of a reduced case. One that stays large fails for its size, which any shape can supply, so
+// it has no others.
+Traits NecessaryTraits(const Case& reduced);
+// Whether the case needs more than small integers. Reducing such a case strands features that only
+// served to make the right values.
+bool DependsOnData(Traits traits);
 inline bool Includes(Traits all, Traits some) { return (all & some) == some; }
 
 enum class Projection : uint8_t {
@@ -26,7 +32,8 @@ enum class Projection : uint8_t {
 };
 
 // `reduced` with the types, batch, channels, and where it can the rank and labels, of `other`, on
-// several choices of data. Empty if it has no projection: it needs its own data, or is no ConvSpec.
+// several choices of data. Empty if it has no projection: it needs its own data or size, or is no
+// ConvSpec.
 std::vector<Case> Project(const Case& reduced, const Case& other, Projection projection);
 
 }  // namespace convcheck

@@ -7,7 +7,9 @@
 #include "absl/strings/str_join.h"
 #include "base/clock.h"
 #include "base/hash.h"
+#include "generators/data.h"
 #include "generators/shrinker.h"
+#include "hlo/conv_spec.h"
 
 namespace convcheck {
 
@@ -106,12 +108,13 @@ class Reducer {
   // since the moves before it have just failed.
   bool Sweep(Shrink::Stage stage) {
     bool progress = false;
-    std::vector<Shrink> shrinks = Shrinks(best());
+    const bool real_data = reduction_.failure.result.symptom == kLostPrecision;
+    std::vector<Shrink> shrinks = Shrinks(best(), real_data);
     for (size_t i = 0; i < shrinks.size() && !OutOfTime();) {
       std::optional<Case> candidate = shrinks[i].stage == stage ? shrinks[i].make() : std::nullopt;
       if (candidate && Accept(*std::move(candidate))) {
         progress = true;
-        shrinks = Shrinks(best());
+        shrinks = Shrinks(best(), real_data);
         i -= std::min<size_t>(i, 8);
       } else {
         ++i;
@@ -131,7 +134,8 @@ class Reducer {
 
 // Single changes after which the case passes on every choice of data, the smallest of each kind.
 std::string NearestPasses(CaseRunner& runner, const Failure& failure, double deadline) {
-  const std::vector<Shrink> shrinks = Shrinks(failure.test_case);
+  const std::vector<Shrink> shrinks =
+      Shrinks(failure.test_case, failure.result.symptom == kLostPrecision);
   std::vector<std::string> passes;
   std::set<std::string> kinds;
   for (size_t end = shrinks.size(); end > 0 && Now() < deadline;) {
@@ -153,12 +157,6 @@ std::string NearestPasses(CaseRunner& runner, const Failure& failure, double dea
 
 }  // namespace
 
-bool SameFailure(const CheckResult& original, const CheckResult& now) {
-  return original.outcome == now.outcome &&
-         (original.symptom == now.symptom ||
-          (original.symptom == kWrongValues && now.symptom == kLostPrecision));
-}
-
 absl::StatusOr<Retry> RetryOn(CaseRunner& runner, const Failure& failure, const Case& test_case,
                               CheckResult* result) {
   return Run(runner, failure, test_case,
@@ -167,6 +165,30 @@ absl::StatusOr<Retry> RetryOn(CaseRunner& runner, const Failure& failure, const 
 
 Reduction Reduce(CaseRunner& runner, const Failure& failure, const ReduceOptions& options) {
   return Reducer(runner, failure, options).Run();
+}
+
+Failure Sharpen(CaseRunner& runner, const Failure& failure) {
+  if (failure.result.symptom != kLostPrecision) return failure;
+  Failure sharp = failure;
+  sharp.result.symptom = kWrongValues;
+  // In f32 too, if it can be: a 16-bit result rounds a dropped product away.
+  std::vector<Module> modules = {failure.test_case.module};
+  if (std::optional<SpecMatch> match = MatchSpec(modules[0]);
+      match && ByteWidth(match->spec.ResultType()) == 2) {
+    match->spec.input_type = match->spec.kernel_type = match->spec.output_type = ElementType::kF32;
+    match->spec.epilogue.result_type.reset();
+    modules.push_back(BuildModule(match->spec));
+  }
+  for (const Module& module : modules) {
+    for (uint64_t seed = 0; seed < 3; ++seed) {
+      sharp.test_case = {module, ChooseData(module, DataKind::kExact, seed),
+                         failure.test_case.conditions};
+      if (RetryOn(runner, sharp, sharp.test_case, &sharp.result).value_or(Retry::kOther) ==
+          Retry::kFails)
+        return sharp;
+    }
+  }
+  return failure;
 }
 
 void Characterize(CaseRunner& runner, Reduction& reduction, double seconds) {

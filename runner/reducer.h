@@ -15,15 +15,19 @@ struct Failure {
   CheckResult result;
 };
 
-// The same outcome and symptom. Wrong values may turn into lost precision, which is what they are
-// once too few terms are left to hide it, but not the other way round.
-bool SameFailure(const CheckResult& original, const CheckResult& now);
+inline bool SameFailure(const CheckResult& a, const CheckResult& b) {
+  return a.outcome == b.outcome && a.symptom == b.symptom;
+}
 
 enum class Retry : uint8_t { kFails, kPasses, kOther };
 // Runs `test_case` on the failure's backend and variant. If it fails the same way, `result` (which
 // may be null) gets how. Hangs are given a short time only.
 absl::StatusOr<Retry> RetryOn(CaseRunner& runner, const Failure& failure, const Case& test_case,
                               CheckResult* result = nullptr);
+
+// A wrong value may be near the right one by chance, and pass for lost precision. Returns the
+// failure on small integers if it has wrong values there, else the failure as it is.
+Failure Sharpen(CaseRunner& runner, const Failure& failure);
 
 struct ReduceOptions {
   double seconds = 60;

@@ -18,10 +18,11 @@ std::vector<Case> CasesOf(const Reproducer& reproducer) {
   const Module& module = reproducer.test_case.module;
   for (const DataKind kind : kDataKindNames.Values()) {
     // Probes and special values are of several sorts, and a small case is cheap.
-    const int seeds = kind != DataKind::kExact && InputElements(module) <= 4096 ? 4 : 1;
+    const int seeds = InputElements(module) <= 4096 ? 4 : 1;
     for (int seed = 0; seed < seeds; ++seed)
-      cases.push_back(
-          {module, ChooseData(module, kind, seed), {.runs = kind == DataKind::kReal ? 2 : 1}});
+      cases.push_back({module,
+                       ChooseData(module, kind, seed),
+                       {.backward_passes = seed != 1, .runs = kind == DataKind::kReal ? 2 : 1}});
   }
   return cases;
 }

@@ -39,7 +39,7 @@ bool SameCause(const Finding& a, const Finding& b) {
          a.variants.contains(b.result.variant) && a.waiver.empty() == b.waiver.empty() &&
          a.reproducible == b.reproducible &&
          (!a.reproducible ||
-          (TraitsOf(a.test_case) == TraitsOf(b.test_case) && type(a) == type(b)));
+          (NecessaryTraits(a.test_case) == NecessaryTraits(b.test_case) && type(a) == type(b)));
 }
 
 void MergeFinding(Finding finding, std::vector<Finding>& findings) {

@@ -18,13 +18,27 @@ constexpr std::array<double, 3> kBudgetPerCase = {0.2, 0.1, 0.05};
 constexpr size_t kMaxCachedProjections = 1 << 14;
 constexpr size_t kMaxWaivedFindings = 1000;
 
+bool SameTypes(const Case& a, const Case& b) {
+  const auto types = [](const Case& c) {
+    const ConvSpec spec = PrincipalSpec(c.module).value_or(ConvSpec());
+    return std::pair(spec.input_type, spec.ResultType());
+  };
+  return types(a) == types(b);
+}
+
+bool ExplainsPrecision(CaseRunner& runner, const Finding& finding, const Failure& failure) {
+  return SameTypes(finding.test_case, failure.test_case) &&
+         (failure.result.variant == finding.result.variant ||
+          RetryOn(runner, failure, finding.test_case).value_or(Retry::kOther) == Retry::kFails);
+}
+
 }  // namespace
 
 Triage::Triage(TriageOptions options, const std::vector<Finding>& known)
     : options_(std::move(options)) {
   for (const Finding& finding : known) {
     known_.push_back(std::make_shared<Known>(
-        Known{static_cast<int>(known_.size()), finding, TraitsOf(finding.test_case)}));
+        Known{static_cast<int>(known_.size()), finding, NecessaryTraits(finding.test_case)}));
     unwaived_ += IsWaived(finding, finding.result.variant) ? 0 : 1;
   }
 }
@@ -63,11 +77,7 @@ bool Triage::Explains(CaseRunner& runner, const Known& known, const Failure& fai
   std::vector<Case> projected = Project(finding.test_case, test_case, projection);
   if (projected.empty()) {
     // It needs its own data, which says nothing of other types.
-    const auto type = [](const Case& c) {
-      return PrincipalSpec(c.module).value_or(ConvSpec()).input_type;
-    };
-    if (projection == Projection::kExact && type(finding.test_case) != type(test_case))
-      return false;
+    if (projection == Projection::kExact && !SameTypes(finding.test_case, test_case)) return false;
     if (failure.result.variant == finding.result.variant) return true;
     projected = {finding.test_case};
   }
@@ -88,7 +98,7 @@ bool Triage::Explains(CaseRunner& runner, const Known& known, const Failure& fai
 
 int Triage::FindSameCause(CaseRunner& runner, const Reduction& reduction) {
   const Failure& failure = reduction.failure;
-  const Traits traits = TraitsOf(failure.test_case);
+  const Traits traits = NecessaryTraits(failure.test_case);
   for (const auto& known : Candidates(failure)) {
     const Finding& finding = known->finding;
     // Of a failure that comes and goes, only the symptom is known.
@@ -97,8 +107,13 @@ int Triage::FindSameCause(CaseRunner& runner, const Reduction& reduction) {
       if (!reduction.reproducible && flaky) return known->position;
       continue;
     }
-    const bool same_traits =
-        reduction.finished && !flaky ? traits == known->traits : Includes(traits, known->traits);
+    if (failure.result.symptom == kLostPrecision) {
+      // Any sum shows it, and which one reduction ends at is chance.
+      if (ExplainsPrecision(runner, finding, failure)) return known->position;
+      continue;
+    }
+    const bool minimal = reduction.finished && !flaky && !DependsOnData(traits);
+    const bool same_traits = minimal ? traits == known->traits : Includes(traits, known->traits);
     if (same_traits &&
         (flaky || Explains(runner, *known, failure, failure.test_case, Projection::kAtLeast)))
       return known->position;
@@ -108,7 +123,7 @@ int Triage::FindSameCause(CaseRunner& runner, const Reduction& reduction) {
 
 Triage::Placement Triage::Add(Finding finding) {
   const bool waived = IsWaived(finding, finding.result.variant);
-  const Traits traits = TraitsOf(finding.test_case);
+  const Traits traits = NecessaryTraits(finding.test_case);
   const std::lock_guard lock(mutex_);
   for (const auto& known : known_) {
     if (known->finding.name != finding.name) continue;

@@ -20,3 +20,19 @@ add_executable(faulty_rewrite faults/faulty_rewrite.cc)
 target_link_libraries(faulty_rewrite PRIVATE convcheck_test_support)
 
 add_subdirectory(gpu)
+
+# Unit tests mirror the folders. Optimizing them would only lengthen the build.
+find_library(GMP_LIBRARY gmp REQUIRED)
+find_library(GMPXX_LIBRARY gmpxx REQUIRED)
+file(GLOB unit_tests CONFIGURE_DEPENDS "*/*_test.cc")
+list(FILTER unit_tests EXCLUDE REGEX "/tests/gpu/")
+add_executable(unit_tests ${unit_tests})
+target_compile_options(unit_tests PRIVATE -O0)
+target_compile_definitions(unit_tests PRIVATE TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+target_link_libraries(unit_tests PRIVATE
+  convcheck_test_support GTest::gmock GTest::gtest_main "${GMPXX_LIBRARY}" "${GMP_LIBRARY}")
+if(TARGET convcheck_cudnn)
+  add_dependencies(unit_tests convcheck_cudnn)
+  target_compile_definitions(unit_tests PRIVATE CUDNN_PLUGIN="$<TARGET_FILE:convcheck_cudnn>")
+endif()
+gtest_discover_tests(unit_tests DISCOVERY_TIMEOUT 60)

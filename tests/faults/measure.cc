@@ -90,7 +90,8 @@ std::vector<std::string> BaselineFailures(const Case& test_case, Backend& backen
     return result.ok() && WithinTolerance(*result, *expected);
   };
   const auto variants = [&](Backend& of) {
-    return of.ListVariants(test_case.module, {}, "").value_or(std::vector<Variant>());
+    return of.ListVariants(test_case.module, {.backward_passes = true}, "")
+        .value_or(std::vector<Variant>());
   };
   for (const Variant& variant : variants(backend)) {
     if (!skip.contains(variant.name) && !passes(variant) &&
@@ -162,7 +163,8 @@ StyleCounts RunStyles(uint64_t seed, int64_t cases, int per_case) {
   StyleCounts counts;
   for (int64_t index = 0; counts.cases < cases; ++index) {
     const Case test_case = GenerateCase(seed, index);
-    absl::StatusOr<std::vector<Variant>> variants = backend->ListVariants(test_case.module, {}, "");
+    absl::StatusOr<std::vector<Variant>> variants =
+        backend->ListVariants(test_case.module, test_case.conditions, "");
     if (!variants.ok()) continue;
     ++counts.cases;
     // The styles that have run least go first, so that those which take few cases get them all.
@@ -183,13 +185,17 @@ StyleCounts RunStyles(uint64_t seed, int64_t cases, int per_case) {
   return counts;
 }
 
-std::vector<std::string> RareKernelFaults() {
+std::vector<std::string> RareKernelFaults(const std::string& common) {
   constexpr int kSample = 3000;
   const std::unique_ptr<Backend> backend = convcheck::OpenZoo({{"variants", "faults"}});
+  const std::unique_ptr<Backend> with_common = convcheck::OpenZoo({{"faults", common}});
   std::map<std::string, int> failures;
   CheckOptions options;
   for (int index = 0; index < kSample; ++index) {
-    for (const CheckResult& result : Checker(GenerateCase(0, index)).Check(*backend, options)) {
+    const Case test_case = GenerateCase(0, index);
+    Checker checker(test_case);
+    if (IsFailure(checker.Check(*with_common).at(0).outcome)) continue;
+    for (const CheckResult& result : checker.Check(*backend, options)) {
       if (IsFailure(result.outcome) && ++failures[result.variant] > kSample / 10)
         options.skip.insert(result.variant);
     }
@@ -207,12 +213,22 @@ Distinctness FuzzTogether(const std::vector<std::string>& faults, uint64_t seed,
   Distinctness result = {
       .findings = std::ssize(summary.findings),
       .reduction_share = 1 - static_cast<double>(cases) / static_cast<double>(runner.checks())};
+  std::vector<std::vector<std::string>> suspects(summary.findings.size());
   for (const std::string& fault : faults) {
+    result.by_fault[fault] = 0;
     const std::unique_ptr<Backend> alone = convcheck::OpenZoo({{"faults", fault}});
-    result.by_fault[fault] =
-        static_cast<int>(std::ranges::count_if(summary.findings, [&](const Finding& finding) {
-          return IsFailure(Checker(finding.test_case).Check(*alone).at(0).outcome);
-        }));
+    for (size_t i = 0; i < suspects.size(); ++i) {
+      const Finding& finding = summary.findings[i];
+      if (Checker(finding.test_case).Check(*alone).at(0).outcome == finding.result.outcome)
+        suspects[i].push_back(fault);
+    }
+  }
+  // A case that shows several faults counts for one only: that with the fewest findings so far.
+  std::ranges::sort(suspects, {}, &std::vector<std::string>::size);
+  for (const std::vector<std::string>& names : suspects) {
+    if (!names.empty())
+      ++result.by_fault[std::ranges::min(
+          names, {}, [&](const std::string& name) { return result.by_fault[name]; })];
   }
   return result;
 }

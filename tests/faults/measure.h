@@ -39,12 +39,13 @@ struct StyleCounts {
 // Generates cases until `cases` have run, each on `per_case` of the correct styles that take it.
 StyleCounts RunStyles(uint64_t seed, int64_t cases, int per_case);
 
-// The kernel faults that each fail between 0.1% and 10% of a sample of cases.
-std::vector<std::string> RareKernelFaults();
+// The kernel faults that, in a sample, each fail between 0.1% and 10% of all cases where `common`
+// does not. One that only ever fails along with `common` cannot be seen from outside.
+std::vector<std::string> RareKernelFaults(const std::string& common);
 
 struct Distinctness {
   int64_t findings = 0;
-  std::map<std::string, int> by_fault;  // The findings whose case fails with that fault alone.
+  std::map<std::string, int> by_fault;  // Findings, each under a fault that fails its case alone.
   double reduction_share = 0;           // Of all checks, those that were not a case's own.
 };
 // A campaign on a backend with all of `faults` planted.
