@@ -4,6 +4,7 @@
 #include <cmath>
 #include <memory>
 
+#include "generators/data.h"
 #include "generators/spec_shrinks.h"
 #include "generators/transplant.h"
 #include "oracle/evaluator.h"
@@ -17,7 +18,7 @@ using Shared = std::shared_ptr<const Case>;
 
 // Above this, data stays a recipe, and a reproducer a few lines.
 constexpr int64_t kMaxWrittenElements = 2048;
-constexpr int kPlainChoices = 3;
+constexpr int kPlainChoices = 6;
 constexpr int kRealChoices = 8;
 
 // Small integers that are the same in every run, so that one cause reduces to one case. A tiny
@@ -65,26 +66,16 @@ void WriteOut(Case& test_case) {
 
 // A fault that all passes share is plainest in the forward convolution that a gradient came from.
 void ToForwardForm(Case& test_case, int choice) {
-  Capabilities capabilities = CudnnCapabilities();
-  capabilities.negative_padding = true;
-  capabilities.max_spatial_rank = kMaxSpatialRank;
-  const absl::StatusOr<Lowered> lowered = Lower(test_case.module, capabilities);
-  const auto backward = [](const Instruction& i) {
-    return i.target == kPassTargets[Pass::kBackwardInput] ||
-           i.target == kPassTargets[Pass::kBackwardFilter];
-  };
-  if (!lowered.ok() || std::ranges::none_of(lowered->module.entry.instructions, backward)) return;
-  const ConvSpec spec = *PrincipalSpec(lowered->module);
-  if (!IsValid(spec)) return;
-  test_case.module = BuildModule(spec);
-  test_case.data = PlainData(spec.Roles().size(), choice);
-  test_case.conditions.backward_passes = false;
+  std::optional<Case> forward = ForwardForm(test_case);
+  if (!forward) return;
+  if (choice > 0) forward->data = ChooseData(forward->module, KindOfData(test_case), choice);
+  test_case = *std::move(forward);
 }
 
-void AddConditionShrinks(std::vector<Shrink>& shrinks, const Shared& base, bool real_data) {
+void AddConditionShrinks(std::vector<Shrink>& shrinks, const Shared& base) {
   if (base->conditions.backward_passes) {
     Add(shrinks, base, "a forward pass", [](Case& c) { c.conditions.backward_passes = false; });
-    for (int choice = 0; choice < kPlainChoices + (real_data ? 2 : 0); ++choice)
+    for (int choice = 0; choice < 5; ++choice)
       Add(shrinks, base, "", [choice](Case& c) { ToForwardForm(c, choice); });
   }
   if (base->conditions.least_alignment)
@@ -99,7 +90,7 @@ void AddConditionShrinks(std::vector<Shrink>& shrinks, const Shared& base, bool 
 void AddRecipeShrinks(std::vector<Shrink>& shrinks, const Shared& base) {
   if (std::ranges::any_of(base->data, IsWritten) || std::ranges::all_of(base->data, IsPlain))
     return;
-  for (int choice = 0; choice < kPlainChoices; ++choice) {
+  for (int choice = 0; choice < 2; ++choice) {
     Add(shrinks, base, "", [choice](Case& c) { c.data = PlainData(c.data.size(), choice); });
   }
   if (InputElements(base->module) <= kMaxWrittenElements) Add(shrinks, base, "", WriteOut);
@@ -148,7 +139,10 @@ void AddSpecShrinks(std::vector<Shrink>& shrinks, const Shared& base, SpecMatch 
   const int plain_choices = tiny ? kPlainChoices + (real_data ? kRealChoices : 0) : plain ? 1 : 0;
   for (size_t i = 0; i < moves->size(); ++i) {
     for (int choice = 0; choice < own_choices + plain_choices; ++choice) {
-      shrinks.push_back({.change = (*moves)[i].change, .make = [=]() -> std::optional<Case> {
+      shrinks.push_back({.stage = choice < std::max(own_choices, 1) ? Shrink::Stage::kStructure
+                                                                    : Shrink::Stage::kOtherData,
+                         .change = (*moves)[i].change,
+                         .make = [=]() -> std::optional<Case> {
                            Case smaller = Rebuilt(*base, *match, (*moves)[i], choice == 1);
                            if (choice >= own_choices)
                              smaller.data = PlainData(smaller.data.size(), choice - own_choices);
@@ -256,11 +250,25 @@ void AddValueShrinks(std::vector<Shrink>& shrinks, const Shared& base) {
 
 }  // namespace
 
+std::optional<Case> ForwardForm(const Case& gradient) {
+  if (!gradient.conditions.backward_passes) return std::nullopt;
+  Capabilities capabilities = CudnnCapabilities();
+  capabilities.negative_padding = true;
+  capabilities.max_spatial_rank = kMaxSpatialRank;
+  const absl::StatusOr<Lowered> lowered = Lower(gradient.module, capabilities);
+  if (!lowered.ok() || !lowered->steps.contains(kBackwardStep)) return std::nullopt;
+  const ConvSpec spec = *PrincipalSpec(lowered->module);
+  if (!IsValid(spec)) return std::nullopt;
+  Case forward = {BuildModule(spec), PlainData(spec.Roles().size(), 0), gradient.conditions};
+  forward.conditions.backward_passes = false;
+  return forward;
+}
+
 std::vector<Shrink> Shrinks(const Case& test_case, bool real_data) {
   const auto base = std::make_shared<const Case>(test_case);
   std::vector<Shrink> shrinks;
   AddRecipeShrinks(shrinks, base);
-  AddConditionShrinks(shrinks, base, real_data);
+  AddConditionShrinks(shrinks, base);
   if (std::optional<SpecMatch> match = MatchSpec(test_case.module)) {
     AddSpecShrinks(shrinks, base, *std::move(match), real_data);
   } else {

@@ -14,6 +14,7 @@ namespace convcheck {
 struct Shrink {
   enum class Stage : uint8_t {
     kStructure,  // The module, its shapes, attributes and types, the conditions, the kind of data.
+    kOtherData,  // The same moves on other data, since a small case may pass by coincidence.
     kValues,     // Single values. These are best left until the structure has stopped shrinking.
   };
   Stage stage = Stage::kStructure;
@@ -22,6 +23,10 @@ struct Shrink {
   // Builds the case, which is valid. Nothing if the move turns out not to apply.
   std::function<std::optional<Case>()> make;
 };
+
+// For a case that may reach a backend as a backward pass, the forward convolution that the backend
+// is then told of, on small integers.
+std::optional<Case> ForwardForm(const Case& gradient);
 
 // Simpler cases, the boldest first. Every chain of them ends. The case may be of any form: a module
 // that is more than one convolution with its epilogue is cut down to one first.

@@ -208,6 +208,7 @@ class Lowering {
         b, conv, types.value_or(TypeSupport{view.x->type, view.w->type, shape.type}), new_ids);
     Id result = -1;
     if (backward_passes_ && (TryBackwardInput(draft, conv, new_ids) || draft.TryBackwardFilter())) {
+      draft.steps.insert(kBackwardStep);
       if (draft.pass == Pass::kBackwardFilter) draft.LegalizePadding();
       result = Emit(draft, {draft.first, draft.second}, {});
     } else if (types) {

@@ -11,6 +11,9 @@
 
 namespace convcheck {
 
+// The step that says that a convolution became a gradient call.
+inline constexpr const char* kBackwardStep = "chose a backward pass";
+
 struct Lowered {
   Module module;
   std::set<std::string>

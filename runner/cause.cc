@@ -61,11 +61,11 @@ Traits TraitsOf(const Case& test_case) {
       spec->epilogue.result_type.has_value(),
       test_case.conditions.side_in_place,
       test_case.conditions.backward_passes,
-      spec->batch >= 4,
-      spec->input_features >= 4,
-      spec->output_features >= 4,
-      conv.groups() >= 4,
-      any_window([](const WindowDimension& d) { return d.size >= 4; }),
+      spec->batch >= 6,
+      spec->input_features >= 6,
+      spec->output_features >= 6,
+      conv.groups() >= 6,
+      any_window([](const WindowDimension& d) { return d.size >= 6; }),
       std::ranges::any_of(spec->input_sizes, [](int64_t size) { return size >= 8; })};
   using enum Feature;
   for (const Feature feature :

@@ -51,7 +51,8 @@ class Reducer {
     if (reduction_.reproducible) {
       do {
         while (Sweep(Shrink::Stage::kStructure)) continue;
-      } while (Sweep(Shrink::Stage::kValues));
+      } while (Sweep(Shrink::Stage::kOtherData) || TryAnyEpilogue() ||
+               Sweep(Shrink::Stage::kValues));
     }
     const bool unconfirmed_hang =
         original_.result.outcome == Outcome::kHang && best() != original_.test_case;
@@ -98,10 +99,30 @@ class Reducer {
     bool fails = false;
     for (int i = 0; i < tries_ && !fails && !OutOfTime(); ++i)
       fails = FailsOnce(candidate, &result);
-    if (!fails || (options_.slid && options_.slid(candidate))) return false;
+    if (!fails || (options_.slid && options_.slid(best(), candidate))) return false;
     best() = std::move(candidate);
     reduction_.failure.result = std::move(result);
     return true;
+  }
+
+  // If three unrelated epilogues all fail, any will do, and the bias stands for them. Moving to it
+  // on less evidence could land on a fault of the bias itself.
+  bool TryAnyEpilogue() {
+    std::optional<SpecMatch> match = MatchSpec(best().module);
+    const Epilogue bias = {.bias_axis = kFeature};
+    if (!match || match->spec.epilogue.empty() || match->spec.epilogue == bias ||
+        std::exchange(tried_epilogues_, true))
+      return false;
+    Case candidate = {.conditions = best().conditions};
+    for (const Epilogue& epilogue :
+         {Epilogue{.scale = 2}, Epilogue{.activation = Activation::kRelu}, bias}) {
+      match->spec.epilogue = epilogue;
+      candidate.module = BuildModule(match->spec);
+      candidate.data.assign(match->spec.Roles().size(),
+                            Recipe{.pattern = Pattern::kIntegers, .seed = 1, .limit = 7});
+      if (epilogue != bias && (OutOfTime() || !FailsOnce(candidate, nullptr))) return false;
+    }
+    return Accept(std::move(candidate));
   }
 
   // One pass over the moves. After a success it goes on from about the same place in the new list,
@@ -129,6 +150,7 @@ class Reducer {
   const double deadline_;
   Reduction reduction_;
   int tries_ = 1;
+  bool tried_epilogues_ = false;
   std::unordered_set<uint64_t> tried_;
 };
 

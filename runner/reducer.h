@@ -32,7 +32,7 @@ Failure Sharpen(CaseRunner& runner, const Failure& failure);
 struct ReduceOptions {
   double seconds = 60;
   // Turns down a smaller case that fails, because it would be failing for another reason.
-  std::function<bool(const Case&)> slid;
+  std::function<bool(const Case& from, const Case& to)> slid;
 };
 
 struct Reduction {

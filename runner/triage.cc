@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <bit>
 
+#include "absl/strings/match.h"
 #include "base/hash.h"
+#include "generators/shrinker.h"
 #include "hlo/conv_spec.h"
 #include "hlo/printer.h"
+#include "rewrites/lowering.h"
 
 namespace convcheck {
 
@@ -13,8 +16,8 @@ namespace {
 
 // By likeness: the checks that may go into reductions which end at a known finding, at the start
 // and for each case run.
-constexpr std::array<double, 3> kInitialBudget = {2000, 1000, 0};
-constexpr std::array<double, 3> kBudgetPerCase = {0.2, 0.1, 0.05};
+constexpr std::array<double, 3> kInitialBudget = {2000, 2000, 0};
+constexpr std::array<double, 3> kBudgetPerCase = {0.15, 0.15, 0.05};
 constexpr size_t kMaxCachedProjections = 1 << 14;
 constexpr size_t kMaxWaivedFindings = 1000;
 
@@ -26,6 +29,13 @@ bool SameTypes(const Case& a, const Case& b) {
   return types(a) == types(b);
 }
 
+// Whether the move only widens the operands to the result type, as the lowering may have done.
+bool WidensOperands(const Case& from, const Case& to) {
+  const ConvSpec before = PrincipalSpec(from.module).value_or(ConvSpec());
+  return before.input_type != before.output_type &&
+         PrincipalSpec(to.module).value_or(ConvSpec()).input_type == before.output_type;
+}
+
 bool ExplainsPrecision(CaseRunner& runner, const Finding& finding, const Failure& failure) {
   return SameTypes(finding.test_case, failure.test_case) &&
          (failure.result.variant == finding.result.variant ||
@@ -33,6 +43,36 @@ bool ExplainsPrecision(CaseRunner& runner, const Finding& finding, const Failure
 }
 
 }  // namespace
+
+// A case as the backend saw it. Where that was as a backward pass, a finding that needs no such
+// pass is about the forward convolution that the backend was told of, not about the module's.
+class Triage::View {
+ public:
+  View(const Failure& failure, const Case& test_case)
+      : case_(test_case),
+        forward_(absl::StrContains(failure.result.steps, kBackwardStep) ? ForwardForm(test_case)
+                                                                        : std::nullopt),
+        traits_(TraitsOf(test_case)) {
+    if (forward_) forward_->data = test_case.data;  // Only its kind is looked at.
+    forward_traits_ = forward_ ? TraitsOf(*forward_) : traits_;
+  }
+
+  const Case& For(const Known& known) const { return TakesForward(known) ? *forward_ : case_; }
+  bool HasTraitsOf(const Known& known) const {
+    return known.finding.reproducible &&
+           Includes(TakesForward(known) ? forward_traits_ : traits_, known.traits);
+  }
+
+ private:
+  bool TakesForward(const Known& known) const {
+    return forward_ && !known.finding.test_case.conditions.backward_passes;
+  }
+
+  const Case& case_;
+  std::optional<Case> forward_;
+  Traits traits_;
+  Traits forward_traits_;
+};
 
 Triage::Triage(TriageOptions options, const std::vector<Finding>& known)
     : options_(std::move(options)) {
@@ -140,19 +180,15 @@ Triage::Placement Triage::Add(Finding finding) {
 Triage::Placement Triage::Place(CaseRunner& runner, const Failure& failure,
                                 const std::string& origin, int64_t cases_run) {
   const KnownList candidates = Candidates(failure);
-  const auto explained_by = [&](const Case& test_case, const KnownList& list) {
-    const Traits traits = TraitsOf(test_case);
-    return std::ranges::find_if(list, [&](const auto& known) {
-      return known->finding.reproducible && Includes(traits, known->traits) &&
-             Explains(runner, *known, failure, test_case, Projection::kExact);
-    });
-  };
-  const Traits traits = TraitsOf(failure.test_case);
+  const View view(failure, failure.test_case);
+  const auto has_its_traits = [&](const auto& known) { return view.HasTraitsOf(*known); };
   Likeness likeness = kExplained;
-  auto nearest = explained_by(failure.test_case, candidates);
+  auto nearest = std::ranges::find_if(candidates, [&](const auto& known) {
+    return has_its_traits(known) &&
+           Explains(runner, *known, failure, view.For(*known), Projection::kExact);
+  });
   if (nearest == candidates.end()) {
-    nearest = std::ranges::find_if(
-        candidates, [&](const auto& known) { return Includes(traits, known->traits); });
+    nearest = std::ranges::find_if(candidates, has_its_traits);
     likeness = nearest == candidates.end() ? kUnlike : kHasItsTraits;
     if (likeness == kUnlike) nearest = candidates.begin();
   }
@@ -171,19 +207,23 @@ Triage::Placement Triage::Place(CaseRunner& runner, const Failure& failure,
       return {.finding = (*nearest)->position, .guessed = likeness != kExplained};
   }
 
-  ReduceOptions reduce = {.seconds = options_.reduce_seconds};
-  // A smaller case may wake a known fault that this one does not have, and then lose its own.
+  // A smaller or plainer case may wake a known fault that this one lacks, and then lose its own.
+  const auto is_awake = [&](const std::shared_ptr<const Known>& known, const View& in) {
+    return in.HasTraitsOf(*known) &&
+           Explains(runner, *known, failure, in.For(*known), Projection::kAtLeast);
+  };
   KnownList dormant;
-  if (likeness != kExplained)
-    std::ranges::copy_if(candidates, std::back_inserter(dormant), [&](const auto& known) {
-      return Includes(traits, known->traits) &&
-             !Project(known->finding.test_case, failure.test_case, Projection::kExact).empty();
-    });
-  if (!dormant.empty())
-    reduce.slid = [&](const Case& smaller) {
-      return explained_by(smaller, dormant) != dormant.end();
-    };
-  Reduction reduction = Reduce(runner, failure, reduce);
+  std::ranges::copy_if(candidates, std::back_inserter(dormant), [&](const auto& known) {
+    return has_its_traits(known) && !is_awake(known, view);
+  });
+  const auto slid = [&](const Case& from, const Case& to) {
+    if (dormant.empty()) return false;
+    const View smaller(failure, to);
+    const auto woken = [&](const auto& known) { return is_awake(known, smaller); };
+    if (WidensOperands(from, to)) std::erase_if(dormant, woken);
+    return std::ranges::any_of(dormant, woken);
+  };
+  Reduction reduction = Reduce(runner, failure, {options_.reduce_seconds, slid});
 
   Placement placement = {.finding = FindSameCause(runner, reduction)};
   if (placement.finding < 0) {

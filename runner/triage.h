@@ -50,6 +50,7 @@ class Triage {
     Finding finding;
     Traits traits;
   };
+  class View;
   using KnownList = std::vector<std::shared_ptr<const Known>>;
   // How much a failure looks like a known finding. Each has a budget of its own.
   enum Likeness : uint8_t { kUnlike, kHasItsTraits, kExplained };

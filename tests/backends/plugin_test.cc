@@ -28,23 +28,27 @@ TEST(PluginHeader, LayoutIsPinned) {
 
 // The zoo's correct kernel, after `edit_declaration` has changed what it says of itself.
 void (*edit_declaration)(convcheck_plugin&, convcheck_capabilities&) = nullptr;
-convcheck_status (*zoo_run)(void*, const convcheck_problem*, const char*, const convcheck_buffers*) = nullptr;
+convcheck_status (*zoo_run)(void*, const convcheck_problem*, const char*,
+                            const convcheck_buffers*) = nullptr;
 
-absl::StatusOr<std::unique_ptr<Plugin>> OpenEdited(void (*edit)(convcheck_plugin&, convcheck_capabilities&)) {
+absl::StatusOr<std::unique_ptr<Plugin>> OpenEdited(void (*edit)(convcheck_plugin&,
+                                                                convcheck_capabilities&)) {
   edit_declaration = edit;
   BackendOptions options;
-  return Plugin::Open([](const convcheck_host* host, const convcheck_plugin** out) {
-    static convcheck_plugin plugin;
-    static convcheck_capabilities capabilities;
-    const convcheck_status status = zoo::OpenZoo(host, out);
-    plugin = **out;
-    capabilities = *plugin.capabilities;
-    plugin.capabilities = &capabilities;
-    zoo_run = plugin.run;
-    edit_declaration(plugin, capabilities);
-    *out = &plugin;
-    return status;
-  }, options);
+  return Plugin::Open(
+      [](const convcheck_host* host, const convcheck_plugin** out) {
+        static convcheck_plugin plugin;
+        static convcheck_capabilities capabilities;
+        const convcheck_status status = zoo::OpenZoo(host, out);
+        plugin = **out;
+        capabilities = *plugin.capabilities;
+        plugin.capabilities = &capabilities;
+        zoo_run = plugin.run;
+        edit_declaration(plugin, capabilities);
+        *out = &plugin;
+        return status;
+      },
+      options);
 }
 
 TEST(Plugin, ABadDeclarationIsNamed) {
@@ -52,28 +56,35 @@ TEST(Plugin, ABadDeclarationIsNamed) {
   using C = convcheck_capabilities;
   EXPECT_THAT(ErrorOf(OpenEdited([](P& p, C&) { p.abi_version = 9; })), HasSubstr("ABI version 9"));
   EXPECT_THAT(ErrorOf(OpenEdited([](P& p, C&) { p.run = nullptr; })), HasSubstr("no run function"));
-  EXPECT_THAT(ErrorOf(OpenEdited([](P& p, C&) { p.release = [](void*, void*) {}; })), HasSubstr("some of the four memory hooks"));
+  EXPECT_THAT(ErrorOf(OpenEdited([](P& p, C&) { p.release = [](void*, void*) {}; })),
+              HasSubstr("some of the four memory hooks"));
   EXPECT_THAT(ErrorOf(OpenEdited([](P&, C& c) { c.layouts = 0; })), HasSubstr("no layout"));
   EXPECT_THAT(ErrorOf(OpenEdited([](P&, C& c) { c.alignment = 24; })), HasSubstr("power of two"));
-  EXPECT_THAT(ErrorOf(OpenEdited([](P& p, C&) { p.capabilities = nullptr; })), HasSubstr("no types"));
+  EXPECT_THAT(ErrorOf(OpenEdited([](P& p, C&) { p.capabilities = nullptr; })),
+              HasSubstr("no types"));
 }
 
 TEST(Plugin, GetsOnlyWhatItDeclaresAndStillPasses) {
-  const std::unique_ptr<Backend> backend = MakePluginBackend(ValueOrDie(OpenEdited([](convcheck_plugin& p, convcheck_capabilities& c) {
-    c.min_spatial_rank = c.max_spatial_rank = 2;
-    c.layouts = CONVCHECK_CHANNELS_LAST;
-    c.features = CONVCHECK_FEATURE_GROUPS;
-    c.activations = 0;
-    c.alignment = 32;
-    p.run = [](void* context, const convcheck_problem* problem, const char* variant, const convcheck_buffers* buffers) {
-      const zoo::Job job(*problem);
-      EXPECT_TRUE(job.axes.size() == 2 && problem->x->strides[1] == 1 && problem->w->strides[1] == 1 && problem->batch_groups == 1);
-      EXPECT_TRUE(problem->scale == 1 && problem->side == nullptr && problem->activation == 0);
-      EXPECT_EQ(reinterpret_cast<uintptr_t>(buffers->y) % 256, problem->alignment % 256);
-      for (const zoo::Axis& a : job.axes) EXPECT_TRUE(a.stride * a.input_dilation * a.kernel_dilation == 1 && a.low == 0 && a.high == 0 && !a.reversed);
-      return zoo_run(context, problem, variant, buffers);
-    };
-  })));
+  const std::unique_ptr<Backend> backend =
+      MakePluginBackend(ValueOrDie(OpenEdited([](convcheck_plugin& p, convcheck_capabilities& c) {
+        c.min_spatial_rank = c.max_spatial_rank = 2;
+        c.layouts = CONVCHECK_CHANNELS_LAST;
+        c.features = CONVCHECK_FEATURE_GROUPS;
+        c.activations = 0;
+        c.alignment = 32;
+        p.run = [](void* context, const convcheck_problem* problem, const char* variant,
+                   const convcheck_buffers* buffers) {
+          const zoo::Job job(*problem);
+          EXPECT_TRUE(job.axes.size() == 2 && problem->x->strides[1] == 1 &&
+                      problem->w->strides[1] == 1 && problem->batch_groups == 1);
+          EXPECT_TRUE(problem->scale == 1 && problem->side == nullptr && problem->activation == 0);
+          EXPECT_EQ(reinterpret_cast<uintptr_t>(buffers->y) % 256, problem->alignment % 256);
+          for (const zoo::Axis& a : job.axes)
+            EXPECT_TRUE(a.stride * a.input_dilation * a.kernel_dilation == 1 && a.low == 0 &&
+                        a.high == 0 && !a.reversed);
+          return zoo_run(context, problem, variant, buffers);
+        };
+      })));
   int passed = 0;
   for (int index = 0; index < 1500; ++index) {
     const CheckResult result = Checker(GenerateCase(4, index, {512, 2048})).Check(*backend).at(0);
@@ -84,8 +95,10 @@ TEST(Plugin, GetsOnlyWhatItDeclaresAndStillPasses) {
 }
 
 TEST(Registry, OnlySpecsThatRunNothingOfTheirOwnAreBuiltIn) {
-  for (const char* spec : {"naive", "cudnn-plan", "group-converter:F3+cudnn", "lowering"}) EXPECT_TRUE(IsBuiltIn(spec)) << spec;
-  for (const char* spec : {"exec:x", "plugin:x", "rewrite:x", "rewrite:x+naive", "group-converter+exec:x", "lowering+group-converter+plugin:x", ""}) {
+  for (const char* spec : {"naive", "cudnn-plan", "group-converter:F3+cudnn", "lowering"})
+    EXPECT_TRUE(IsBuiltIn(spec)) << spec;
+  for (const char* spec : {"exec:x", "plugin:x", "rewrite:x", "rewrite:x+naive",
+                           "group-converter+exec:x", "lowering+group-converter+plugin:x", ""}) {
     EXPECT_FALSE(IsBuiltIn(spec)) << spec;
   }
 }
@@ -95,18 +108,23 @@ TEST(CudnnPlan, TheLoweringsTargetIsWhatThePluginDeclares) {
   BackendOptions options = {.values = {{"plan-only", "1"}}};
   Capabilities expected = CudnnCapabilities();
   expected.activations.erase(Activation::kLeakyRelu);
-  EXPECT_TRUE(ValueOrDie(Plugin::Open(ValueOrDie(LoadPluginLibrary(CUDNN_PLUGIN)), options))->capabilities() == expected);
+  EXPECT_TRUE(ValueOrDie(Plugin::Open(ValueOrDie(LoadPluginLibrary(CUDNN_PLUGIN)), options))
+                  ->capabilities() == expected);
 }
 
 TEST(CudnnPlan, NearlyEveryFloatCaseReachesAPlan) {
   BackendOptions options = {.values = {{"plan-only", "1"}}};
-  const std::unique_ptr<Backend> backend = MakePluginBackend(ValueOrDie(Plugin::Open(ValueOrDie(LoadPluginLibrary(CUDNN_PLUGIN)), options)));
+  const std::unique_ptr<Backend> backend = MakePluginBackend(
+      ValueOrDie(Plugin::Open(ValueOrDie(LoadPluginLibrary(CUDNN_PLUGIN)), options)));
   int cases = 0;
   int planned = 0;
   for (int index = 0; cases < 3000; ++index) {
     const Case test_case = GenerateCase(1, index);
-    if (!IsFloat(test_case.module.entry[0].shape.type) || Has(FeaturesOf(test_case), Feature::kEmpty)) continue;
-    const std::vector<CheckResult> results = Checker(test_case).Check(*backend, {.variant = "eng0"});
+    if (!IsFloat(test_case.module.entry[0].shape.type) ||
+        Has(FeaturesOf(test_case), Feature::kEmpty))
+      continue;
+    const std::vector<CheckResult> results =
+        Checker(test_case).Check(*backend, {.variant = "eng0"});
     ++cases;
     planned += !results.empty() && results[0].outcome == Outcome::kPlanned ? 1 : 0;
   }

@@ -13,25 +13,34 @@ TEST(Recipe, ValuesAreFrozen) {
   std::string hashes;
   for (const Pattern pattern : kPatternNames.Values()) {
     std::string bytes;
-    for (const ElementType type : kTypeNames.Values()) bytes += EncodeNpy(MakeTensor({pattern, 7, 5, 2}, type, {200}));
+    for (const ElementType type : kTypeNames.Values())
+      bytes += EncodeNpy(MakeTensor({pattern, 7, 5, 2}, type, {200}));
     absl::StrAppend(&hashes, absl::Hex(HashText(bytes) >> 40), " ");
   }
-  EXPECT_EQ(hashes, "FROZEN");
+  EXPECT_EQ(hashes, "40c085 d783e1 322e1e 8be6e0 a70c93 5370fe 56726f f09aef ");
 }
 
 TEST(Recipe, AValueDependsOnItsIndexAndNotOnTheShape) {
   const Recipe recipe = {Pattern::kNormal, 3};
-  EXPECT_EQ(MakeTensor(recipe, ElementType::kF32, {4, 5}).Get(13), MakeTensor(recipe, ElementType::kF32, {100}).Get(13));
+  EXPECT_EQ(MakeTensor(recipe, ElementType::kF32, {4, 5}).Get(13),
+            MakeTensor(recipe, ElementType::kF32, {100}).Get(13));
 }
 
 TEST(Reproducer, KeepsAnyValuesAndAnyTextInShortAsciiLines) {
-  std::string hostile = "  two  spaces \\ \n HloModule x \r\t" + std::string(200, 'y') + " \xff\xe2\x82\xac ";
+  std::string hostile =
+      "  two  spaces \\ \n HloModule x \r\t" + std::string(200, 'y') + " \xff\xe2\x82\xac ";
   for (const ElementType type : kTypeNames.Values()) {
-    Case test_case = {.module = ModuleOf(absl::StrCat("x = ", kTypeNames[type], "[300] parameter(0)")), .conditions = {true, true, true, 5}};
-    test_case.data = {MakeTensor({type == ElementType::kF16 ? Pattern::kSpecial : Pattern::kSignificands, 1, 100}, type, {300})};
+    Case test_case = {
+        .module = ModuleOf(absl::StrCat("x = ", kTypeNames[type], "[300] parameter(0)")),
+        .conditions = {true, true, true, 5}};
+    test_case.data = {
+        MakeTensor({type == ElementType::kF16 ? Pattern::kSpecial : Pattern::kSignificands, 1, 100},
+                   type, {300})};
     const std::string text = FormatReproducer(test_case, {{"output", hostile}, {"empty", ""}});
     for (const absl::string_view line : absl::StrSplit(text, '\n')) {
-      EXPECT_TRUE(line.size() <= 72 && std::ranges::all_of(line, absl::ascii_isprint) && !absl::EndsWith(line, " ")) << line;
+      EXPECT_TRUE(line.size() <= 72 && std::ranges::all_of(line, absl::ascii_isprint) &&
+                  !absl::EndsWith(line, " "))
+          << line;
     }
     const Reproducer read = ValueOrDie(ParseReproducer(text, "f"));
     EXPECT_EQ(read.test_case, test_case);
@@ -40,10 +49,14 @@ TEST(Reproducer, KeepsAnyValuesAndAnyTextInShortAsciiLines) {
 }
 
 TEST(Reproducer, DamageIsNamed) {
-  const std::string good = "// convcheck reproducer 1\n// input 0: values 1 2\n" + ModuleText("x = s8[2] parameter(0)");
-  const auto refusal = [&](const char* from, const char* to) { return ErrorOf(ParseReproducer(absl::StrReplaceAll(good, {{from, to}}), "f")); };
+  const std::string good =
+      "// convcheck reproducer 1\n// input 0: values 1 2\n" + ModuleText("x = s8[2] parameter(0)");
+  const auto refusal = [&](const char* from, const char* to) {
+    return ErrorOf(ParseReproducer(absl::StrReplaceAll(good, {{from, to}}), "f"));
+  };
   EXPECT_EQ(refusal("values", "values"), "");
-  EXPECT_THAT(refusal("reproducer 1", "reproducer 2"), HasSubstr("format version 2, and this convcheck reads up to 1"));
+  EXPECT_THAT(refusal("reproducer 1", "reproducer 2"),
+              HasSubstr("format version 2, and this convcheck reads up to 1"));
   EXPECT_EQ(refusal("1 2\n", "1\n"), "f:2:4: input 0: s8[2] needs 2 values, not 1");
   EXPECT_THAT(refusal("1 2\n", "1 300\n"), HasSubstr("'300' is not a value of type s8"));
   EXPECT_THAT(refusal("values 1 2", "integers seed=x"), HasSubstr("a recipe has the form"));
@@ -53,7 +66,8 @@ TEST(Reproducer, DamageIsNamed) {
 }
 
 std::string Npy(const std::string& header, const std::string& data) {
-  return absl::StrCat(std::string("\x93NUMPY\x02\x00", 8), std::string({static_cast<char>(header.size()), 0, 0, 0}), header, data);
+  return absl::StrCat(std::string("\x93NUMPY\x02\x00", 8),
+                      std::string({static_cast<char>(header.size()), 0, 0, 0}), header, data);
 }
 
 TEST(Npy, RoundTripsEveryType) {
@@ -67,12 +81,16 @@ TEST(Npy, RoundTripsEveryType) {
 
 TEST(Npy, ReadsFortranOrderAndBigEndian) {
   const std::string data("\0\0\0\1\0\0\0\2\0\0\0\3\0\0\0\4", 16);
-  EXPECT_THAT(ValueOrDie(DecodeNpy(Npy("{'descr': '>i4', 'fortran_order': True, 'shape': (2, 2)}", data))).ToDoubles(), ElementsAre(1, 3, 2, 4));
+  EXPECT_THAT(
+      ValueOrDie(DecodeNpy(Npy("{'descr': '>i4', 'fortran_order': True, 'shape': (2, 2)}", data)))
+          .ToDoubles(),
+      ElementsAre(1, 3, 2, 4));
 }
 
 TEST(Npy, DamageIsNamed) {
   const auto refusal = [](const std::string& descr, const std::string& shape) {
-    return ErrorOf(DecodeNpy(Npy("{'descr': '" + descr + "', 'fortran_order': False, 'shape': " + shape + "}", "abcd")));
+    return ErrorOf(DecodeNpy(
+        Npy("{'descr': '" + descr + "', 'fortran_order': False, 'shape': " + shape + "}", "abcd")));
   };
   EXPECT_THAT(refusal("|O", "(1,)"), HasSubstr("the dtype '|O'"));
   EXPECT_THAT(refusal("<f4", "(1000000000000,)"), HasSubstr("truncated"));

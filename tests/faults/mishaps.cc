@@ -76,7 +76,9 @@ const std::vector<Fault>& Mishaps() {
          if (std::random_device()() % 2 == 0) OffByOne(j);
        }},
       {"always-wrong", {}, OffByOne},
- {"output-tail-unwritten", {}, Unwritten([](const Job& j, int64_t at) { return j.Coordinate(at, 1) >= 16; })},
+      {"output-tail-unwritten", {}, Unwritten([](const Job& j, int64_t at) {
+         return j.Coordinate(at, 1) >= 16;
+       })},
       {"declines-all",
        {},
        [](Job& j) {

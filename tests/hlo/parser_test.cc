@@ -7,13 +7,18 @@
 namespace convcheck {
 namespace {
 
-std::string Refusal(const std::string& body) { return ErrorOf(ParseModule(ModuleText(body), "f.hlo")); }
-
-std::string ConvRefusal(const std::string& lhs, const std::string& rhs, const std::string& attributes, const std::string& result = "") {
-  return Refusal("x = " + lhs + " parameter(0)\nw = " + rhs + " parameter(1)\ny = " + result + " convolution(x, w), " + attributes);
+std::string Refusal(const std::string& body) {
+  return ErrorOf(ParseModule(ModuleText(body), "f.hlo"));
 }
 
-constexpr const char* kDump = R"(HloModule jit_f, is_scheduled=true, entry_computation_layout={(f32[1,4,2]{2,1,0})->f32[1,3,2]{2,1,0}}
+std::string ConvRefusal(const std::string& lhs, const std::string& rhs,
+                        const std::string& attributes, const std::string& result = "") {
+  return Refusal("x = " + lhs + " parameter(0)\nw = " + rhs + " parameter(1)\ny = " + result +
+                 " convolution(x, w), " + attributes);
+}
+
+constexpr const char* kDump =
+    R"(HloModule jit_f, is_scheduled=true, entry_computation_layout={(f32[1,4,2]{2,1,0})->f32[1,3,2]{2,1,0}}
 
 FileNames
 1 "model {.py"
@@ -39,26 +44,31 @@ ENTRY %main.2 (x: f32[1,4,2]) -> f32[1,3,2]{2,1,0} {
 TEST(Parser, ReadsWhatXlaPrints) {
   const Module module = ValueOrDie(ParseModule(kDump));
   EXPECT_EQ(Describe(module.entry, module.entry[3]),
-            "f32[1,3,2] convolution(f32[1,4,2]{1,2,0}, f32[2,1,2]), window={size=2 rhs_reversal=1}, dim_labels=b0f_0io->b0f, "
+            "f32[1,3,2] convolution(f32[1,4,2]{1,2,0}, f32[2,1,2]), window={size=2 "
+            "rhs_reversal=1}, dim_labels=b0f_0io->b0f, "
             "feature_group_count=2, operand_precision={high,highest}");
   EXPECT_THAT(ToString(module), HasSubstr("constant({{{1, -inf}}, {{nan, -0.0}}})"));
   EXPECT_EQ(ValueOrDie(ParseModule(ToString(module))), module);
 }
 
 TEST(Parser, HeaderEntryAndRootMayBeAbsent) {
-  const Module module = ValueOrDie(ParseModule("main { x = s8[2] parameter(0) y = s8[2] negate(x) }"));
+  const Module module =
+      ValueOrDie(ParseModule("main { x = s8[2] parameter(0) y = s8[2] negate(x) }"));
   EXPECT_EQ(module.entry[module.entry.root].name, "y");
 }
 
 TEST(Parser, SyntaxLayerTakesUnknownOpsAndTypes) {
-  const std::string text = "e { t = (c64[<=2], token[]) infeed(), cfg=\"{\"\n f = f8e5m2[?] fusion(t), kind=kLoop, calls=%g }";
+  const std::string text =
+      "e { t = (c64[<=2], token[]) infeed(), cfg=\"{\"\n f = f8e5m2[?] fusion(t), kind=kLoop, "
+      "calls=%g }";
   const ModuleSyntax syntax = ValueOrDie(ParseSyntax({"f", text}));
   EXPECT_EQ(syntax.computations[0].instructions[1].opcode, "fusion");
   EXPECT_EQ(syntax.computations[0].instructions[1].attributes[1].value, "%g");
 }
 
 TEST(Parser, CustomCallGroupCountsDefaultToOne) {
-  const Module module = ModuleOf("c = f32[1] custom-call(), custom_call_target=\"any\", backend_config=\"a \\\"b\\\"\"");
+  const Module module = ModuleOf(
+      "c = f32[1] custom-call(), custom_call_target=\"any\", backend_config=\"a \\\"b\\\"\"");
   EXPECT_EQ(module.entry[0].conv.feature_group_count, 1);
   EXPECT_EQ(module.entry[0].conv.batch_group_count, 1);
   EXPECT_EQ(ValueOrDie(ParseModule(ToString(module))).entry[0].backend_config, "a \"b\"");
@@ -66,14 +76,18 @@ TEST(Parser, CustomCallGroupCountsDefaultToOne) {
 
 TEST(Parser, InfersAnOmittedResultType) {
   const auto type = [](const std::string& a, const std::string& b) {
-    return ModuleOf("x = " + a + "[1,1] parameter(0) w = " + b + "[1,1] parameter(1) y = convolution(x, w), dim_labels=bf_oi->bf").entry.result_shape().type;
+    return ModuleOf("x = " + a + "[1,1] parameter(0) w = " + b +
+                    "[1,1] parameter(1) y = convolution(x, w), dim_labels=bf_oi->bf")
+        .entry.result_shape()
+        .type;
   };
   EXPECT_EQ(type("s32", "f32"), ElementType::kF32);
   EXPECT_EQ(type("f16", "bf16"), ElementType::kBF16);
 }
 
 TEST(Parser, ErrorsGiveLineColumnAndCause) {
-  EXPECT_EQ(Refusal("x = f32[2] parameter(0)\n  y = f32[2] negate(z)"), "f.hlo:4:21: 'z' is not defined before this use");
+  EXPECT_EQ(Refusal("x = f32[2] parameter(0)\n  y = f32[2] negate(z)"),
+            "f.hlo:4:21: 'z' is not defined before this use");
   for (const auto& [body, cause] : std::vector<std::pair<std::string, std::string>>{
            {"x = f33[2] parameter(0)", "3:5: expected an element type"},
            {"x = f32[<=2] parameter(0)", "dynamic sizes"},
@@ -87,7 +101,8 @@ TEST(Parser, ErrorsGiveLineColumnAndCause) {
            {"x = f32[2] parameter(0) y = f32[2] negate(f32[3] x)", "is f32[2], not f32[3]"},
            {"x = f32[2] parameter(0) y = f32[2] dot(x, x)", "'dot' is not supported"},
            {"x = f32[2] parameter(0), colour=red", "no attribute 'colour'"},
-           {"x = f32[2] parameter(0) y = f32[2] reverse(x), dimensions={0}, dimensions={0}", "given twice"},
+           {"x = f32[2] parameter(0) y = f32[2] reverse(x), dimensions={0}, dimensions={0}",
+            "given twice"},
            {"x = f32[2] parameter(0) y = f32[2] reverse(x)", "needs the attribute dimensions"},
            {"x = f32[20] constant({...})", "elided"},
            {"x = f32[1000000000000] constant({1, 2})", "needs 1000000000000 entries, not 2"},
@@ -102,7 +117,9 @@ TEST(Parser, ErrorsGiveLineColumnAndCause) {
 
 TEST(Verifier, RefusesEachBrokenConvolutionRule) {
   const std::string labels = "dim_labels=bf0_oi0->bf0";
-  const auto window = [&](const std::string& fields) { return ConvRefusal("f32[2,4,5]", "f32[6,4,3]", labels + ", window={" + fields + "}"); };
+  const auto window = [&](const std::string& fields) {
+    return ConvRefusal("f32[2,4,5]", "f32[6,4,3]", labels + ", window={" + fields + "}");
+  };
   EXPECT_EQ(window("size=3"), "");
   EXPECT_THAT(window("size=2"), HasSubstr("differs from the kernel's size 3"));
   EXPECT_THAT(window("size=3x3"), HasSubstr("the window has 2 dimensions"));
@@ -115,40 +132,67 @@ TEST(Verifier, RefusesEachBrokenConvolutionRule) {
   EXPECT_THAT(window("size=3 pad=-7_1"), HasSubstr("crops more than"));
   EXPECT_THAT(window("size=3 lhs_dilate=9223372036854775807"), HasSubstr("overflows"));
   EXPECT_THAT(window("size=3 pad=9223372036854775807_9223372036854775807"), HasSubstr("overflows"));
-  EXPECT_THAT(ConvRefusal("f32[2,4,5]", "f32[6,4,0]", labels + ", window={size=0}"), HasSubstr("window size must be at least 1"));
+  EXPECT_THAT(ConvRefusal("f32[2,4,5]", "f32[6,4,0]", labels + ", window={size=0}"),
+              HasSubstr("window size must be at least 1"));
 
-  const auto matrix = [](const std::string& lhs, const std::string& rhs, const std::string& more) { return ConvRefusal(lhs, rhs, "dim_labels=bf_oi->bf" + more); };
+  const auto matrix = [](const std::string& lhs, const std::string& rhs, const std::string& more) {
+    return ConvRefusal(lhs, rhs, "dim_labels=bf_oi->bf" + more);
+  };
   EXPECT_THAT(matrix("f32[2,4]", "f32[6,3]", ""), HasSubstr("the input has 4 features"));
-  EXPECT_THAT(matrix("f32[2,4]", "f32[5,2]", ", feature_group_count=2"), HasSubstr("output features (5) must be divisible by feature_group_count (2)"));
-  EXPECT_THAT(matrix("f32[2,4]", "f32[5,4]", ", batch_group_count=2"), HasSubstr("output features (5) must be divisible by batch_group_count"));
-  EXPECT_THAT(matrix("f32[3,4]", "f32[6,4]", ", batch_group_count=2"), HasSubstr("batch (3) must be divisible"));
-  EXPECT_THAT(matrix("f32[2,4]", "f32[6,2]", ", batch_group_count=2, feature_group_count=2"), HasSubstr("cannot both"));
-  EXPECT_THAT(matrix("f32[2,4]", "f32[6,4]", ", feature_group_count=0"), HasSubstr("feature_group_count must be at least 1"));
-  EXPECT_THAT(matrix("f32[2,4]", "f32[6,4]", ", batch_group_count=0"), HasSubstr("batch_group_count must be at least 1"));
+  EXPECT_THAT(matrix("f32[2,4]", "f32[5,2]", ", feature_group_count=2"),
+              HasSubstr("output features (5) must be divisible by feature_group_count (2)"));
+  EXPECT_THAT(matrix("f32[2,4]", "f32[5,4]", ", batch_group_count=2"),
+              HasSubstr("output features (5) must be divisible by batch_group_count"));
+  EXPECT_THAT(matrix("f32[3,4]", "f32[6,4]", ", batch_group_count=2"),
+              HasSubstr("batch (3) must be divisible"));
+  EXPECT_THAT(matrix("f32[2,4]", "f32[6,2]", ", batch_group_count=2, feature_group_count=2"),
+              HasSubstr("cannot both"));
+  EXPECT_THAT(matrix("f32[2,4]", "f32[6,4]", ", feature_group_count=0"),
+              HasSubstr("feature_group_count must be at least 1"));
+  EXPECT_THAT(matrix("f32[2,4]", "f32[6,4]", ", batch_group_count=0"),
+              HasSubstr("batch_group_count must be at least 1"));
   EXPECT_THAT(matrix("f32[2,4,1]", "f32[6,4]", ""), HasSubstr("the input has rank 3"));
   EXPECT_THAT(matrix("f32[2,4]", "f32[6]", ""), HasSubstr("the kernel has rank 1"));
-  EXPECT_THAT(matrix("f32[2,4]", "f32[6,4]", ", operand_precision={packed_nibble,default}"), HasSubstr("expected a precision"));
+  EXPECT_THAT(matrix("f32[2,4]", "f32[6,4]", ", operand_precision={packed_nibble,default}"),
+              HasSubstr("expected a precision"));
   EXPECT_THAT(ConvRefusal("f32[2,4]", "f32[6,4]", "window={}"), HasSubstr("needs dim_labels"));
   EXPECT_THAT(ConvRefusal("f32[2,4]", "f32[6,4]", "dim_labels=bb_oi->bf"), HasSubstr("each once"));
-  EXPECT_THAT(ConvRefusal("f32[2,4]", "f32[6,4]", "dim_labels=bf_oi->bf0"), HasSubstr("differ in their number"));
-  EXPECT_THAT(ConvRefusal("f32[2,4]", "f32[6,4]", "dim_labels=bf_oi->bf", "f32[6,2]"), HasSubstr("declared as f32[6,2] but must be f32[2,6]"));
-  EXPECT_THAT(ConvRefusal("s32[2,4]", "s32[6,4]", "dim_labels=bf_oi->bf", "s8[2,6]"), HasSubstr("cannot hold"));
+  EXPECT_THAT(ConvRefusal("f32[2,4]", "f32[6,4]", "dim_labels=bf_oi->bf0"),
+              HasSubstr("differ in their number"));
+  EXPECT_THAT(ConvRefusal("f32[2,4]", "f32[6,4]", "dim_labels=bf_oi->bf", "f32[6,2]"),
+              HasSubstr("declared as f32[6,2] but must be f32[2,6]"));
+  EXPECT_THAT(ConvRefusal("s32[2,4]", "s32[6,4]", "dim_labels=bf_oi->bf", "s8[2,6]"),
+              HasSubstr("cannot hold"));
 }
 
 TEST(Verifier, RefusesEachBrokenRuleOfTheOtherInstructions) {
-  const std::string head = "x = f32[2,3] parameter(0) n = s32[2,3] parameter(1) z = f32[] constant(0) p = pred[2,3] parameter(2) y = ";
-  const std::string call = " custom-call(x, x), dim_labels=bf_oi->bf, custom_call_target=\"__cudnn$conv";
+  const std::string head =
+      "x = f32[2,3] parameter(0) n = s32[2,3] parameter(1) z = f32[] constant(0) p = pred[2,3] "
+      "parameter(2) y = ";
+  const std::string call =
+      " custom-call(x, x), dim_labels=bf_oi->bf, custom_call_target=\"__cudnn$conv";
   for (const auto& [tail, cause] : std::vector<std::pair<std::string, std::string>>{
-           {"add(x)", "takes 2 operands"}, {"add(x, n)", "operand 1 must be f32[2,3]"}, {"select(x, x, x)", "operand 0 must be pred"},
-           {"tanh(n)", "floating-point"}, {"negate(p)", "not pred"}, {"f32[5] reshape(x)", "number of elements"},
-           {"transpose(x), dimensions={0,0}", "named twice"}, {"transpose(x), dimensions={0}", "has 1 entries"},
-           {"reverse(x), dimensions={2}", "out of range"}, {"f32[3,3] broadcast(x), dimensions={0,1}", "does not match"},
-           {"slice(x), slice={[0:3], [0:3]}", "is no slice"}, {"concatenate(x, n), dimensions={0}", "differ outside"},
-           {"pad(x, x), padding=0_0x0_0", "padding value must be f32[]"}, {"pad(x, z), padding=0_0x0_0_-1", "interior"},
-           {"pad(x, z), padding=-3_0x0_0", "crops more"}, {"get-tuple-element(x), index=0", "no tuple element"},
-           {"negate(tuple(x))", "must be an array"}, {"f32[2] iota(), iota_dimension=1", "out of range"},
+           {"add(x)", "takes 2 operands"},
+           {"add(x, n)", "operand 1 must be f32[2,3]"},
+           {"select(x, x, x)", "operand 0 must be pred"},
+           {"tanh(n)", "floating-point"},
+           {"negate(p)", "not pred"},
+           {"f32[5] reshape(x)", "number of elements"},
+           {"transpose(x), dimensions={0,0}", "named twice"},
+           {"transpose(x), dimensions={0}", "has 1 entries"},
+           {"reverse(x), dimensions={2}", "out of range"},
+           {"f32[3,3] broadcast(x), dimensions={0,1}", "does not match"},
+           {"slice(x), slice={[0:3], [0:3]}", "is no slice"},
+           {"concatenate(x, n), dimensions={0}", "differ outside"},
+           {"pad(x, x), padding=0_0x0_0", "padding value must be f32[]"},
+           {"pad(x, z), padding=0_0x0_0_-1", "interior"},
+           {"pad(x, z), padding=-3_0x0_0", "crops more"},
+           {"get-tuple-element(x), index=0", "no tuple element"},
+           {"negate(tuple(x))", "must be an array"},
+           {"f32[2] iota(), iota_dimension=1", "out of range"},
            {"reduce-window(x, z), window={size=1x1}, to_apply=nothing", "earlier computation"},
-           {"f32[2,2]" + call + "Forward\"", "returns a tuple"}, {"(f32[2,3], u8[0])" + call + "Forward\"", "forward convolution gives f32[2,2]"},
+           {"f32[2,2]" + call + "Forward\"", "returns a tuple"},
+           {"(f32[2,3], u8[0])" + call + "Forward\"", "forward convolution gives f32[2,2]"},
            {"(f32[2,2], u8[0])" + call + "Forward\", backend_config={}", "conv_result_scale 1"},
            {"(f32[2,2], u8[0])" + call + "BiasActivationForward\"", "takes 3 or 4 operands"}}) {
     EXPECT_THAT(Refusal(head + tail), HasSubstr(cause)) << tail;
@@ -157,7 +201,12 @@ TEST(Verifier, RefusesEachBrokenRuleOfTheOtherInstructions) {
 
 TEST(Verifier, TakesTheEdgesThatXlaTakes) {
   const auto dims = [](const std::string& lhs, const std::string& window) {
-    return ModuleOf("x = " + lhs + " parameter(0) w = f32[1,1,2] parameter(1) y = convolution(x, w), dim_labels=bf0_oi0->bf0, window={size=2 " + window + "}").entry.result_shape().dims;
+    return ModuleOf("x = " + lhs +
+                    " parameter(0) w = f32[1,1,2] parameter(1) y = convolution(x, w), "
+                    "dim_labels=bf0_oi0->bf0, window={size=2 " +
+                    window + "}")
+        .entry.result_shape()
+        .dims;
   };
   EXPECT_THAT(dims("f32[1,1,3]", "pad=-5_4"), ElementsAre(1, 1, 1));
   EXPECT_THAT(dims("f32[1,1,0]", "pad=2_1 lhs_dilate=3"), ElementsAre(1, 1, 2));
@@ -171,11 +220,15 @@ TEST(Parser, DamagedTextIsRefusedWithAPlaceOrIsValid) {
   for (int i = 0; i < 20000; ++i) {
     std::string text = clean;
     const int64_t at = draw.Between(0, std::ssize(text) - 1);
-    text.replace(at, draw.Between(0, 3), clean.substr(draw.Between(0, std::ssize(clean) - 1), draw.Between(0, 4)));
+    text.replace(at, draw.Between(0, 3),
+                 clean.substr(draw.Between(0, std::ssize(clean) - 1), draw.Between(0, 4)));
     if (draw.Percent(5)) text.resize(at);
     const absl::StatusOr<Module> module = ParseModule(text, "f");
     accepted += module.ok() ? 1 : 0;
-    ASSERT_TRUE(module.ok() ? Verify(*module).ok() : module.status().message()[2] >= '1' && module.status().message()[2] <= '9') << text;
+    ASSERT_TRUE(module.ok()
+                    ? Verify(*module).ok()
+                    : module.status().message()[2] >= '1' && module.status().message()[2] <= '9')
+        << text;
   }
   EXPECT_GT(accepted, 1000);
   EXPECT_LT(accepted, 19000);

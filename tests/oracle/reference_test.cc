@@ -11,9 +11,11 @@ namespace {
 
 using Values = std::vector<std::vector<double>>;
 
-std::string Dot(const std::string& type, size_t size, const std::string& result = "", const std::string& more = "") {
+std::string Dot(const std::string& type, size_t size, const std::string& result = "",
+                const std::string& more = "") {
   const std::string operand = absl::StrCat(type, "[1,", size, "]");
-  return absl::StrCat("x = ", operand, " parameter(0) w = ", operand, " parameter(1) y = ", result.empty() ? type : result,
+  return absl::StrCat("x = ", operand, " parameter(0) w = ", operand,
+                      " parameter(1) y = ", result.empty() ? type : result,
                       "[1,1] convolution(x, w), dim_labels=bf_oi->bf", more, "\n");
 }
 
@@ -23,21 +25,29 @@ Expected Expect(const std::string& body, const Values& values, const Contract& c
   return Reference(module, inputs).Under(contract);
 }
 
-std::string Allowed(const std::string& body, const Values& values, const Contract& contract = {}) { return Expect(body, values, contract).Describe(0); }
+std::string Allowed(const std::string& body, const Values& values, const Contract& contract = {}) {
+  return Expect(body, values, contract).Describe(0);
+}
 
 TEST(Reference, SmallIntegersAreExactAndTheLastRoundingIsNotOptional) {
   EXPECT_EQ(Allowed(Dot("f32", 2), {{3, -2}, {5, 7}}), "exactly 1");
   EXPECT_EQ(Allowed(Dot("bf16", 2), {{256, 3}, {1, 1}}), "exactly 260");  // 259 ties to even.
-  EXPECT_EQ(Allowed(Dot("bf16", 2), {{256, 3}, {1, 1}}, {.truncating_results = true}), "in [258, 260]");
+  EXPECT_EQ(Allowed(Dot("bf16", 2), {{256, 3}, {1, 1}}, {.truncating_results = true}),
+            "in [258, 260]");
 }
 
 TEST(Reference, ExactnessIsProvedPerElementAndPerContract) {
   const Values values = {{0x1p24, 1, 1, 1}, {1, 1}};
-  const Expected rows = Expect("x = f32[2,2] parameter(0) w = f32[1,2] parameter(1) y = convolution(x, w), dim_labels=bf_oi->bf", values);
+  const Expected rows = Expect(
+      "x = f32[2,2] parameter(0) w = f32[1,2] parameter(1) y = convolution(x, w), "
+      "dim_labels=bf_oi->bf",
+      values);
   EXPECT_FALSE(rows.elements[0].values.is_point());
   EXPECT_EQ(rows.Describe(1), "exactly 2");
   EXPECT_EQ(Allowed(Dot("f16", 3), {{2048, 1, -2048}, {1, 1, 1}}), "exactly 1");
-  EXPECT_TRUE(Expect(Dot("f16", 3), {{2048, 1, -2048}, {1, 1, 1}}, {.accumulator_format = kF16Format}).Accepts(0, 0));
+  EXPECT_TRUE(
+      Expect(Dot("f16", 3), {{2048, 1, -2048}, {1, 1, 1}}, {.accumulator_format = kF16Format})
+          .Accepts(0, 0));
 }
 
 TEST(Reference, Tf32PassesOnlyWhereDeclaredAndNotForbidden) {
@@ -45,7 +55,8 @@ TEST(Reference, Tf32PassesOnlyWhereDeclaredAndNotForbidden) {
   const Contract tf32 = {.operand_format = kTF32Format};
   EXPECT_FALSE(Expect(Dot("f32", 1), values).Accepts(0, 2));
   EXPECT_TRUE(Expect(Dot("f32", 1), values, tf32).Accepts(0, 2));
-  EXPECT_FALSE(Expect(Dot("f32", 1, "", ", operand_precision={highest,highest}"), values, tf32).Accepts(0, 2));
+  EXPECT_FALSE(Expect(Dot("f32", 1, "", ", operand_precision={highest,highest}"), values, tf32)
+                   .Accepts(0, 2));
   EXPECT_EQ(Allowed(Dot("f32", 1), {{3}, {5}}, tf32), "exactly 15");
 }
 
@@ -53,7 +64,8 @@ TEST(Reference, TheRadiusIsTheDocumentedOne) {
   const Values values = {{1 + 0x1p-23, -1 - 0x1p-23}, {3, 3}};
   const double radius = 5 * 0x1p-24 * 6;  // (K + 3) u A
   EXPECT_NEAR(Expect(Dot("f32", 2), values).elements[0].values.high, radius, radius / 1000);
-  EXPECT_NEAR(Expect(Dot("f32", 2), values, {.truncating_sums = true}).elements[0].values.high, 4 * radius, radius / 1000);
+  EXPECT_NEAR(Expect(Dot("f32", 2), values, {.truncating_sums = true}).elements[0].values.high,
+              4 * radius, radius / 1000);
 }
 
 TEST(Reference, SubnormalsMayFlushUnlessKept) {
@@ -80,8 +92,10 @@ TEST(Reference, TheBiasJoinsTheSumInAnyOrder) {
 
 TEST(Reference, IntermediateRoundingsAreOptional) {
   const Values values = {{256, 1}, {1, 1}, {-256}};
-  EXPECT_EQ(Allowed(Dot("bf16", 2) + "b = bf16[1,1] parameter(2) r = add(y, b)", values), "in [0, 1]");
-  EXPECT_EQ(Allowed(Dot("bf16", 2) + "r = f32[1,1] convert(y)", {{256, 1}, {1, 1}}), "in [256, 257]");
+  EXPECT_EQ(Allowed(Dot("bf16", 2) + "b = bf16[1,1] parameter(2) r = add(y, b)", values),
+            "in [0, 1]");
+  EXPECT_EQ(Allowed(Dot("bf16", 2) + "r = f32[1,1] convert(y)", {{256, 1}, {1, 1}}),
+            "in [256, 257]");
 }
 
 TEST(Reference, ANarrowerResultMayRoundTheOperands) {
@@ -91,8 +105,10 @@ TEST(Reference, ANarrowerResultMayRoundTheOperands) {
 }
 
 TEST(Reference, ActivationsMapTheEndsAndOnlyApproximatedOnesAreWidened) {
-  EXPECT_EQ(Allowed(Dot("f32", 1) + "r = maximum(y, f32[1,1] constant({{0}}))", {{0.1}, {-0.3}}), "exactly 0");
-  EXPECT_EQ(Allowed(Dot("f32", 1) + "r = maximum(y, f32[1,1] constant({{0}}))", {{NAN}, {1}}), "NaN");
+  EXPECT_EQ(Allowed(Dot("f32", 1) + "r = maximum(y, f32[1,1] constant({{0}}))", {{0.1}, {-0.3}}),
+            "exactly 0");
+  EXPECT_EQ(Allowed(Dot("f32", 1) + "r = maximum(y, f32[1,1] constant({{0}}))", {{NAN}, {1}}),
+            "NaN");
   EXPECT_TRUE(Expect(Dot("f32", 1), {{NAN}, {1}}, {.may_lose_nan = true}).Accepts(0, 0));
   const Expected tanh = Expect(Dot("f32", 1) + "r = tanh(y)", {{1}, {1}});
   EXPECT_TRUE(tanh.Accepts(0, std::tanh(1) + 7 * 0x1p-24));
@@ -104,7 +120,9 @@ TEST(Reference, ActivationsMapTheEndsAndOnlyApproximatedOnesAreWidened) {
 }
 
 TEST(Reference, PaddingTimesInfinityIsNanOrNothingInThatFeatureOnly) {
-  const std::string body = "x = f32[1,1,1] parameter(0) w = f32[2,1,2] parameter(1) y = convolution(x, w), dim_labels=bf0_oi0->bf0, window={size=2 pad=1_0}";
+  const std::string body =
+      "x = f32[1,1,1] parameter(0) w = f32[2,1,2] parameter(1) y = convolution(x, w), "
+      "dim_labels=bf0_oi0->bf0, window={size=2 pad=1_0}";
   const Values values = {{3}, {INFINITY, 2, 1, 5}};
   EXPECT_EQ(Expect(body, values).Describe(0), "exactly 6 or NaN");
   EXPECT_EQ(Expect(body, values).Describe(1), "exactly 15");
@@ -115,31 +133,44 @@ TEST(Reference, IntegerRules) {
   const Values values = {{100, 101}, {1, 2}};
   EXPECT_EQ(Allowed(Dot("s8", 2), values), "exactly 46 or exactly 127");
   EXPECT_EQ(Allowed(Dot("s8", 2), values, {.integer_overflow = Overflow::kWrap}), "exactly 46");
-  EXPECT_EQ(Allowed(Dot("s8", 2), values, {.integer_overflow = Overflow::kSaturate}), "exactly 127");
-  EXPECT_EQ(Allowed(Dot("s32", 1), {{2147483647}, {2147483647}}), "exactly 1 or exactly 2147483647");
-  EXPECT_EQ(Allowed(Dot("s32", 1), {{16777217}, {1}}, {.integers_through_f32 = true}), "in [16777216, 16777217]");
-  EXPECT_TRUE(Expect(Dot("s8", 2, "s32"), values, {.exact_on_even_kernel_only = true}).elements[0].weak);
-  EXPECT_EQ(Allowed(Dot("s8", 1, "s32"), {{3}, {62}}, {.exact_on_even_kernel_only = true, .max_exact_kernel = 63}), "exactly 186");
+  EXPECT_EQ(Allowed(Dot("s8", 2), values, {.integer_overflow = Overflow::kSaturate}),
+            "exactly 127");
+  EXPECT_EQ(Allowed(Dot("s32", 1), {{2147483647}, {2147483647}}),
+            "exactly 1 or exactly 2147483647");
+  EXPECT_EQ(Allowed(Dot("s32", 1), {{16777217}, {1}}, {.integers_through_f32 = true}),
+            "in [16777216, 16777217]");
+  EXPECT_TRUE(
+      Expect(Dot("s8", 2, "s32"), values, {.exact_on_even_kernel_only = true}).elements[0].weak);
+  EXPECT_EQ(Allowed(Dot("s8", 1, "s32"), {{3}, {62}},
+                    {.exact_on_even_kernel_only = true, .max_exact_kernel = 63}),
+            "exactly 186");
   EXPECT_TRUE(Expect(Dot("s8", 1, "s32"), {{3}, {64}}, {.max_exact_kernel = 63}).elements[0].weak);
   EXPECT_EQ(Allowed(Dot("f32", 1) + "r = s8[1,1] convert(y)", {{1.75}, {1}}), "exactly 1");
-  EXPECT_EQ(Allowed(Dot("f32", 1) + "r = s8[1,1] convert(y)", {{1.75}, {1}}, {.may_round_to_integer = true}), "in [1, 2]");
+  EXPECT_EQ(Allowed(Dot("f32", 1) + "r = s8[1,1] convert(y)", {{1.75}, {1}},
+                    {.may_round_to_integer = true}),
+            "in [1, 2]");
 }
 
 TEST(Reference, TransformsAreNeverExactAndTakeFiniteDataOnly) {
   const Contract winograd = {.transform_gain = 7};
   const double radius = 5 * 0x1p-24 * (7 * 2 * 3 * 7);
-  EXPECT_NEAR(Expect(Dot("f32", 2), {{3, -2}, {5, 7}}, winograd).elements[0].values.high - 1, radius, radius / 100);
+  EXPECT_NEAR(Expect(Dot("f32", 2), {{3, -2}, {5, 7}}, winograd).elements[0].values.high - 1,
+              radius, radius / 100);
   EXPECT_TRUE(Expect(Dot("f32", 2), {{3, INFINITY}, {5, 7}}, winograd).elements[0].weak);
 }
 
 TEST(Reference, AnElementIsWeakWhenADroppedProductWouldPass) {
-  const auto weak = [](size_t size) { return Expect(Dot("f32", size), Values(2, std::vector(size, 0.3))).elements[0].weak; };
+  const auto weak = [](size_t size) {
+    return Expect(Dot("f32", size), Values(2, std::vector(size, 0.3))).elements[0].weak;
+  };
   EXPECT_FALSE(weak(4000));
   EXPECT_TRUE(weak(4200));  // K^2 u passes 1 at 4096.
 }
 
 TEST(Reference, ASecondConvolutionInheritsTheFirstOnesUncertainty) {
-  const std::string body = Dot("bf16", 2) + "v = bf16[1,1] parameter(2) r = f32[1,1] convolution(y, v), dim_labels=bf_oi->bf";
+  const std::string body =
+      Dot("bf16", 2) +
+      "v = bf16[1,1] parameter(2) r = f32[1,1] convolution(y, v), dim_labels=bf_oi->bf";
   const Expected expected = Expect(body, {{256, 1}, {1, 1}, {2}});
   EXPECT_TRUE(expected.Accepts(0, 512) && expected.Accepts(0, 514));
   EXPECT_FALSE(expected.Accepts(0, 516));
@@ -153,10 +184,15 @@ TEST(Reference, ArithmeticAgreesWithExactRationals) {
     const ElementType type = draw.OneOf({ElementType::kF32, ElementType::kF64});
     const int64_t size = draw.Between(1, 60);
     const std::string scalar = absl::StrCat(kTypeNames[type], "[1,1]");
-    const Module module = ModuleOf(absl::StrCat(Dot(kTypeNames[type], size), "s = ", scalar, " parameter(2) b = ", scalar, " parameter(3) r = add(multiply(y, s), b)"));
-    const Pattern pattern = draw.OneOf({Pattern::kSignificands, Pattern::kUniform, Pattern::kCancelling, Pattern::kIntegers});
+    const Module module = ModuleOf(absl::StrCat(Dot(kTypeNames[type], size), "s = ", scalar,
+                                                " parameter(2) b = ", scalar,
+                                                " parameter(3) r = add(multiply(y, s), b)"));
+    const Pattern pattern = draw.OneOf(
+        {Pattern::kSignificands, Pattern::kUniform, Pattern::kCancelling, Pattern::kIntegers});
     std::vector<Tensor> inputs;
-    for (const Id id : module.entry.Parameters()) inputs.push_back(MakeTensor({pattern, draw.Bits(), draw.Between(1, 25)}, type, module.entry[id].shape.dims));
+    for (const Id id : module.entry.Parameters())
+      inputs.push_back(MakeTensor({pattern, draw.Bits(), draw.Between(1, 25)}, type,
+                                  module.entry[id].shape.dims));
     mpq_class centre = inputs[3].Get(0);
     mpq_class magnitude = abs(centre);
     for (int64_t i = 0; i < size; ++i) {
@@ -171,21 +207,24 @@ TEST(Reference, ArithmeticAgreesWithExactRationals) {
       continue;
     }
     // Each end is rounded to the type, after each of three steps.
-    for (const mpq_class& reach : {mpq_class(bounds.values.high - centre), mpq_class(centre - bounds.values.low)}) {
+    for (const mpq_class& reach :
+         {mpq_class(bounds.values.high - centre), mpq_class(centre - bounds.values.low)}) {
       ASSERT_TRUE(reach >= (size + 2) * unit && reach <= (size + 18) * unit) << trial;
     }
   }
 }
 
 TEST(FloatFormat, RoundsOnceToNearestEven) {
-  EXPECT_EQ(kF16Format.Round(1 + 0x1p-11 + 0x1p-40), 1 + 0x1p-10);  // Through f32 it would tie, and go down.
+  EXPECT_EQ(kF16Format.Round(1 + 0x1p-11 + 0x1p-40),
+            1 + 0x1p-10);  // Through f32 it would tie, and go down.
   EXPECT_EQ(kF16Format.Round(65519.9), 65504);
   EXPECT_EQ(kF16Format.Round(-65520), -INFINITY);
   EXPECT_EQ(kF16Format.Round(0x1p-25), 0);
   EXPECT_EQ(kF16Format.Round(0x1.8p-24), 0x1p-23);
   Draw draw(rc::Random({3, 0, 0, 0}));
   for (int i = 0; i < 100000; ++i) {
-    const double value = std::ldexp(static_cast<double>(draw.Bits() >> draw.Between(11, 40)), static_cast<int>(draw.Between(-220, 110)));
+    const double value = std::ldexp(static_cast<double>(draw.Bits() >> draw.Between(11, 40)),
+                                    static_cast<int>(draw.Between(-220, 110)));
     ASSERT_EQ(kF32Format.Round(value), static_cast<float>(value)) << value;
   }
 }

@@ -22,54 +22,94 @@ namespace {
 
 // Returns RapidCheck's report of the shrunken counterexample, or "" if there is none.
 std::string Counterexample(int cases, const std::function<bool(const Case&)>& holds) {
-  const rc::detail::TestResult result = rc::detail::checkTestable([&] { return holds(*ArbitraryCase()); }, rc::detail::TestMetadata(),
-                                                                  rc::detail::TestParams{.seed = 1, .maxSuccess = cases});
+  const rc::detail::TestResult result =
+      rc::detail::checkTestable([&] { return holds(*ArbitraryCase()); }, rc::detail::TestMetadata(),
+                                rc::detail::TestParams{.seed = 1, .maxSuccess = cases});
   std::ostringstream report;
   if (!result.is<rc::detail::SuccessResult>()) rc::detail::printResultMessage(result, report);
   return report.str();
 }
 
 bool NothingFails(Backend& backend, const Case& test_case) {
-  return std::ranges::none_of(Checker(test_case).Check(backend), [](const CheckResult& r) { return IsFailure(r.outcome); });
+  return std::ranges::none_of(Checker(test_case).Check(backend),
+                              [](const CheckResult& r) { return IsFailure(r.outcome); });
 }
 
 TEST(Generated, PrintThenParseKeepsEveryAttribute) {
-  EXPECT_EQ(Counterexample(1000, [](const Case& c) {
-    return KeepsEveryAttribute(c.module, [](const Module& m) { return ValueOrDie(ParseModule(ToString(m))); });
-  }), "");
+  EXPECT_EQ(Counterexample(1000,
+                           [](const Case& c) {
+                             return KeepsEveryAttribute(c.module, [](const Module& m) {
+                               return ValueOrDie(ParseModule(ToString(m)));
+                             });
+                           }),
+            "");
 }
 
 TEST(Generated, SerializeThenLoadKeepsEveryAttributeAndTheData) {
-  EXPECT_EQ(Counterexample(1000, [](const Case& c) {
-    const auto transit = [&](const Module& m) { return ValueOrDie(ParseReproducer(FormatReproducer({m, c.data, c.conditions}), "f")).test_case; };
-    return KeepsEveryAttribute(c.module, [&](const Module& m) { return transit(m).module; }) && transit(c.module) == c;
-  }), "");
+  EXPECT_EQ(
+      Counterexample(1000,
+                     [](const Case& c) {
+                       const auto transit = [&](const Module& m) {
+                         return ValueOrDie(ParseReproducer(
+                                               FormatReproducer({m, c.data, c.conditions}), "f"))
+                             .test_case;
+                       };
+                       return KeepsEveryAttribute(
+                                  c.module, [&](const Module& m) { return transit(m).module; }) &&
+                              transit(c.module) == c;
+                     }),
+      "");
 }
 
 TEST(Generated, CloningKeepsEveryAttribute) {
-  EXPECT_EQ(Counterexample(1000, [](const Case& c) {
-    const auto through_builder = [](const Module& m) {
-      return Module{m.name, m.called, Rebuild(m.entry, [](Builder&, Id, const std::vector<Id>&) { return std::optional<Id>(); })};
-    };
-    return KeepsEveryAttribute(c.module, [](const Module& m) { return m; }) && KeepsEveryAttribute(c.module, through_builder);
-  }), "");
+  EXPECT_EQ(
+      Counterexample(1000,
+                     [](const Case& c) {
+                       const auto through_builder = [](const Module& m) {
+                         return Module{m.name, m.called,
+                                       Rebuild(m.entry, [](Builder&, Id, const std::vector<Id>&) {
+                                         return std::optional<Id>();
+                                       })};
+                       };
+                       return KeepsEveryAttribute(c.module, [](const Module& m) { return m; }) &&
+                              KeepsEveryAttribute(c.module, through_builder);
+                     }),
+      "");
 }
 
 TEST(Generated, AnyChangeBreaksEquality) {
-  EXPECT_EQ(Counterexample(300, [](const Case& c) { return EqualityNoticesEveryChange(c.module, std::equal_to()); }), "");
+  EXPECT_EQ(
+      Counterexample(
+          300, [](const Case& c) { return EqualityNoticesEveryChange(c.module, std::equal_to()); }),
+      "");
 }
 
 TEST(Generated, IndivisibleOutputFeaturesAreRefused) {
-  EXPECT_EQ(Counterexample(500, [](const Case& c) { return RejectsIndivisibleFeatures(c.module, [](const Module& m) { return Verify(m).ok(); }); }), "");
+  EXPECT_EQ(Counterexample(500,
+                           [](const Case& c) {
+                             return RejectsIndivisibleFeatures(
+                                 c.module, [](const Module& m) { return Verify(m).ok(); });
+                           }),
+            "");
 }
 
 TEST(Generated, PassesKeepPrecisionAndReportChanges) {
-  EXPECT_EQ(Counterexample(500, [](const Case& c) {
-    const auto lower = [](Module& m) { m = Lower(m, CudnnCapabilities()).value_or(Lowered{m}).module; };
-    const auto convert = [](Module& m) { return ValueOrDie(ConvertGroups(m, {.filter_expansion = false})).changed; };
-    return KeepsPrecision(c.module, lower) && ReportsChangeTruly(c.module, convert) &&
-           std::ranges::all_of(kStrategyNames.Values(), [&](Strategy s) { return KeepsPrecision(c.module, [s](Module& m) { ValueOrDie(ConvertAllGroups(m, s)); }); });
-  }), "");
+  EXPECT_EQ(Counterexample(
+                500,
+                [](const Case& c) {
+                  const auto lower = [](Module& m) {
+                    m = Lower(m, CudnnCapabilities()).value_or(Lowered{m}).module;
+                  };
+                  const auto convert = [](Module& m) {
+                    return ValueOrDie(ConvertGroups(m, {.filter_expansion = false})).changed;
+                  };
+                  return KeepsPrecision(c.module, lower) && ReportsChangeTruly(c.module, convert) &&
+                         std::ranges::all_of(kStrategyNames.Values(), [&](Strategy s) {
+                           return KeepsPrecision(
+                               c.module, [s](Module& m) { ValueOrDie(ConvertAllGroups(m, s)); });
+                         });
+                }),
+            "");
 }
 
 class Differential : public ::testing::TestWithParam<const char*> {};
@@ -78,11 +118,14 @@ TEST_P(Differential, AgreesWithTheOracle) {
   const std::unique_ptr<Backend> backend = OpenOrDie(GetParam());
   EXPECT_EQ(Counterexample(1500, [&](const Case& c) { return NothingFails(*backend, c); }), "");
 }
-INSTANTIATE_TEST_SUITE_P(Generated, Differential, ::testing::Values("naive", "group-converter", "lowering", "group-converter:F5+lowering:cudnn"));
+INSTANTIATE_TEST_SUITE_P(Generated, Differential,
+                         ::testing::Values("naive", "group-converter", "lowering",
+                                           "group-converter:F5+lowering:cudnn"));
 
 TEST(Generated, RapidCheckShrinksACounterexampleWithTheSameShrinker) {
   const std::unique_ptr<Backend> faulty = OpenZoo({{"faults", "every-group-reads-first"}});
-  EXPECT_THAT(Counterexample(500, [&](const Case& c) { return NothingFails(*faulty, c); }), HasSubstr("input = f32[1,2] parameter(0)"));
+  EXPECT_THAT(Counterexample(500, [&](const Case& c) { return NothingFails(*faulty, c); }),
+              HasSubstr("input = f32[1,2] parameter(0)"));
 }
 
 TEST(Generated, CasesAreValidWithinTheirProfileAndMatchTheirSpec) {
@@ -92,7 +135,8 @@ TEST(Generated, CasesAreValidWithinTheirProfileAndMatchTheirSpec) {
       ASSERT_TRUE(Verify(c.module).ok() && VerifyRunnable(c.module).ok()) << FormatReproducer(c);
       const std::optional<SpecMatch> match = MatchSpec(c.module);
       ASSERT_TRUE(match && BuildModule(match->spec) == c.module) << FormatReproducer(c);
-      ASSERT_LE(std::max(c.module.entry.result_shape().size(), c.module.entry[1].shape.size()), profile.max_elements);
+      ASSERT_LE(std::max(c.module.entry.result_shape().size(), c.module.entry[1].shape.size()),
+                profile.max_elements);
     }
   }
 }
@@ -107,10 +151,12 @@ TEST(Generated, ACaseDependsOnlyOnSeedAndIndex) {
 TEST(Generated, EveryPossiblePairOfFeaturesOccurs) {
   Coverage coverage;
   for (int index = 0; index < 60000; ++index) coverage.Add(FeaturesOf(GenerateCase(1, index)));
-  for (const auto& [a, b] : coverage.Holes()) ADD_FAILURE() << "never generated: " << kFeatureNames[a] << " + " << kFeatureNames[b];
+  for (const auto& [a, b] : coverage.Holes())
+    ADD_FAILURE() << "never generated: " << kFeatureNames[a] << " + " << kFeatureNames[b];
   for (const Feature a : kFeatureNames.Values()) {
     for (const Feature b : kFeatureNames.Values()) {
-      EXPECT_TRUE(CanCoincide(a, b) || coverage.Count(a, b) == 0) << kFeatureNames[a] << " + " << kFeatureNames[b];
+      EXPECT_TRUE(CanCoincide(a, b) || coverage.Count(a, b) == 0)
+          << kFeatureNames[a] << " + " << kFeatureNames[b];
     }
   }
 }
@@ -126,7 +172,8 @@ TEST(Shrinker, EveryChainOfShrinksIsValidAndEnds) {
       ASSERT_EQ(ErrorOf(ParseReproducer(text, "f")), "") << text;
       const std::vector<Shrink> shrinks = Shrinks(c, /*real_data=*/index % 2 == 0);
       std::optional<Case> next;
-      for (size_t i = 0; i < shrinks.size() && !next; ++i) next = shrinks[(i + 31 * step + index) % shrinks.size()].make();
+      for (size_t i = 0; i < shrinks.size() && !next; ++i)
+        next = shrinks[(i + 31 * step + index) % shrinks.size()].make();
       if (!next) break;
       c = *std::move(next);
     }

@@ -15,10 +15,14 @@ namespace {
 // "convolution(copy(parameter), ...)", down to `depth`.
 std::string Tree(const Computation& computation, Id id, int depth) {
   std::vector<std::string> operands;
-  for (const Id operand : depth > 0 ? computation[id].operands : std::vector<Id>()) operands.push_back(Tree(computation, operand, depth - 1));
-  return absl::StrCat(kOpcodeNames[computation[id].opcode], operands.empty() ? "" : "(" + absl::StrJoin(operands, ", ") + ")");
+  for (const Id operand : depth > 0 ? computation[id].operands : std::vector<Id>())
+    operands.push_back(Tree(computation, operand, depth - 1));
+  return absl::StrCat(kOpcodeNames[computation[id].opcode],
+                      operands.empty() ? "" : "(" + absl::StrJoin(operands, ", ") + ")");
 }
-std::string Tree(const Module& module, int depth) { return Tree(module.entry, module.entry.root, depth); }
+std::string Tree(const Module& module, int depth) {
+  return Tree(module.entry, module.entry.root, depth);
+}
 
 Module Fixture(const std::string& name) {
   std::ifstream file(TEST_DATA "/" + name);
@@ -26,13 +30,16 @@ Module Fixture(const std::string& name) {
 }
 
 bool HasGroups(const Module& module) {
-  return std::ranges::any_of(module.entry.instructions, [](const Instruction& i) { return i.conv.groups() > 1; });
+  return std::ranges::any_of(module.entry.instructions,
+                             [](const Instruction& i) { return i.conv.groups() > 1; });
 }
 
 TEST(GroupConverter, ExpandsADepthwiseFilter) {
   Module module = Fixture("depthwise.hlo");
   EXPECT_TRUE(ValueOrDie(ConvertGroups(module)).changed);
-  EXPECT_EQ(Tree(module, 9), "convolution(copy(parameter), select(compare(broadcast(constant), broadcast(constant)), broadcast(reshape(parameter)), broadcast(constant)))");
+  EXPECT_EQ(Tree(module, 9),
+            "convolution(copy(parameter), select(compare(broadcast(constant), "
+            "broadcast(constant)), broadcast(reshape(parameter)), broadcast(constant)))");
   EXPECT_THAT(ToString(module), HasSubstr("direction=EQ"));
   EXPECT_FALSE(HasGroups(module));
   EXPECT_EQ(ToString(module.entry.result_shape()), "f32[1,2,2]{2,0,1}");
@@ -48,21 +55,30 @@ TEST(GroupConverter, ConcatenatesOneConvolutionPerGroup) {
 TEST(GroupConverter, ReducesBatchGroupsWhenTheCostModelSaysNo) {
   Module module = Fixture("batch_groups.hlo");
   EXPECT_FALSE(ValueOrDie(ConvertGroups(module)).changed);
-  EXPECT_TRUE(ValueOrDie(ConvertGroups(module, {.batch_groups_only = true, .cost_model = [](const Instruction&) { return false; }})).changed);
+  EXPECT_TRUE(
+      ValueOrDie(ConvertGroups(module, {.batch_groups_only = true,
+                                        .cost_model = [](const Instruction&) { return false; }}))
+          .changed);
   EXPECT_EQ(Tree(module, 2), "convert(reduce-window(select, constant))");
   EXPECT_FALSE(HasGroups(module));
   EXPECT_TRUE(Verify(module).ok());
 }
 
 TEST(GroupConverter, OptionsChooseTheStrategy) {
-  const auto chosen = [](int64_t inputs, int64_t outputs, bool batches, GroupConverterOptions options) -> std::string {
-    ConvSpec spec = {.input_features = inputs, .output_features = outputs, .conv = {.labels = ChannelsFirstLabels(0)}};
+  const auto chosen = [](int64_t inputs, int64_t outputs, bool batches,
+                         GroupConverterOptions options) -> std::string {
+    ConvSpec spec = {.input_features = inputs,
+                     .output_features = outputs,
+                     .conv = {.labels = ChannelsFirstLabels(0)}};
     (batches ? spec.conv.batch_group_count : spec.conv.feature_group_count) = 3;
     options.batch_groups_only = batches;
     Module module = BuildModule(spec);
-    if (!ValueOrDie(ConvertGroups(module, options)).changed) return module == BuildModule(spec) ? "unchanged" : "changed in secret";
+    if (!ValueOrDie(ConvertGroups(module, options)).changed)
+      return module == BuildModule(spec) ? "unchanged" : "changed in secret";
     for (const Strategy strategy : kStrategyNames.Values()) {
-      if (Module forced = BuildModule(spec); ValueOrDie(ConvertAllGroups(forced, strategy)).changed && forced == module) return kStrategyNames[strategy];
+      if (Module forced = BuildModule(spec);
+          ValueOrDie(ConvertAllGroups(forced, strategy)).changed && forced == module)
+        return kStrategyNames[strategy];
     }
     return "unknown";
   };
@@ -81,26 +97,39 @@ TEST(GroupConverter, OptionsChooseTheStrategy) {
 }
 
 TEST(GroupConverter, RefusesSizesThatItCouldNotWriteOut) {
-  Module module = ModuleOf("x = f32[1,1000000000] parameter(0) w = f32[1000000000,1] parameter(1) y = convolution(x, w), dim_labels=bf_oi->bf, feature_group_count=1000000000");
+  Module module = ModuleOf(
+      "x = f32[1,1000000000] parameter(0) w = f32[1000000000,1] parameter(1) y = convolution(x, "
+      "w), dim_labels=bf_oi->bf, feature_group_count=1000000000");
   EXPECT_THAT(ErrorOf(ConvertAllGroups(module)), HasSubstr("too large to convert"));
 }
 
 ConvSpec Nhwc() {
-  return {.batch = 2, .input_features = 2, .output_features = 3, .input_sizes = {5, 5}, .conv = {.window = {{.size = 3}, {.size = 3}}, .labels = ChannelsLastLabels(2)}};
+  return {.batch = 2,
+          .input_features = 2,
+          .output_features = 3,
+          .input_sizes = {5, 5},
+          .conv = {.window = {{.size = 3}, {.size = 3}}, .labels = ChannelsLastLabels(2)}};
 }
 
 const Instruction& CallOf(const Lowered& lowered) {
-  return *std::ranges::find(lowered.module.entry.instructions, Opcode::kCustomCall, &Instruction::opcode);
+  return *std::ranges::find(lowered.module.entry.instructions, Opcode::kCustomCall,
+                            &Instruction::opcode);
 }
 
 TEST(Lowering, GroupsNhwcAndTheEpilogueStayNative) {
   ConvSpec spec = Nhwc();
   spec.conv.feature_group_count = 2;
-  spec.epilogue = {.scale = 0.5, .side = true, .side_scale = 3, .bias_axis = kFeature, .activation = Activation::kElu};
+  spec.epilogue = {.scale = 0.5,
+                   .side = true,
+                   .side_scale = 3,
+                   .bias_axis = kFeature,
+                   .activation = Activation::kElu};
   const Lowered lowered = ValueOrDie(Lower(BuildModule(spec), CudnnCapabilities()));
-  EXPECT_EQ(Tree(lowered.module, 9), "get-tuple-element(custom-call(parameter, parameter, parameter, parameter))");
+  EXPECT_EQ(Tree(lowered.module, 9),
+            "get-tuple-element(custom-call(parameter, parameter, parameter, parameter))");
   EXPECT_EQ(CallOf(lowered).conv, spec.conv);
-  EXPECT_EQ(ValueOrDie(ParseCudnnConfig(CallOf(lowered).backend_config)), (CudnnConfig{0.5, 3, Activation::kElu}));
+  EXPECT_EQ(ValueOrDie(ParseCudnnConfig(CallOf(lowered).backend_config)),
+            (CudnnConfig{0.5, 3, Activation::kElu}));
   EXPECT_THAT(lowered.steps, IsEmpty());
 }
 
@@ -112,15 +141,21 @@ TEST(Lowering, NearMissesStayUnfused) {
   };
   EXPECT_EQ(root({.channel_scale = true}), "multiply");
   EXPECT_EQ(root({.bias_axis = kSpatial}), "add");
-  EXPECT_EQ(root({.bias_axis = kFeature, .activation = Activation::kRelu, .activation_parameter = 1}), "maximum");
+  EXPECT_EQ(
+      root({.bias_axis = kFeature, .activation = Activation::kRelu, .activation_parameter = 1}),
+      "maximum");
   EXPECT_EQ(root({.activation = Activation::kRelu6, .activation_parameter = 5}), "clamp");
   EXPECT_EQ(root({.side = true, .side_scale = 0}), "add");
-  EXPECT_EQ(root({.activation = Activation::kRelu6, .activation_parameter = 6}), "get-tuple-element");
+  EXPECT_EQ(root({.activation = Activation::kRelu6, .activation_parameter = 6}),
+            "get-tuple-element");
 }
 
 TEST(Lowering, AValueThatIsUsedElsewhereIsNotFusedAway) {
-  const Module module = ModuleOf("x = f32[1,1,1] parameter(0) y = convolution(x, x), dim_labels=bf0_oi0->bf0, window={size=1} t = tanh(y) r = subtract(t, y)");
-  EXPECT_EQ(Tree(ValueOrDie(Lower(module, CudnnCapabilities())).module, 2), "subtract(tanh(get-tuple-element), get-tuple-element(custom-call))");
+  const Module module = ModuleOf(
+      "x = f32[1,1,1] parameter(0) y = convolution(x, x), dim_labels=bf0_oi0->bf0, window={size=1} "
+      "t = tanh(y) r = subtract(t, y)");
+  EXPECT_EQ(Tree(ValueOrDie(Lower(module, CudnnCapabilities())).module, 2),
+            "subtract(tanh(get-tuple-element), get-tuple-element(custom-call))");
 }
 
 TEST(Lowering, BatchGroupsBecomeFeatureGroups) {
@@ -132,14 +167,24 @@ TEST(Lowering, BatchGroupsBecomeFeatureGroups) {
 }
 
 TEST(Lowering, GradientsAsJaxWritesThemBecomeBackwardCallsWithNoTranspose) {
-  const std::string shapes = "x = f16[2,9,4] parameter(0) w = f16[6,3,4] parameter(1) dy = f16[2,5,6] parameter(2) ";
-  const std::string forward = "window={size=3 stride=2 pad=1_1}, dim_labels=b0f_o0i->b0f, custom_call_target=\"__cudnn$conv";
-  for (const auto& [body, pass] : {std::pair("r = reverse(w), dimensions={1} dx = convolution(dy, r), window={size=3 pad=1_1 lhs_dilate=2}, dim_labels=b0f_i0o->b0f", "BackwardInput"),
-                                   {"dw = convolution(x, dy), window={size=5 pad=1_1 rhs_dilate=2}, dim_labels=f0b_i0o->f0b", "BackwardFilter"}}) {
+  const std::string shapes =
+      "x = f16[2,9,4] parameter(0) w = f16[6,3,4] parameter(1) dy = f16[2,5,6] parameter(2) ";
+  const std::string forward =
+      "window={size=3 stride=2 pad=1_1}, dim_labels=b0f_o0i->b0f, "
+      "custom_call_target=\"__cudnn$conv";
+  for (const auto& [body, pass] :
+       {std::pair("r = reverse(w), dimensions={1} dx = convolution(dy, r), window={size=3 pad=1_1 "
+                  "lhs_dilate=2}, dim_labels=b0f_i0o->b0f",
+                  "BackwardInput"),
+        {"dw = convolution(x, dy), window={size=5 pad=1_1 rhs_dilate=2}, dim_labels=f0b_i0o->f0b",
+         "BackwardFilter"}}) {
     const Lowered lowered = ValueOrDie(Lower(ModuleOf(shapes + body), CudnnCapabilities()));
     EXPECT_EQ(Tree(lowered.module, 9), "get-tuple-element(custom-call(parameter, parameter))");
     EXPECT_THAT(ToString(lowered.module), HasSubstr(forward + pass));
-    EXPECT_EQ(CallOf(ValueOrDie(Lower(ModuleOf(shapes + body), CudnnCapabilities(), /*backward_passes=*/false))).target, "__cudnn$convForward");
+    EXPECT_EQ(CallOf(ValueOrDie(Lower(ModuleOf(shapes + body), CudnnCapabilities(),
+                                      /*backward_passes=*/false)))
+                  .target,
+              "__cudnn$convForward");
   }
 }
 
@@ -150,7 +195,8 @@ TEST(Lowering, SaysWhatTheBackendLacks) {
   spec.conv.feature_group_count = 2;
   EXPECT_EQ(ErrorOf(Lower(BuildModule(spec), capabilities)), "the backend lacks feature groups");
   spec.input_type = spec.kernel_type = spec.output_type = ElementType::kS32;
-  EXPECT_EQ(ErrorOf(Lower(BuildModule(spec), capabilities)), "the backend lacks the types s32 x s32 -> s32");
+  EXPECT_EQ(ErrorOf(Lower(BuildModule(spec), capabilities)),
+            "the backend lacks the types s32 x s32 -> s32");
 }
 
 }  // namespace

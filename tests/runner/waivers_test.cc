@@ -6,10 +6,15 @@ namespace convcheck {
 namespace {
 
 Finding Sample() {
-  const Module module = ModuleOf("x = s8[1,4,3] parameter(0) w = s8[6,2,1] parameter(1) y = s32[1,6,2] convolution(x, w), "
-                                 "dim_labels=bf0_oi0->bf0, window={size=1 stride=2}, feature_group_count=2");
+  const Module module = ModuleOf(
+      "x = s8[1,4,3] parameter(0) w = s8[6,2,1] parameter(1) y = s32[1,6,2] convolution(x, w), "
+      "dim_labels=bf0_oi0->bf0, window={size=1 stride=2}, feature_group_count=2");
   Finding finding = MakeFinding({"plugin:a.so", {"acme", "9.19.0"}}, {module, {Recipe(), Recipe()}},
-                                {.variant = "eng1:k2=1,k3=0", .outcome = Outcome::kError, .message = "bad [12] ?", .symptom = "bad [N] ?"}, "here");
+                                {.variant = "eng1:k2=1,k3=0",
+                                 .outcome = Outcome::kError,
+                                 .message = "bad [12] ?",
+                                 .symptom = "bad [N] ?"},
+                                "here");
   finding.Count(finding.result.variant);
   return finding;
 }
@@ -22,9 +27,13 @@ bool Waives(const std::string& text, Finding finding = Sample()) {
 
 TEST(Waivers, EachConditionMustHold) {
   for (const auto& [yes, no] : std::vector<std::pair<std::string, std::string>>{
-           {"backend = acme", "backend = acm"}, {"backend = plugin:*", "backend = exec:*"}, {"version = 9.19.*", "version = 9.2*"},
-           {"variant = eng0 | eng1:*", "variant = eng1"}, {"outcome = crash | error", "outcome = wrong result"},
-           {"message = bad [12] ?", "message = bad 1 x"}, {"case = s8 stride !fused", "case = s8 !stride"},
+           {"backend = acme", "backend = acm"},
+           {"backend = plugin:*", "backend = exec:*"},
+           {"version = 9.19.*", "version = 9.2*"},
+           {"variant = eng0 | eng1:*", "variant = eng1"},
+           {"outcome = crash | error", "outcome = wrong result"},
+           {"message = bad [12] ?", "message = bad 1 x"},
+           {"case = s8 stride !fused", "case = s8 !stride"},
            {"case = output_features<4 groups>=2 rank=1", "case = input_features>2"}}) {
     EXPECT_TRUE(Waives("[waiver]\nreason = r\n" + yes)) << yes;
     EXPECT_FALSE(Waives("[waiver]\nreason = r\n" + no)) << no;
@@ -42,11 +51,17 @@ TEST(Waivers, AFindingStaysNewWhileAnyOfItsVariantsIsNotCovered) {
 
 TEST(Waivers, MistakesGetTheLineAndTheCause) {
   for (const auto& [text, error] : std::vector<std::pair<std::string, std::string>>{
-           {"backend = a", "w:1:1: expected '[waiver]' before"}, {"# c\n[waiver]\nbackend = a", "w:2:1: the waiver needs a reason"},
-           {"[waiver]\nreason = r", "would waive everything"}, {"[waiver]\n  backnd = a", "w:2:3: unknown key 'backnd'"},
-           {"[waiver]\noutcome = wrong", "w:2:11: 'wrong' is not one of wrong result"}, {"[waiver]\ncase = s8 strde", "w:2:11: 'strde' is not a feature"},
-           {"[waiver]\ncase = groups>x", "no comparison"}, {"[waiver]\nbackend: a", "w:2:1: expected '[waiver]' or 'key = value'"},
-           {"[waiver]\nbackend = a\nbackend = b", "w:3:1: backend is given twice"}, {"[waiver]\nversion =", "has no value"}, {"format = 2", "use a newer one"}}) {
+           {"backend = a", "w:1:1: expected '[waiver]' before"},
+           {"# c\n[waiver]\nbackend = a", "w:2:1: the waiver needs a reason"},
+           {"[waiver]\nreason = r", "would waive everything"},
+           {"[waiver]\n  backnd = a", "w:2:3: unknown key 'backnd'"},
+           {"[waiver]\noutcome = wrong", "w:2:11: 'wrong' is not one of wrong result"},
+           {"[waiver]\ncase = s8 strde", "w:2:11: 'strde' is not a feature"},
+           {"[waiver]\ncase = groups>x", "no comparison"},
+           {"[waiver]\nbackend: a", "w:2:1: expected '[waiver]' or 'key = value'"},
+           {"[waiver]\nbackend = a\nbackend = b", "w:3:1: backend is given twice"},
+           {"[waiver]\nversion =", "has no value"},
+           {"format = 2", "use a newer one"}}) {
     EXPECT_THAT(ErrorOf(ParseWaivers(text, "w")), HasSubstr(error));
   }
 }

@@ -17,11 +17,16 @@ using ::testing::IsEmpty;
 using ::testing::Not;
 
 // The module whose entry computation has these instructions.
-inline std::string ModuleText(const std::string& body) { return "HloModule m\nENTRY main {\n" + body + "\n}\n"; }
-inline Module ModuleOf(const std::string& body) { return ValueOrDie(ParseModule(ModuleText(body))); }
+inline std::string ModuleText(const std::string& body) {
+  return "HloModule m\nENTRY main {\n" + body + "\n}\n";
+}
+inline Module ModuleOf(const std::string& body) {
+  return ValueOrDie(ParseModule(ModuleText(body)));
+}
 
 // A tensor for each of the module's parameters.
-inline std::vector<Tensor> InputsOf(const Module& module, const std::vector<std::vector<double>>& values) {
+inline std::vector<Tensor> InputsOf(const Module& module,
+                                    const std::vector<std::vector<double>>& values) {
   std::vector<Tensor> inputs;
   for (const Id id : module.entry.Parameters()) {
     const Shape& shape = module.entry[id].shape;
