@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "generators/data.h"
+#include "base/hash.h"
 #include "generators/features.h"
 
 namespace convcheck {
@@ -11,7 +11,9 @@ namespace convcheck {
 namespace {
 
 constexpr int64_t kLargeCase = 512;
-// The last three traits.
+// The last traits that TraitsOf lists.
+constexpr Traits kSizes = 0xff0;
+constexpr Traits kSpecialValues = 8;
 constexpr Traits kOwnData = 4;
 constexpr Traits kLargeBatch = 2;
 constexpr Traits kLarge = 1;
@@ -47,34 +49,24 @@ Traits TraitsOf(const Case& test_case) {
   const auto any_window = [&](auto predicate) {
     return std::ranges::any_of(conv.window, predicate);
   };
-  std::vector<bool> traits = {
-      conv.feature_group_count > 1,
-      conv.batch_group_count > 1,
-      conv.spatial_rank() >= 2,
-      conv.spatial_rank() >= 3,
-      !spec->input_padding.empty(),
-      !spec->reversed_kernel.empty(),
-      conv.precision != ConvAttributes().precision,
-      !Has(features, Feature::kChannelsFirst) || Has(features, Feature::kPermutedLayout),
-      spec->epilogue.activation != Activation::kNone,
-      spec->epilogue.activation > Activation::kRelu,
-      spec->epilogue.result_type.has_value(),
-      test_case.conditions.side_in_place,
-      test_case.conditions.backward_passes,
-      spec->batch >= 6,
-      spec->input_features >= 6,
-      spec->output_features >= 6,
-      conv.groups() >= 6,
-      any_window([](const WindowDimension& d) { return d.size >= 6; }),
-      std::ranges::any_of(spec->input_sizes, [](int64_t size) { return size >= 8; })};
   using enum Feature;
-  for (const Feature feature :
-       {kStride, kPadding, kNegativePadding, kLhsDilation, kRhsDilation, kReversal, kScale,
-        kSideInput, kBias, kLeastAlignment, kEmpty, kSpecialData}) {
-    traits.push_back(Has(features, feature));
-  }
-  traits.insert(traits.end(), {!HasOrdinaryData(test_case), spec->batch >= kLargeCase,
-                               InputElements(test_case.module) >= kLargeCase});
+  const auto has = [&](Feature feature) { return Has(features, feature); };
+  const std::array traits = {
+      conv.feature_group_count > 1, conv.batch_group_count > 1, !spec->input_padding.empty(),
+      !spec->reversed_kernel.empty(), conv.precision != ConvAttributes().precision,
+      !has(kChannelsFirst) || has(kPermutedLayout), spec->epilogue.activation != Activation::kNone,
+      spec->epilogue.activation > Activation::kRelu, spec->epilogue.result_type.has_value(),
+      has(kStride), has(kPadding), has(kNegativePadding), has(kLhsDilation), has(kRhsDilation),
+      has(kReversal), has(kScale), has(kSideInput), has(kBias), has(kEmpty), has(kLeastAlignment),
+      test_case.conditions.side_in_place, test_case.conditions.backward_passes,
+      // kSizes
+      conv.spatial_rank() >= 2, conv.spatial_rank() >= 3, spec->batch >= 6,
+      spec->input_features >= 6, spec->output_features >= 6, conv.groups() >= 6,
+      any_window([](const WindowDimension& d) { return d.size >= 6; }),
+      std::ranges::any_of(spec->input_sizes, [](int64_t size) { return size >= 8; }),
+      // kSpecialValues, kOwnData, kLargeBatch and kLarge
+      has(kSpecialData), !HasOrdinaryData(test_case), spec->batch >= kLargeCase,
+      InputElements(test_case.module) >= kLargeCase};
   Traits bits = 0;
   for (const bool trait : traits) bits = bits << 1 | (trait ? 1 : 0);
   return bits;
@@ -85,37 +77,65 @@ Traits NecessaryTraits(const Case& reduced) {
   return (traits & kLarge) != 0 ? traits & (kLarge | kLargeBatch) : traits;
 }
 
-bool DependsOnData(Traits traits) { return (traits & kOwnData) != 0; }
+bool HasOwnData(Traits traits) { return (traits & kOwnData) != 0; }
 
-std::vector<Case> Project(const Case& reduced, const Case& other_case, Projection projection) {
+bool AlikeButForStranded(Traits a, Traits b) {
+  // Sizes and the data's values are left out. Special values are a feature.
+  constexpr Traits kIgnored = kOwnData | kSizes;
+  a &= ~kIgnored;
+  b &= ~kIgnored;
+  return (a & kSpecialValues) == (b & kSpecialValues) && (Includes(a, b) || Includes(b, a));
+}
+
+std::optional<ConvSpec> Projectable(const Case& reduced) {
   const std::optional<SpecMatch> match = MatchSpec(reduced.module);
-  const std::optional<ConvSpec> other = PrincipalSpec(other_case.module);
-  if (!match || !other || (TraitsOf(reduced) & (kOwnData | kLarge)) != 0) return {};
-  ConvSpec spec = match->spec;
-  spec.input_type = other->input_type;
-  spec.kernel_type = other->kernel_type;
-  spec.output_type = other->output_type;
-  for (const auto size :
-       {&ConvSpec::batch, &ConvSpec::input_features, &ConvSpec::output_features}) {
-    if (spec.*size > 0)
-      spec.*size = std::max((*other).*size, projection == Projection::kExact ? 1 : spec.*size);
+  return match && (TraitsOf(reduced) & (kOwnData | kLarge)) == 0 ? std::optional(match->spec)
+                                                                 : std::nullopt;
+}
+
+std::vector<ConvSpec> Project(ConvSpec spec, const ConvSpec& other, Projection projection) {
+  std::vector<ConvSpec> steps;
+  const auto step = [&] {
+    if (IsValid(spec) && (steps.empty() || steps.back() != spec)) steps.push_back(spec);
+  };
+  const auto take = [&](int64_t& size, int64_t wanted, int64_t least) {
+    if (size >= least) size = std::max(wanted, projection == Projection::kExact ? least : size);
+  };
+  spec.input_type = other.input_type;
+  spec.kernel_type = other.kernel_type;
+  spec.output_type = other.output_type;
+  step();
+  take(spec.batch, other.batch, 1);
+  step();
+  take(spec.input_features, other.input_features, 1);
+  take(spec.output_features, other.output_features, 1);
+  take(spec.conv.feature_group_count, other.conv.feature_group_count, 2);
+  take(spec.conv.batch_group_count, other.conv.batch_group_count, 2);
+  TakeRankAndLabels(other, spec);
+  step();
+  return steps;
+}
+
+uint64_t HashProjection(const ConvSpec& spec) {
+  uint64_t hash = 0;
+  for (const ElementType type : {spec.input_type, spec.kernel_type, spec.output_type})
+    hash = Mix(hash, static_cast<uint64_t>(type));
+  const DimensionLabels& labels = spec.conv.labels;
+  for (const Dims& numbers :
+       {Dims{spec.batch, spec.input_features, spec.output_features, spec.conv.groups()},
+        labels.input, labels.kernel, labels.output}) {
+    for (const int64_t number : numbers) hash = Mix(hash, number);
   }
-  for (const auto count :
-       {&ConvAttributes::feature_group_count, &ConvAttributes::batch_group_count}) {
-    if (spec.conv.*count > 1)
-      spec.conv.*count =
-          std::max(other->conv.*count, projection == Projection::kExact ? 2 : spec.conv.*count);
-  }
-  TakeRankAndLabels(*other, spec);
-  if (!IsValid(spec)) return {};
-  Case projected = {.module = BuildModule(spec), .conditions = reduced.conditions};
-  if (!VerifyRunnable(projected.module).ok()) return {};
-  std::vector<Case> cases;
-  for (uint64_t seed = 0; seed < 4; ++seed) {
-    projected.data.clear();
-    for (size_t i = 0; i < spec.Roles().size(); ++i)
-      projected.data.emplace_back(Recipe{.seed = 8 * seed + i, .limit = 9});
-    cases.push_back(projected);
+  return hash;
+}
+
+std::vector<Case> OnSmallIntegers(const Module& module, const Conditions& conditions) {
+  std::vector<Case> cases(VerifyRunnable(module).ok() ? 4 : 0,
+                          {.module = module, .conditions = conditions});
+  uint64_t seed = 100;
+  for (Case& test_case : cases) {
+    for (size_t i = 0; i < module.entry.Parameters().size(); ++i)
+      test_case.data.emplace_back(Recipe{.seed = ++seed, .limit = 9});
   }
   return cases;
 }

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "cases/case.h"
+#include "hlo/conv_spec.h"
 
 namespace convcheck {
 
@@ -21,9 +22,11 @@ Traits TraitsOf(const Case& test_case);
 // Those of a reduced case. One that stays large fails for its size, which any shape can supply, so
 // it has no others.
 Traits NecessaryTraits(const Case& reduced);
-// Whether the case needs more than small integers. Reducing such a case strands features that only
-// served to make the right values.
-bool DependsOnData(Traits traits);
+// Whether the case has more than small integers.
+bool HasOwnData(Traits traits);
+// A failure that needs particular values strands, as it is reduced, whatever served to make them.
+// So two such cases are alike if the features of one include the other's.
+bool AlikeButForStranded(Traits a, Traits b);
 inline bool Includes(Traits all, Traits some) { return (all & some) == some; }
 
 enum class Projection : uint8_t {
@@ -31,10 +34,18 @@ enum class Projection : uint8_t {
   kAtLeast,  // Takes them only where they are larger.
 };
 
-// `reduced` with the types, batch, channels, and where it can the rank and labels, of `other`, on
-// several choices of data. Empty if it has no projection: it needs its own data or size, or is no
-// ConvSpec.
-std::vector<Case> Project(const Case& reduced, const Case& other, Projection projection);
+// The spec of a reduced case, unless it needs its own data or size.
+std::optional<ConvSpec> Projectable(const Case& reduced);
+
+// `spec` with the types of `other`, then its batch too, then also its channels and, where it can,
+// its rank and labels. The cause is at work in `other` only if every step fails: the last alone
+// might fail for another reason.
+std::vector<ConvSpec> Project(ConvSpec spec, const ConvSpec& other, Projection projection);
+// Tells apart the projections of one spec.
+uint64_t HashProjection(const ConvSpec& spec);
+
+// The module on several choices of small integers.
+std::vector<Case> OnSmallIntegers(const Module& module, const Conditions& conditions);
 
 }  // namespace convcheck
 

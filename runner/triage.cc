@@ -7,7 +7,7 @@
 #include "base/hash.h"
 #include "generators/shrinker.h"
 #include "hlo/conv_spec.h"
-#include "hlo/printer.h"
+
 #include "rewrites/lowering.h"
 
 namespace convcheck {
@@ -36,10 +36,26 @@ bool WidensOperands(const Case& from, const Case& to) {
          PrincipalSpec(to.module).value_or(ConvSpec()).input_type == before.output_type;
 }
 
-bool ExplainsPrecision(CaseRunner& runner, const Finding& finding, const Failure& failure) {
-  return SameTypes(finding.test_case, failure.test_case) &&
-         (failure.result.variant == finding.result.variant ||
-          RetryOn(runner, failure, finding.test_case).value_or(Retry::kOther) == Retry::kFails);
+constexpr const char* kSomeData = "only some data shows it";
+
+bool Fails(CaseRunner& runner, const Failure& failure, const Case& test_case) {
+  return RetryOn(runner, failure, test_case).value_or(Retry::kOther) == Retry::kFails;
+}
+
+bool NeedsParticularData(CaseRunner& runner, const Failure& failure) {
+  if (failure.result.outcome != Outcome::kWrongResult) return false;
+  const Case& test_case = failure.test_case;
+  return failure.result.symptom == kLostPrecision ||
+         !std::ranges::all_of(OnSmallIntegers(test_case.module, test_case.conditions),
+                              [&](const Case& c) { return Fails(runner, failure, c); });
+}
+
+// Whether the finding's own case fails on the failure's variant too.
+bool ShowsOnVariant(CaseRunner& runner, const Finding& finding, const Failure& failure) {
+  Failure there = {.backend = failure.backend, .result = finding.result};
+  there.result.variant = failure.result.variant;
+  return failure.result.variant == finding.result.variant ||
+         Fails(runner, there, finding.test_case);
 }
 
 }  // namespace
@@ -77,10 +93,15 @@ class Triage::View {
 Triage::Triage(TriageOptions options, const std::vector<Finding>& known)
     : options_(std::move(options)) {
   for (const Finding& finding : known) {
-    known_.push_back(std::make_shared<Known>(
-        Known{static_cast<int>(known_.size()), finding, NecessaryTraits(finding.test_case)}));
+    Append(finding);
     unwaived_ += IsWaived(finding, finding.result.variant) ? 0 : 1;
   }
+}
+
+void Triage::Append(const Finding& finding) {
+  known_.push_back(std::make_shared<Known>(Known{static_cast<int>(known_.size()), finding,
+                                                 NecessaryTraits(finding.test_case),
+                                                 Projectable(finding.test_case)}));
 }
 
 std::vector<Finding> Triage::FindingsFrom(size_t first) const {
@@ -91,12 +112,13 @@ std::vector<Finding> Triage::FindingsFrom(size_t first) const {
 }
 
 // The findings that fail in the same way, the most specific first.
-Triage::KnownList Triage::Candidates(const Failure& failure) const {
+Triage::KnownList Triage::Candidates(const Failure& failure, bool any_symptom) const {
   const std::lock_guard lock(mutex_);
   KnownList candidates;
   for (const auto& known : known_) {
     if (known->finding.backend.spec == options_.backends[failure.backend].spec &&
-        SameFailure(failure.result, known->finding.result)) {
+        known->finding.result.outcome == failure.result.outcome &&
+        (any_symptom || SameFailure(failure.result, known->finding.result))) {
       candidates.push_back(known);
     }
   }
@@ -110,60 +132,75 @@ bool Triage::IsWaived(const Finding& finding, const std::string& variant) const 
       options_.waivers, [&](const Waiver& waiver) { return Matches(waiver, finding, variant); });
 }
 
-// Whether the finding's cause is at work, on the failure's variant, in a case like `test_case`.
+// Whether the finding's cause is at work, on the failure's variant, in a case like `other`.
 bool Triage::Explains(CaseRunner& runner, const Known& known, const Failure& failure,
-                      const Case& test_case, Projection projection) {
+                      const Case& other, Projection projection) {
   const Finding& finding = known.finding;
-  std::vector<Case> projected = Project(finding.test_case, test_case, projection);
-  if (projected.empty()) {
+  const auto cached = [&](uint64_t what, const auto& fails) {
+    const uint64_t key = Mix(Mix(known.position, HashText(failure.result.variant)), what);
+    std::unique_lock lock(mutex_);
+    if (const auto found = projections_.find(key); found != projections_.end())
+      return found->second;
+    lock.unlock();
+    const bool result = fails();
+    lock.lock();
+    if (projections_.size() >= kMaxCachedProjections) projections_.clear();
+    return projections_[key] = result;
+  };
+  const std::optional<ConvSpec> other_spec = PrincipalSpec(other.module);
+  if (!known.spec || !other_spec) {
     // It needs its own data, which says nothing of other types.
-    if (projection == Projection::kExact && !SameTypes(finding.test_case, test_case)) return false;
-    if (failure.result.variant == finding.result.variant) return true;
-    projected = {finding.test_case};
+    return (projection == Projection::kAtLeast || !HasOwnData(known.traits) ||
+            SameTypes(finding.test_case, other)) &&
+           cached(0, [&] { return ShowsOnVariant(runner, finding, failure); });
   }
-  const uint64_t key = Mix(Mix(known.position, HashText(failure.result.variant)),
-                           HashText(ToString(projected[0].module)));
-  {
-    const std::lock_guard lock(mutex_);
-    if (const auto cached = projections_.find(key); cached != projections_.end())
-      return cached->second;
-  }
-  const bool fails = std::ranges::any_of(projected, [&](const Case& c) {
-    return RetryOn(runner, failure, c).value_or(Retry::kOther) == Retry::kFails;
-  });
-  const std::lock_guard lock(mutex_);
-  if (projections_.size() >= kMaxCachedProjections) projections_.clear();
-  return projections_[key] = fails;
+  return std::ranges::all_of(
+      Project(*known.spec, *other_spec, projection), [&](const ConvSpec& spec) {
+        return cached(HashProjection(spec), [&] {
+          return std::ranges::any_of(
+              OnSmallIntegers(BuildModule(spec), finding.test_case.conditions),
+              [&](const Case& c) { return Fails(runner, failure, c); });
+        });
+      });
 }
 
-int Triage::FindSameCause(CaseRunner& runner, const Reduction& reduction) {
+int Triage::FindSameCause(CaseRunner& runner, const Reduction& reduction, bool particular_data) {
   const Failure& failure = reduction.failure;
   const Traits traits = NecessaryTraits(failure.test_case);
-  for (const auto& known : Candidates(failure)) {
-    const Finding& finding = known->finding;
-    // Of a failure that comes and goes, only the symptom is known.
+  const auto same_cause = [&](const Known& known) {
+    const Finding& finding = known.finding;
+    const bool same_symptom = SameFailure(failure.result, finding.result);
     const bool flaky = !FindNote(finding.result.details, "flaky").empty();
-    if (!reduction.reproducible || !finding.reproducible) {
-      if (!reduction.reproducible && flaky) return known->position;
-      continue;
+    // Of a failure that never came back, only the symptom is known.
+    if (!reduction.reproducible || !finding.reproducible)
+      return same_symptom && !reduction.reproducible && flaky;
+    // Lost precision is a gross error after cancellation, or at the ends of a type's range.
+    if (particular_data && FindNote(finding.result.details, "data") == kSomeData &&
+        SameTypes(finding.test_case, failure.test_case) &&
+        (same_symptom || (HasOwnData(traits) && HasOwnData(known.traits))) &&
+        AlikeButForStranded(traits, known.traits)) {
+      return ShowsOnVariant(runner, finding, failure);
     }
-    if (failure.result.symptom == kLostPrecision) {
-      // Any sum shows it, and which one reduction ends at is chance.
-      if (ExplainsPrecision(runner, finding, failure)) return known->position;
-      continue;
-    }
-    const bool minimal = reduction.finished && !flaky && !DependsOnData(traits);
-    const bool same_traits = minimal ? traits == known->traits : Includes(traits, known->traits);
-    if (same_traits &&
-        (flaky || Explains(runner, *known, failure, failure.test_case, Projection::kAtLeast)))
-      return known->position;
+    // A small error is a gross one that a loose bound nearly hides.
+    const bool minimal = reduction.finished && !flaky && same_symptom;
+    if (!same_symptom && failure.result.symptom != kLostPrecision) return false;
+    if (minimal ? traits != known.traits : !Includes(traits, known.traits)) return false;
+    const Failure alike = {
+        .backend = failure.backend,
+        .result = {failure.result.variant, finding.result.outcome, "", finding.result.symptom}};
+    return flaky || ((same_symptom || known.spec) &&
+                     Explains(runner, known, alike, failure.test_case, Projection::kAtLeast));
+  };
+  for (const auto& known :
+       Candidates(failure, /*any_symptom=*/failure.result.outcome == Outcome::kWrongResult)) {
+    if (same_cause(*known)) return known->position;
   }
   return -1;
 }
 
 Triage::Placement Triage::Add(Finding finding) {
   const bool waived = IsWaived(finding, finding.result.variant);
-  const Traits traits = NecessaryTraits(finding.test_case);
+
   const std::lock_guard lock(mutex_);
   for (const auto& known : known_) {
     if (known->finding.name != finding.name) continue;
@@ -172,8 +209,7 @@ Triage::Placement Triage::Add(Finding finding) {
   }
   if (waived ? known_.size() >= kMaxWaivedFindings : unwaived_ >= options_.max_findings) return {};
   unwaived_ += waived ? 0 : 1;
-  known_.push_back(
-      std::make_shared<Known>(Known{static_cast<int>(known_.size()), std::move(finding), traits}));
+  Append(finding);
   return {.finding = known_.back()->position, .is_new = true};
 }
 
@@ -225,10 +261,14 @@ Triage::Placement Triage::Place(CaseRunner& runner, const Failure& failure,
   };
   Reduction reduction = Reduce(runner, failure, {options_.reduce_seconds, slid});
 
-  Placement placement = {.finding = FindSameCause(runner, reduction)};
+  const bool particular_data =
+      reduction.reproducible && NeedsParticularData(runner, reduction.failure);
+  Placement placement = {.finding = FindSameCause(runner, reduction, particular_data)};
   if (placement.finding < 0) {
     Characterize(runner, reduction, options_.reduce_seconds / 2);
-    placement.finding = FindSameCause(runner, reduction);  // Another thread may have been faster.
+    if (particular_data) reduction.failure.result.details.emplace_back("data", kSomeData);
+    placement.finding =
+        FindSameCause(runner, reduction, particular_data);  // Another thread may have been faster.
   }
   if (placement.finding < 0) {
     Finding finding =

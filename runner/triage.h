@@ -49,17 +49,19 @@ class Triage {
     int position;
     Finding finding;
     Traits traits;
+    std::optional<ConvSpec> spec;  // If it has projections.
   };
   class View;
   using KnownList = std::vector<std::shared_ptr<const Known>>;
   // How much a failure looks like a known finding. Each has a budget of its own.
   enum Likeness : uint8_t { kUnlike, kHasItsTraits, kExplained };
 
-  KnownList Candidates(const Failure& failure) const;
-  bool Explains(CaseRunner& runner, const Known& known, const Failure& failure,
-                const Case& test_case, Projection projection);
+  KnownList Candidates(const Failure& failure, bool any_symptom = false) const;
+  bool Explains(CaseRunner& runner, const Known& known, const Failure& failure, const Case& other,
+                Projection projection);
   bool IsWaived(const Finding& finding, const std::string& variant) const;
-  int FindSameCause(CaseRunner& runner, const Reduction& reduction);
+  int FindSameCause(CaseRunner& runner, const Reduction& reduction, bool particular_data);
+  void Append(const Finding& finding);
   Placement Add(Finding finding);
 
   const TriageOptions options_;

@@ -36,3 +36,18 @@ if(TARGET convcheck_cudnn)
   target_compile_definitions(unit_tests PRIVATE CUDNN_PLUGIN="$<TARGET_FILE:convcheck_cudnn>")
 endif()
 gtest_discover_tests(unit_tests DISCOVERY_TIMEOUT 60)
+
+# The system's Python comes first, since that is the one that ci/setup.sh installs packages for.
+find_program(TEST_PYTHON python3 HINTS /usr/bin REQUIRED)
+file(GLOB cli_tests CONFIGURE_DEPENDS "cli/test_*.py")
+if(NOT TARGET convcheck_cudnn)
+  list(FILTER cli_tests EXCLUDE REGEX "test_cudnn")
+endif()
+foreach(file IN LISTS cli_tests)
+  get_filename_component(name "${file}" NAME_WE)
+  add_test(NAME "cli/${name}" COMMAND "${TEST_PYTHON}" -B -m pytest "${file}")
+  # A file in which every test skipped is not a pass.
+  set_tests_properties("cli/${name}" PROPERTIES COST 30
+    ENVIRONMENT "CONVCHECK_BUILD=${PROJECT_BINARY_DIR}"
+    SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in")
+endforeach()

@@ -24,3 +24,8 @@ target_compile_options(gpu_test PRIVATE -O0)
 set_source_files_properties(double_graph.cc PROPERTIES COMPILE_OPTIONS -O0)
 add_dependencies(gpu_test convcheck_cudnn convcheck_cudnn_double)
 gtest_discover_tests(gpu_test DISCOVERY_TIMEOUT 60)
+
+add_custom_target(bundle
+  COMMAND "${PROJECT_SOURCE_DIR}/gpu/make-bundle.sh" "${PROJECT_BINARY_DIR}"
+          "${PROJECT_BINARY_DIR}/convcheck-gpu.tar.gz"
+  DEPENDS convcheck convcheck_cudnn gpu_test VERBATIM)

@@ -17,6 +17,12 @@
 namespace convcheck::gpu {
 namespace {
 
+// The bundle runs these tests far from the build folder.
+const char* PluginPath() {
+  const char* path = std::getenv("CONVCHECK_CUDNN_PLUGIN");
+  return path != nullptr ? path : CUDNN_PLUGIN;
+}
+
 using ::testing::AllOf;
 using ::testing::Contains;
 using ::testing::Each;
@@ -77,7 +83,7 @@ void ExpectScalesKeepF64(Client& client) {
 
 // One test, since starting cuDNN on a GPU takes seconds.
 TEST(CudnnGpu, EveryVariantIsRight) {
-  Client client(LoadPlugin(CUDNN_PLUGIN));
+  Client client(LoadPlugin(PluginPath()));
   if (client.status() == CONVCHECK_UNAVAILABLE) GTEST_SKIP() << client.message();
   ASSERT_EQ(client.status(), CONVCHECK_OK) << client.message();
   EXPECT_STREQ(client.plugin().name, "cudnn");
@@ -89,7 +95,7 @@ TEST(CudnnGpu, EveryVariantIsRight) {
 }
 
 TEST(CudnnGpu, SurvivesRunningOutOfMemory) {
-  Client client(LoadPlugin(CUDNN_PLUGIN));
+  Client client(LoadPlugin(PluginPath()));
   if (client.status() == CONVCHECK_UNAVAILABLE) GTEST_SKIP() << client.message();
   ASSERT_EQ(client.status(), CONVCHECK_OK) << client.message();
   void* memory = nullptr;

@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# Installs the dependencies, builds build/convcheck and runs a short campaign.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+ci/setup.sh
+cmake -G Ninja -B build
+cmake --build build --parallel "$(nproc)" --target convcheck
+build/convcheck fuzz --cases 2000

@@ -1,0 +1,125 @@
+"""Reproducers, reduction and waivers."""
+
+import re
+import textwrap
+from pathlib import Path
+
+import pytest
+from conftest import DATA, fuzz, only_finding, run, summary, zoo
+
+FAULT = zoo("every-group-reads-first")
+
+
+@pytest.fixture
+def reproducer():
+    fuzz(*FAULT, code=1)
+    return only_finding()[1]
+
+
+def test_a_finding_keeps_its_name_across_seeds(reproducer):
+    run("fuzz", "--seed", 2, "--cases", 60, "--out", "other", *FAULT, code=1)
+    assert only_finding("other")[1].name == reproducer.name
+
+
+def test_replay_says_what_it_saw_and_what_differs(reproducer):
+    assert ": reproduced on zoo" in run("replay", reproducer, *FAULT, code=1)
+    text = run("replay", reproducer, *zoo(), "--option", "version=2.0")
+    assert ": passes on zoo" in text and "version: recorded 1.0, here 2.0" in text
+    Path("crash.hlo").write_text(reproducer.read_text().replace("wrong result", "crash"))
+    assert ": fails differently" in run("replay", "crash.hlo", *FAULT, code=1)
+    styles = [*zoo(), "--option", "variants=styles"]
+    assert "zoo does not offer default" in run("replay", reproducer, *styles, code=77)
+
+
+def test_a_corpus_test_holds_each_version_to_its_record(reproducer):
+    def replay(fault, version, code):
+        run(
+            "replay",
+            "--as-recorded",
+            "bug.hlo",
+            *fault,
+            "--option",
+            f"version={version}",
+            code=code,
+        )
+
+    fixed = reproducer.read_text().replace("// outcome", "// passes in: 2.0\n// outcome")
+    Path("bug.hlo").write_text(fixed)
+    replay(FAULT, "1.0", 0)
+    replay(zoo(), "1.0", 1)
+    replay(zoo(), "2.0", 0)
+    replay(FAULT, "2.0", 1)
+    replay(zoo(), "3.0", 77)
+
+
+@pytest.mark.parametrize(
+    "mangle",
+    [
+        lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+        lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+        lambda text: text.replace("\n", " \t\n").replace("  ", "\t").rstrip().encode(),
+        lambda text: text.replace("  ", "\xa0 ").encode(),
+        lambda text: "".join(
+            f"> {part}\n"
+            for line in text.splitlines()
+            for part in textwrap.wrap(line, 72, break_on_hyphens=False)
+        ).encode(),
+    ],
+    ids=["notepad", "powershell", "editor", "web-page", "quoted-mail"],
+)
+def test_a_reproducer_survives_the_trip(reproducer, mangle):
+    Path("träveled file.hlo").write_bytes(mangle(reproducer.read_text()))
+    text = run("replay", "träveled file.hlo", *FAULT, code=1)
+    assert ": reproduced" in text
+    assert re.search("first +(.*)", text)[1] in reproducer.read_text()
+
+
+def test_reduce_cuts_a_users_module_down_to_the_faulty_convolution():
+    Path("model.hlo").write_text("""ENTRY block {
+      x = f32[2,9,9,8] parameter(0)
+      w1 = f32[1,1,8,12] parameter(1)
+      w2 = f32[3,3,4,6] parameter(2)
+      a = convolution(x, w1), window={size=1x1}, dim_labels=b01f_01io->b01f
+      b = transpose(abs(a)), dimensions={0,2,1,3}
+      c = convolution(b, w2), window={size=3x3}, dim_labels=b01f_01io->b01f, feature_group_count=3
+      ROOT d = negate(c)
+    }""")
+    text = run("reduce", "model.hlo", *FAULT, "--output", "small.hlo", code=1)
+    assert "reduced from 1,608 to 4 input elements" in text
+    assert ": reproduced" in run("replay", "small.hlo", *FAULT, code=1)
+    assert "nothing to reduce" in run("reduce", "model.hlo", *zoo(), "--output", "none.hlo")
+    assert not Path("none.hlo").exists()
+
+
+def test_a_pasted_waiver_waives_its_finding_and_no_other():
+    text = fuzz(*FAULT, code=1)
+    pasted = re.search(r" *\[waiver\]\n(.+\n)+", text)[0]
+    Path("known").write_text(pasted + "[waiver]\nbackend = gone\nreason = an old one\n")
+    text = fuzz(*FAULT, "--waivers", "known", out="waived")
+    assert "WAIVED  zoo" in text and "(1 waived)" in text
+    assert re.search(r"matched nothing: known:\d+ \(an old one\)", text)
+    assert only_finding("waived")[0]["failures"] > 1
+
+    both = zoo("every-group-reads-first,reversal-ignored")
+    fuzz(*both, "--waivers", "known", cases=200, out="both", code=1)
+    assert sorted(f["waived"] for f in summary("both")["findings"]) == [False, True]
+    fuzz(*FAULT, "--waivers", "known", "--option", "version=2.0", out="newer", code=1)
+
+
+def test_the_limit_on_findings_is_reported():
+    faults = zoo("every-group-reads-first,reversal-ignored")
+    assert "after the limit" in fuzz(*faults, "--max-findings", 1, cases=200, code=1)
+    assert len(summary()["findings"]) == 1
+
+
+def test_stored_files_of_format_1_still_open():
+    frozen = DATA / "format-1"
+    (path,) = (frozen / "run" / "findings").iterdir()
+    text = run("replay", path, *FAULT, code=1)
+    assert ": reproduced" in text and re.search("first +(.*)", text)[1] in path.read_text()
+    run("report", frozen / "run", "--out", "again", code=1)
+    assert (
+        summary("again")["backends"][0]["variants"]
+        == summary(frozen / "run")["backends"][0]["variants"]
+    )
+    run("report", frozen / "run", "--out", "waived", "--waivers", frozen / "known.waivers")

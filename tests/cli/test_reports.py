@@ -1,0 +1,117 @@
+"""Shards, the schedulers' scripts, and the three reports."""
+
+import html
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+from conftest import PROGRAM, SOURCE, execute, fuzz, only_finding, require, run, summary, zoo
+from junitparser import Failure, JUnitXml
+
+FAULT = zoo("reversal-ignored")
+SCRIPT = SOURCE / "ci" / "fuzz.sh"
+
+
+def test_shards_run_exactly_the_cases_of_the_whole():
+    fuzz(*FAULT, cases=301, out="whole", code=1)
+    for shard in (1, 2, 3):
+        fuzz(*FAULT, "--shard", f"{shard}/3", "--jobs", shard, cases=301, out=f"s{shard}", code=1)
+    run("report", "s1", "s2", "s3", "--out", "out", code=1)
+    for key in ("cases", "case_digest", "backends"):
+        assert summary()[key] == summary("whole")[key]
+    assert only_finding()[0]["failures"] == only_finding("whole")[0]["failures"]
+    assert only_finding()[1].read_text().startswith("// convcheck reproducer 1")
+
+
+def test_report_notices_a_missing_a_repeated_and_a_newer_shard():
+    for shard in (0, 2):
+        fuzz("--backend", "naive", "--shard", f"{shard}/3", out=f"s{shard}")
+    assert "shard 1/3 of seed 1 is missing" in run("report", "s0", "s2", "--out", "out", code=2)
+    assert summary()["verdict"] == "INCOMPLETE"
+    assert "the same shard" in run("report", "s0", "s0", "--out", "twice", code=2)
+    Path("s2/summary.json").write_text(json.dumps({**summary("s2"), "format": 2}))
+    assert "use a newer convcheck" in run("report", "s2", "--out", "newer", code=2)
+
+
+def test_the_job_script_under_github_actions():
+    environment = {**os.environ, "CONVCHECK": str(PROGRAM), "GITHUB_ACTIONS": "true"}
+    environment["GITHUB_STEP_SUMMARY"] = "step.md"
+    for shard in ("0/2", "1/2"):
+        flags = ["--cases", 40, *zoo("hostile-text")]
+        log = execute(SCRIPT, "run", "results", 1, shard, *flags, env=environment, code=1)
+        assert re.fullmatch(r"::stop-commands::(\S+)\n.*::\1::\n", log, re.S)
+    (annotation,) = execute(SCRIPT, "merge", "results", env=environment, code=1).splitlines()
+    assert annotation.startswith("::error title=convcheck finding ")
+    step = Path("step.md").read_text()
+    assert step.startswith("## convcheck: FAIL")
+    assert re.findall("<[^>]*>", step) == ["<pre>", "</pre>"]
+
+
+def test_the_slurm_script_resumes_when_it_is_requeued():
+    Path("ci").symlink_to(SOURCE / "ci")
+    slurm = {
+        "SUBMIT_DIR": os.getcwd(),
+        "ARRAY_JOB_ID": "42",
+        "ARRAY_TASK_COUNT": "2",
+        "ARRAY_TASK_ID": "1",
+    }
+    environment = {**os.environ, "CONVCHECK": str(PROGRAM)} | {
+        f"SLURM_{k}": v for k, v in slurm.items()
+    }
+    assert execute("ci/slurm-fuzz.sh", "--cases", 20, env=environment).startswith("seed 42")
+    assert execute("ci/slurm-fuzz.sh", "--cases", 40, env=environment).startswith("resuming")
+    assert summary("results/42/shard-1")["cases"] == 20
+
+
+def test_a_backends_text_stays_text_in_json_xml_and_the_reproducer():
+    text = fuzz(*zoo("hostile-text"), code=1)
+    finding, path = only_finding()
+    assert finding["message"].startswith("<img src=x") and "\\xc3(" in finding["message"]
+    assert "\x1b" not in text and "\\x1b[31m" in text
+    assert ": reproduced" in run("replay", path, *zoo("hostile-text"), code=1)
+    (suite,) = JUnitXml.fromfile("out/junit.xml")
+    failed = [case for case in suite if any(isinstance(result, Failure) for result in case.result)]
+    assert (suite.tests, suite.failures, len(failed)) == (2, 1, 1)
+    assert "<script>document.title" in failed[0].result[0].text
+    Path("known").write_text(re.search(r" *\[waiver\]\n(.+\n)+", text.split("to waive")[1])[0])
+    fuzz(*zoo("hostile-text"), "--waivers", "known", out="waived")
+
+
+def test_the_page_in_a_browser():
+    browser = shutil.which("chromium")
+    require(browser, "chromium")
+    fuzz(*zoo("hostile-text,every-group-reads-first"), code=1)
+    # The page forbids scripts itself. Without that second line of defence the escaping must hold.
+    page = re.sub('<meta http-equiv="Content-Security.*', "", Path("out/report.html").read_text())
+    probe = """<script>
+      const box = query => document.querySelector(query).getBoundingClientRect();
+      document.body.dataset.facts = JSON.stringify({
+        title: document.title, first: document.body.firstElementChild.innerText,
+        findings: document.querySelectorAll('article').length, red: box('rect.wrong').width,
+        foreign: document.querySelectorAll('img, script, link, [src], [href]').length,
+        overflow: document.documentElement.scrollWidth > innerWidth,
+        text: document.body.innerText});
+    </script>"""
+    Path("page.html").write_text(page.replace("</body>", probe + "</body>"))
+    flags = "--headless --no-sandbox --disable-gpu --disable-background-networking --dump-dom"
+    offline = ["--host-resolver-rules=MAP * ~NOTFOUND", "--user-data-dir=profile"]
+    environment = {key: value for key, value in os.environ.items() if key != "TMPDIR"}
+    dom = execute(
+        browser, *flags.split(), *offline, Path("page.html").resolve().as_uri(), env=environment
+    )
+    facts = json.loads(html.unescape(re.search('data-facts="([^"]*)"', dom)[1]))
+    assert facts["title"] == "convcheck: FAIL" and facts["first"].startswith("FAIL")
+    assert facts["findings"] == 2 and facts["red"] > 0 and not facts["overflow"]
+    assert facts["foreign"] == 1, "only the probe itself"
+    assert "<script>document.title='owned'</script> \\xff\\xfe" in facts["text"]
+
+
+def test_includes_point_only_down_the_order_of_folders():
+    order = re.search(r"foreach\(folder (.*)\)", (SOURCE / "CMakeLists.txt").read_text())[1].split()
+    for position, folder in enumerate(order):
+        for path in (SOURCE / folder).glob("*.[ch]*"):
+            included = set(re.findall(r'#include "(\w+)/', path.read_text()))
+            assert not included & {*order[position + 1 :], "tests"}, path
+    assert len(order) > 10

@@ -1,0 +1,138 @@
+"""Campaigns that meet crashes, hangs, signals and full disks."""
+
+import os
+import resource
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from conftest import PROGRAM, fuzz, only_finding, run, summary, zoo
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def own_processes():
+    """Those that have this test's folder as theirs, but for the test itself."""
+    found = []
+    for folder in Path("/proc").glob("[0-9]*"):
+        try:
+            if (folder / "cwd").readlink() == Path.cwd() and int(folder.name) != os.getpid():
+                found.append(folder.name)
+        except OSError:
+            pass
+    return found
+
+
+def start(*flags):
+    command = [PROGRAM, "fuzz", "--seed", "1", "--out", "out", *map(str, flags)]
+    return subprocess.Popen(command, stdout=subprocess.DEVNULL, start_new_session=True)
+
+
+def test_a_segfault_is_a_finding_with_its_signal_and_last_output():
+    fuzz(*zoo("segfault"), "--jobs", 2, code=1)
+    finding, path = only_finding()
+    assert (finding["outcome"], finding["message"]) == ("crash", "SIGSEGV")
+    assert finding["input_elements"] == 2 and "stride=2" in finding["case"]
+    assert "// output: launching the strided kernel" in path.read_text()
+    assert summary()["cases"] == 60 and summary()["backends"][0]["cases"]["pass"] > 20
+
+
+def test_two_assertions_are_two_findings():
+    fuzz(*zoo("abort-on-reversal,abort-on-cropping"), code=1)
+    assert [f["message"] for f in summary()["findings"]] == ["SIGABRT", "SIGABRT"]
+
+
+def test_a_hang_is_reduced_and_leaves_nothing_behind():
+    fuzz(*zoo("hang"), "--timeout", "300ms", cases=15, code=1)
+    finding, _ = only_finding()
+    assert finding["outcome"] == "hang" and finding["input_elements"] == 2
+    assert own_processes() == []
+
+
+def test_exhausted_memory_is_a_finding():
+    fuzz(*zoo("out-of-memory"), "--memory-limit", 100, "--reduce-time", 0, cases=15, code=1)
+    assert {f["message"] for f in summary()["findings"]} == {
+        "out of memory: above the limit of 100 MiB"
+    }
+
+
+def test_a_poisoned_device_costs_no_other_case():
+    fuzz(*zoo("device-lost"), code=1)
+    finding, _ = only_finding()
+    assert finding["message"] == "an illegal memory access" and "rhs_reversal" in finding["case"]
+
+
+def test_a_flaky_failure_is_kept_with_its_rate():
+    fuzz(*zoo("flaky"), cases=100, code=1)
+    flaky = [f for f in summary()["findings"] if "// flaky: failed in " in f["reproducer"]]
+    assert flaky
+    run("replay", Path("out") / flaky[0]["file"], *zoo("flaky"), code=1)
+
+
+def test_killing_the_parent_leaves_no_process_and_no_file():
+    parent = start(*zoo("hang"), "--jobs", 2)
+    wait_until(lambda: list(Path("tmp").glob("*/litter-*")))
+    os.killpg(parent.pid, signal.SIGKILL)
+    parent.wait()
+    wait_until(lambda: own_processes() == [])
+    assert list(Path("tmp").iterdir()) == []
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_stop_signal_writes_the_reports(stop):
+    parent = start("--backend", "naive", "--time", "10m")
+    wait_until(Path("out/report.html").exists)
+    parent.send_signal(stop)
+    assert parent.wait() == 128 + stop
+    assert summary()["state"] == "interrupted"
+    assert "interrupted" in Path("out/report.html").read_text()
+
+
+def test_a_killed_run_resumes_to_the_same_result():
+    backend = zoo("reversal-ignored")
+    parent = start(*backend, "--cases", 2000, "--jobs", 2)
+    wait_until(lambda: Path("out/summary.json").exists() and summary()["findings"])
+    parent.kill()
+    parent.wait()
+    assert summary()["state"] == "running"
+    assert "holds an earlier run" in fuzz(*backend, code=2)
+    assert "repeat the run's --backend" in run("fuzz", "--resume", "--out", "out", code=2)
+    assert "another --seed" in run(
+        "fuzz", "--resume", "--out", "out", *backend, "--seed", 2, code=2
+    )
+    run("fuzz", "--resume", "--out", "out", *backend, code=1)
+    fuzz(*backend, cases=2000, out="whole", code=1)
+    for key in ("cases", "case_digest", "backends"):
+        assert summary()[key] == summary("whole")[key]
+    assert only_finding()[0]["failures"] == only_finding("whole")[0]["failures"]
+
+
+def test_a_full_disk_keeps_what_was_saved():
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20000, 20000))
+
+    fuzz("--backend", "naive")
+    resume = ["fuzz", "--resume", "--out", "out", "--cases", 100]
+    assert "cannot write out/summary.json" in run(*resume, code=2, preexec_fn=limit_file_size)
+    assert summary()["cases"] == 60
+    assert sorted(os.listdir("out")) == ["findings", "junit.xml", "report.html", "summary.json"]
+    run(*resume)
+    assert summary()["cases"] == 100
+
+
+def test_a_folder_is_overwritten_only_on_request_and_never_while_in_use():
+    fuzz(*zoo("always-wrong"), cases=1, code=1)
+    Path("out/notes.txt").write_text("mine")
+    parent = start("--backend", "naive", "--time", "10m", "--overwrite")
+    wait_until(lambda: not os.listdir("out/findings") and Path("out/report.html").exists())
+    assert "in use" in fuzz("--overwrite", code=2)
+    parent.terminate()
+    parent.wait()
+    assert Path("out/notes.txt").read_text() == "mine"
