@@ -116,10 +116,13 @@ class Moves {
   void Try(std::string change, absl::FunctionRef<void(ConvSpec&)> edit, int dropped = -1) {
     ConvSpec spec = spec_;
     edit(spec);
-    if (!IsValid(spec) || Cost(spec) >= cost_ ||
-        std::ranges::count(shrinks_, spec, &SpecShrink::spec) > 0)
-      return;
-    shrinks_.push_back({std::move(spec), std::move(change), dropped});
+    if (!IsValid(spec) || Cost(spec) >= cost_) return;
+    const auto same = std::ranges::find(shrinks_, spec, &SpecShrink::spec);
+    if (same == shrinks_.end()) {
+      shrinks_.push_back({std::move(spec), std::move(change), dropped});
+    } else if (same->change.empty()) {
+      same->change = std::move(change);
+    }
   }
 
   std::string In(int d) const { return rank_ > 1 ? absl::StrCat(" in dimension ", d) : ""; }

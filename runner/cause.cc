@@ -101,9 +101,12 @@ std::vector<ConvSpec> Project(ConvSpec spec, const ConvSpec& other, Projection p
   const auto take = [&](int64_t& size, int64_t wanted, int64_t least) {
     if (size >= least) size = std::max(wanted, projection == Projection::kExact ? least : size);
   };
-  spec.input_type = other.input_type;
-  spec.kernel_type = other.kernel_type;
-  spec.output_type = other.output_type;
+  // In pred most errors cancel, so a pass there would say nothing of the cause.
+  if (other.input_type != ElementType::kPred) {
+    spec.input_type = other.input_type;
+    spec.kernel_type = other.kernel_type;
+    spec.output_type = other.output_type;
+  }
   step();
   take(spec.batch, other.batch, 1);
   step();

@@ -21,10 +21,14 @@ constexpr std::array<double, 3> kBudgetPerCase = {0.15, 0.15, 0.05};
 constexpr size_t kMaxCachedProjections = 1 << 14;
 constexpr size_t kMaxWaivedFindings = 1000;
 
+// The two 16-bit types count as one: kernels treat them alike.
 bool SameTypes(const Case& a, const Case& b) {
   const auto types = [](const Case& c) {
     const ConvSpec spec = PrincipalSpec(c.module).value_or(ConvSpec());
-    return std::pair(spec.input_type, spec.ResultType());
+    const auto family = [](ElementType type) {
+      return type == ElementType::kBF16 ? ElementType::kF16 : type;
+    };
+    return std::pair(family(spec.input_type), family(spec.ResultType()));
   };
   return types(a) == types(b);
 }
@@ -46,8 +50,8 @@ bool NeedsParticularData(CaseRunner& runner, const Failure& failure) {
   if (failure.result.outcome != Outcome::kWrongResult) return false;
   const Case& test_case = failure.test_case;
   return failure.result.symptom == kLostPrecision ||
-         !std::ranges::all_of(OnSmallIntegers(test_case.module, test_case.conditions),
-                              [&](const Case& c) { return Fails(runner, failure, c); });
+         std::ranges::count_if(OnSmallIntegers(test_case.module, test_case.conditions),
+                               [&](const Case& c) { return !Fails(runner, failure, c); }) > 1;
 }
 
 // Whether the finding's own case fails on the failure's variant too.
@@ -167,6 +171,7 @@ bool Triage::Explains(CaseRunner& runner, const Known& known, const Failure& fai
 int Triage::FindSameCause(CaseRunner& runner, const Reduction& reduction, bool particular_data) {
   const Failure& failure = reduction.failure;
   const Traits traits = NecessaryTraits(failure.test_case);
+  const bool narrow = ByteWidth(failure.test_case.module.entry.result_shape().type) == 2;
   const auto same_cause = [&](const Known& known) {
     const Finding& finding = known.finding;
     const bool same_symptom = SameFailure(failure.result, finding.result);
@@ -174,10 +179,10 @@ int Triage::FindSameCause(CaseRunner& runner, const Reduction& reduction, bool p
     // Of a failure that never came back, only the symptom is known.
     if (!reduction.reproducible || !finding.reproducible)
       return same_symptom && !reduction.reproducible && flaky;
-    // Lost precision is a gross error after cancellation, or at the ends of a type's range.
+    // Lost precision can look gross: in 16 bits, after cancellation, or at the ends of a range.
     if (particular_data && FindNote(finding.result.details, "data") == kSomeData &&
         SameTypes(finding.test_case, failure.test_case) &&
-        (same_symptom || (HasOwnData(traits) && HasOwnData(known.traits))) &&
+        (same_symptom || narrow || (HasOwnData(traits) && HasOwnData(known.traits))) &&
         AlikeButForStranded(traits, known.traits)) {
       return ShowsOnVariant(runner, finding, failure);
     }

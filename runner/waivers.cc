@@ -42,8 +42,23 @@ bool Glob(const std::string& patterns, const std::string& text) {
   });
 }
 
+// Of a reduced case, what reduction could not take away. Its defaults say nothing of the cause.
+std::vector<std::string> EssentialTerms(const Features& features) {
+  using enum Feature;
+  std::vector<std::string> terms;
+  for (const Feature feature : kFeatureNames.Values()) {
+    const bool incidental = feature == kF32 || (feature >= k0D && feature <= kRealData) ||
+                            feature == kFused || feature == kAsymmetricPadding ||
+                            feature == kMixedTypes;
+    if (Has(features, feature) && !incidental) terms.emplace_back(kFeatureNames[feature]);
+  }
+  if (features.any() && !Has(features, kPlain)) terms.emplace_back("groups>1");
+  return terms;
+}
+
 // Whether the case has what the term says, or why the term is none.
 absl::StatusOr<bool> Holds(absl::string_view term, const Features& features, const ConvSpec& spec) {
+  if (term == "only") return true;  // Matches sees to it.
   const size_t sign = term.find_first_of("<=>");
   if (sign == absl::string_view::npos) {
     const bool negated = absl::ConsumePrefix(&term, "!");
@@ -178,6 +193,10 @@ bool Matches(const Waiver& waiver, const Finding& finding, const std::string& va
       return false;
   }
   const Features features = FeaturesOf(finding.test_case);
+  const auto named = [&](const std::string& term) {
+    return std::ranges::count(waiver.case_terms, term) > 0;
+  };
+  if (named("only") && !std::ranges::all_of(EssentialTerms(features), named)) return false;
   const ConvSpec spec = PrincipalSpec(finding.test_case.module).value_or(ConvSpec());
   return std::ranges::all_of(waiver.case_terms, [&](const std::string& term) {
     return ValueOrDie(Holds(term, features, spec));
@@ -224,23 +243,10 @@ std::string SuggestWaiver(const Finding& finding) {
   field("outcome", kOutcomeNames[finding.result.outcome]);
   field("message", PatternFor(finding.result.symptom));
 
-  // What reduction could not take away. Its defaults say nothing of the cause.
-  std::vector<std::string> terms;
-  const Features features = finding.reproducible ? FeaturesOf(finding.test_case) : Features();
-  using enum Feature;
-  for (const Feature feature : kFeatureNames.Values()) {
-    const bool incidental = feature == kF32 || (feature >= k0D && feature <= kOtherLabels) ||
-                            feature == kFused || (feature >= kExactData && feature <= kRealData) ||
-                            feature == kAsymmetricPadding;
-    if (Has(features, feature) && (!incidental || feature == kBatchGrouped))
-      terms.emplace_back(kFeatureNames[feature]);
-  }
-  if (Has(features, kFeatureGrouped) || Has(features, kDepthwise) ||
-      Has(features, kDepthwiseMultiplier))
-    terms.emplace_back("groups>1");
-  field("case", absl::StrJoin(terms, " "));
-  // With nothing to say of the case, the waiver would cover every such failure of the backend.
-  if (terms.empty() && finding.reproducible) field("finding", finding.name);
+  const std::vector<std::string> terms = EssentialTerms(FeaturesOf(finding.test_case));
+  if (finding.reproducible && !terms.empty()) field("case", "only " + absl::StrJoin(terms, " "));
+  // With nothing to say of the case, the waiver would cover too many failures of the backend.
+  if (finding.reproducible && terms.empty()) field("finding", finding.name);
   field("reason", "Known since finding " + finding.name);
   return text;
 }

@@ -6,7 +6,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, DATA, SOURCE, execute, fuzz, only_finding, run, summary
+from conftest import BUILD, DATA, SOURCE, execute, fuzz, run, summary
 
 DOUBLE = f"plugin:{BUILD}/libconvcheck_cudnn_double.so"
 WAIVERS = SOURCE / "corpus" / "cudnn-9.19.waivers"
@@ -22,8 +22,10 @@ def test_the_planners_crash_is_found_reduced_and_waived_on_request():
     if "9.19." not in run("backends", "--backend", "cudnn-plan"):
         pytest.skip("the crash is known in cuDNN 9.19")
     fuzz("--backend", "cudnn-plan", "--variant", "x4:eng0", "--jobs", 2, cases=3000, code=1)
-    finding, path = only_finding()
-    assert finding["message"].startswith("SIGFPE") and finding["input_elements"] <= 32
+    findings = summary()["findings"]
+    assert len(findings) in (1, 2), "feature groups, and batch groups lowered to them"
+    assert all(f["message"].startswith("SIGFPE") and f["input_elements"] <= 32 for f in findings)
+    path = Path("out") / findings[0]["file"]
     assert "WAIVED" in run(
         "replay", path, DATA / "two_groups.hlo", "--waivers", WAIVERS, "--backend", "cudnn-plan"
     )

@@ -33,6 +33,7 @@ TEST(Waivers, EachConditionMustHold) {
            {"variant = eng0 | eng1:*", "variant = eng1"},
            {"outcome = crash | error", "outcome = wrong result"},
            {"message = bad [12] ?", "message = bad 1 x"},
+           {"case = only s8 stride groups>1", "case = only s8 groups>1"},
            {"case = s8 stride !fused", "case = s8 !stride"},
            {"case = output_features<4 groups>=2 rank=1", "case = input_features>2"}}) {
     EXPECT_TRUE(Waives("[waiver]\nreason = r\n" + yes)) << yes;
