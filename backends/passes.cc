@@ -98,7 +98,8 @@ Results RunCommandPass(const std::vector<std::string>& command, const Module& mo
   absl::StatusOr<Module> rewritten = ParseModule(output, "its output");
   if (!rewritten.ok()) return InContext("the rewritten module cannot be read", rewritten.status());
   // The pass may be of the kind that multiplies by zeros of its own.
-  return std::vector<Rewritten>{{"default", *std::move(rewritten), /*inserted_zeros=*/true}};
+  const bool changed = *rewritten != module;
+  return std::vector<Rewritten>{{"default", *std::move(rewritten), /*inserted_zeros=*/changed}};
 }
 
 absl::StatusOr<Rewrite> CommandPass(const std::string& argument) {

@@ -1,5 +1,4 @@
-// The commands, each with the flags that it reads. They return an exit code, or an error that main
-// prints and turns into one.
+// The commands, each with the flags that it reads. They return an exit code, or an error.
 #ifndef CONVCHECK_CLI_COMMANDS_H_
 #define CONVCHECK_CLI_COMMANDS_H_
 
@@ -43,6 +42,8 @@ struct Flags {
 };
 
 using ExitCode = absl::StatusOr<int>;
+// Prints the error, if any, and returns what the program exits with.
+int Conclude(const ExitCode& code);
 
 ExitCode FuzzCommand(const Flags& flags);
 ExitCode ReplayCommand(const Flags& flags);

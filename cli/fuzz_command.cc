@@ -33,6 +33,8 @@ absl::StatusOr<CampaignPlan> NewPlan(const Flags& flags) {
     return Invalid("--shard: '", flags.shard, "' is not I/N with I from 0 to N, and N from 1 to ",
                    kMaxShards);
   }
+  if (ShardSize(plan) == 0)
+    return Invalid("--shard: ", Counted(*plan.cases, "case"), " in all leave none for this shard");
   if (!flags.seed && !flags.resume)
     return Invalid("--shard needs --seed, the same for every shard");
   return plan;

@@ -6,9 +6,7 @@
 #include "CLI/CLI.hpp"
 #include "absl/strings/numbers.h"
 #include "backends/backend.h"
-#include "base/text.h"
 #include "cli/commands.h"
-#include "runner/stop_signal.h"
 #include "runner/summary.h"
 #include "runner/worker_main.h"
 
@@ -201,12 +199,7 @@ int Main(int argc, char** argv) {
     return kExitBadInput;
   }
 
-  const ExitCode code = commands.at(app.get_subcommands()[0])(flags);
-  if (!code.ok()) std::cerr << "convcheck: " << Printable(code.status().message()) << "\n";
-  if (code.ok() && *code == kExitFinding) return kExitFinding;
-  if (StopSignal() != 0) return 128 + StopSignal();
-  if (code.ok()) return *code;
-  return absl::IsUnavailable(code.status()) ? kExitUnavailable : kExitBadInput;
+  return Conclude(commands.at(app.get_subcommands()[0])(flags));
 }
 
 }  // namespace

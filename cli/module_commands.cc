@@ -1,4 +1,6 @@
 // The commands that work on a module in this process: eval, rewrite and backends.
+#include <sys/wait.h>
+
 #include <algorithm>
 #include <iostream>
 
@@ -12,6 +14,7 @@
 #include "hlo/parser.h"
 #include "hlo/printer.h"
 #include "hlo/verifier.h"
+#include "runner/keeper.h"
 #include "runner/text_report.h"
 
 namespace convcheck {
@@ -46,26 +49,8 @@ absl::StatusOr<Tensor> RunOnce(Backend& backend, const Case& test_case,
   return variants[0].run(inputs);
 }
 
-absl::Status PrintVariants(Worker& worker, const Reproducer& reproducer) {
-  Case test_case = reproducer.test_case;
-  test_case.data.resize(test_case.module.entry.Parameters().size());
-  ASSIGN_OR_RETURN(const CaseResults results, worker.Check(test_case, {}));
-  for (const CheckResult& result : results[0]) {
-    std::cout << Printable(absl::StrFormat(
-        "  %-28s %s%s%s%s\n", result.variant.empty() ? "(none)" : result.variant,
-        kOutcomeNames[result.outcome], result.message.empty() ? "" : ": ", result.message,
-        result.contract.empty() ? "" : " [" + result.contract + "]"));
-  }
-  return absl::OkStatus();
-}
-
-}  // namespace
-
-ExitCode EvalCommand(const Flags& flags) {
-  if (flags.backends.size() > 1) return Invalid("eval takes one --backend");
-  ASSIGN_OR_RETURN(const Reproducer reproducer, ReadReproducer(flags.paths[0]));
-  ASSIGN_OR_RETURN(const std::vector<Tensor> inputs, InputsFor(reproducer, flags));
-  ASSIGN_OR_RETURN(const WorkerOptions worker_options, WorkerOptionsFrom(flags));
+ExitCode Compute(const Flags& flags, const WorkerOptions& worker_options,
+                 const Reproducer& reproducer, const std::vector<Tensor>& inputs) {
   const std::string spec = flags.backends.empty() ? "naive" : flags.backends[0];
   BackendOptions options = {.values = worker_options.options};
   const absl::StatusOr<std::unique_ptr<Backend>> backend = OpenBackend(spec, options);
@@ -87,6 +72,35 @@ ExitCode EvalCommand(const Flags& flags) {
   }
   RETURN_IF_ERROR(WriteFileAtomically(flags.output, EncodeNpy(*result)));
   return kExitClean;
+}
+
+absl::Status PrintVariants(Worker& worker, const Reproducer& reproducer) {
+  Case test_case = reproducer.test_case;
+  test_case.data.resize(test_case.module.entry.Parameters().size());
+  ASSIGN_OR_RETURN(const CaseResults results, worker.Check(test_case, {}));
+  for (const CheckResult& result : results[0]) {
+    std::cout << Printable(absl::StrFormat(
+        "  %-28s %s%s%s%s\n", result.variant.empty() ? "(none)" : result.variant,
+        kOutcomeNames[result.outcome], result.message.empty() ? "" : ": ", result.message,
+        result.contract.empty() ? "" : " [" + result.contract + "]"));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+ExitCode EvalCommand(const Flags& flags) {
+  if (flags.backends.size() > 1) return Invalid("eval takes one --backend");
+  ASSIGN_OR_RETURN(const Reproducer reproducer, ReadReproducer(flags.paths[0]));
+  ASSIGN_OR_RETURN(const std::vector<Tensor> inputs, InputsFor(reproducer, flags));
+  ASSIGN_OR_RETURN(const WorkerOptions worker_options, WorkerOptionsFrom(flags));
+  // The backend may crash, so it gets a process of its own.
+  ASSIGN_OR_RETURN(const int status, RunKept([&] {
+                     return Conclude(Compute(flags, worker_options, reproducer, inputs));
+                   }));
+  if (WIFEXITED(status)) return WEXITSTATUS(status);
+  std::cerr << "convcheck: the backend crashed with " << DescribeExit(status) << "\n";
+  return kExitFinding;
 }
 
 ExitCode RewriteCommand(const Flags& flags) {

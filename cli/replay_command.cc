@@ -148,6 +148,12 @@ ExitCode ReplayCommand(const Flags& flags) {
   ASSIGN_OR_RETURN(const std::vector<std::string> files, ListFiles(flags.paths));
   std::optional<OutputFolder> folder;
   if (!flags.out.empty()) {
+    for (const std::string& file : files) {
+      if (std::error_code ignored; fs::equivalent(fs::weakly_canonical(file, ignored).parent_path(),
+                                                  flags.out + "/findings", ignored)) {
+        return Invalid("--out must not be the folder whose findings are replayed");
+      }
+    }
     ASSIGN_OR_RETURN(folder, OpenOutput(flags));
   }
 

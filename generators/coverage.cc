@@ -9,6 +9,8 @@ void Coverage::Add(const Features& features) {
   for (const Feature feature : kFeatureNames.Values()) {
     if (!Has(features, feature)) continue;
     present.push_back(feature);
+    // An empty case computes nothing, so it covers a feature only together with being empty.
+    if (Has(features, Feature::kEmpty) && feature != Feature::kEmpty) continue;
     for (const Feature earlier : present) ++counts_[Slot(earlier, feature)];
   }
 }

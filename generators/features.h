@@ -64,7 +64,7 @@ enum class Feature : uint8_t {
   kLeastAlignment,
   kManyChannels,
   kLargeBatch,
-  kEmpty,
+  kEmpty,  // Last, which Coverage relies on.
 };
 inline constexpr int kFeatureCount = 53;
 inline constexpr Names<Feature, kFeatureCount> kFeatureNames = {{"pred",

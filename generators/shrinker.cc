@@ -206,8 +206,19 @@ void AddModuleShrinks(std::vector<Shrink>& shrinks, const Shared& base) {
       Prune(c);
     });
   }
+  // Constants and masks stay: as parameters they would be larger, and no longer an epilogue.
+  std::vector<bool> from_data;
+  for (const Instruction& instruction : entry.instructions) {
+    from_data.push_back(instruction.opcode == Opcode::kParameter ||
+                        std::ranges::any_of(instruction.operands, [&](Id id) {
+                          return static_cast<bool>(from_data[id]);
+                        }));
+  }
   for (Id id = entry.root - 1; id >= 0; --id) {
-    if (entry[id].opcode == Opcode::kParameter || entry[id].shape.is_tuple) continue;
+    const Opcode opcode = entry[id].opcode;
+    if (!from_data[id] || opcode == Opcode::kParameter || opcode == Opcode::kBroadcast ||
+        opcode == Opcode::kCompare || entry[id].shape.is_tuple)
+      continue;
     for (const bool keep_values : {false, true})
       Add(shrinks, base, "", [=](Case& c) { CutAt(c, id, keep_values); });
   }

@@ -29,6 +29,8 @@ struct Bounds {
   int steps = 0;             // Scalings and additions since.
   int quantum = kNoQuantum;  // Every term is a multiple of 2^quantum.
 
+  bool has_addend = false;  // The last step added something to a convolution.
+
   // A value that starts a new sum.
   static Bounds Of(const Interval& values, bool weak = false);
   // Nothing can be said.

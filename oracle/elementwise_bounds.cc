@@ -79,7 +79,7 @@ Bounds ElementwiseBounds::Apply(Bounds a, Bounds b, Bounds c) const {
       return Closed(Minimum(Maximum(a.values, b.values), c.values), weak);
     case kCompare:
       return Bounds::Of(Compare(instruction_.direction, a.values, b.values),
-                        a.values.nan || b.values.nan);
+                        weak || a.values.nan || b.values.nan);
     case kSelect:
       if (a.values.is_point()) return a.values.low != 0 ? b : c;
       return Closed(Hull(b.values, c.values), weak);
@@ -132,7 +132,16 @@ Bounds ElementwiseBounds::Sum(const Bounds& a, const Bounds& b) const {
                    .mean_product = std::max(a.mean_product, b.mean_product),
                    .products = std::min<int64_t>(a.products + b.products, kMaxElements),
                    .steps = std::max(a.steps, b.steps) + 1,
-                   .quantum = std::min(a.quantum, b.quantum)};
+                   .quantum = std::min(a.quantum, b.quantum),
+                   .has_addend = a.products + b.products > 0};
+  // A kernel may add the side input before the bias, and store that sum in 16 bits.
+  if (const ElementType type = instruction_.shape.type;
+      (a.has_addend || b.has_addend) && ByteWidth(type) == 2) {
+    const FloatFormat format = FormatOf(type);
+    const double unit = std::ldexp(result.magnitude, -format.significand_bits);
+    if (!result.exact || unit > std::ldexp(1, result.quantum))
+      result.values = Widen(result.values, unit);
+  }
   rounding_->Accumulate(result);
   return result;
 }

@@ -81,7 +81,11 @@ class Reference::Walk {
       }
     } else if (instruction.opcode == kReduceWindow) {
       const Computation& reducer = reference_.module_.called[instruction.to_apply];
-      const ElementwiseBounds step(reducer[reducer.root], contract_, instruction.shape.type);
+      // The order is open, and every partial sum may be rounded to the element type.
+      Contract reduction = contract_;
+      if (ByteWidth(instruction.shape.type) == 2)
+        reduction.accumulator_format = FormatOf(instruction.shape.type);
+      const ElementwiseBounds step(reducer[reducer.root], reduction, instruction.shape.type);
       std::ranges::fill(result, At(operands[1], 0));
       ForEachWindowElement(entry_[operands[0]].shape, instruction, [&](int64_t from, int64_t to) {
         result[to] =

@@ -26,8 +26,12 @@ Verdict Judge(const Expected& expected, const Tensor& result) {
   for (int64_t i = 0; i < verdict.elements; ++i) {
     const double value = result.Get(i);
     const Bounds& bounds = expected.elements[i];
+    // A NaN that merely may stand in place of a number shows nothing.
+    const bool excused = std::isnan(value) && bounds.values.has_numbers();
     verdict.weak +=
-        bounds.weak || (!expected.alternatives.empty() && expected.alternatives[i].weak) ? 1 : 0;
+        bounds.weak || excused || (!expected.alternatives.empty() && expected.alternatives[i].weak)
+            ? 1
+            : 0;
     if (expected.Accepts(i, value)) continue;
     verdict.wrong.push_back(i);
     verdict.rounding_sized = verdict.rounding_sized && IsFloat(expected.type) &&

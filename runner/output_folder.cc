@@ -5,9 +5,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <ctime>
 #include <filesystem>
 
+#include "absl/strings/ascii.h"
 #include "base/files.h"
 #include "runner/markup.h"
 #include "runner/summary_json.h"
@@ -40,7 +42,9 @@ std::vector<fs::path> EarlierResults(const fs::path& folder) {
   }
   for (fs::directory_iterator entry(folder / "findings", error), end; !error && entry != end;
        entry.increment(error)) {
-    if (entry->path().extension() == ".hlo") files.push_back(entry->path());
+    const std::string name = entry->path().stem();
+    const bool named_by_us = name.size() >= 10 && std::ranges::all_of(name, absl::ascii_isxdigit);
+    if (named_by_us && entry->path().extension() == ".hlo") files.push_back(entry->path());
   }
   return files;
 }

@@ -129,9 +129,12 @@ void BackendTally::Merge(const BackendTally& other) {
 }
 
 bool BackendTally::CheckedSomething() const {
+  // Empty cases compare no value, so they count only where nothing else was asked.
+  const int64_t empty = coverage.Count(Feature::kEmpty, Feature::kEmpty);
+  if (empty > 0 && empty == std::accumulate(cases.begin(), cases.end(), int64_t{0})) return true;
   return CountOf(cases, Outcome::kPass) + CountOf(cases, Outcome::kPlanned) +
              CountOf(cases, Outcome::kWrongResult) >
-         0;
+         empty;
 }
 
 int64_t Summary::NewFindings() const { return std::ranges::count(findings, "", &Finding::waiver); }

@@ -17,6 +17,16 @@ using End = WorkerProcess::End;
 // After so many deaths on one case, a backend's other variants are left out.
 constexpr size_t kMaxDeaths = 3;
 
+constexpr const char* kOutOfMemory = "out of memory";
+
+// Roughly what convcheck itself holds in the worker: tensors, sums and bounds.
+int64_t ReferenceBytes(const Module& module) {
+  int64_t elements = 0;
+  for (const Instruction& instruction : module.entry.instructions)
+    elements += instruction.shape.size();
+  return 128 * elements;
+}
+
 // Failed assertions all abort alike, so their first words tell them apart.
 std::string FailedAssertion(const std::string& output) {
   const std::string lower = absl::AsciiStrToLower(output);
@@ -44,7 +54,7 @@ CheckResult DeathResult(End end, const Activity& activity, double timeout, int64
     result.message = absl::StrCat("no result after ", timeout, " s");
   } else if (end == End::kOutOfMemory) {
     result.message = absl::StrCat("out of memory: above the limit of ", memory_bytes >> 20, " MiB");
-    result.symptom = "out of memory";
+    result.symptom = kOutOfMemory;
     if (activity.since == 0) result.outcome = Outcome::kUnsupported;  // The reference took it.
   } else {
     result.symptom = result.message = DescribeExit(activity.wait_status);
@@ -168,7 +178,22 @@ absl::StatusOr<CaseResults> Worker::Check(const Case& test_case, const CheckRequ
   }
   const double timeout =
       request.timeout > 0 ? std::min(request.timeout, options_.timeout) : options_.timeout;
-  while (!message.backends.empty()) RETURN_IF_ERROR(Attempt(message, timeout, results));
+  absl::Status status;
+  while (status.ok() && !message.backends.empty()) status = Attempt(message, timeout, results);
+
+  bool failed = false;
+  for (std::vector<CheckResult>& of_backend : results) {
+    for (CheckResult& result : of_backend) {
+      if (result.symptom == kOutOfMemory &&
+          ReferenceBytes(test_case.module) > options_.memory_bytes / 2) {
+        result = {result.variant, Outcome::kUnsupported,
+                  "the case is too large for --memory-limit"};
+      }
+      failed |= IsFailure(result.outcome);
+    }
+  }
+  // A crash that takes the device with it is a finding. The next check will say that it is gone.
+  if (!status.ok() && (!failed || absl::IsCancelled(status))) return status;
   return results;
 }
 

@@ -1,14 +1,8 @@
 #include "runner/worker_main.h"
 
 #include <fcntl.h>
-#include <poll.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/signalfd.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <cstdio>
 
 #include "backends/registry.h"
@@ -17,6 +11,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "properties/check.h"
+#include "runner/keeper.h"
 #include "runner/worker_channel.h"
 
 namespace convcheck {
@@ -83,68 +78,21 @@ int Serve(Activity& activity) {
   return 0;
 }
 
-// Returns the worker's wait status, once it has ended or the parent wants it to.
-int Watch(pid_t worker, int signals) {
-  int status = 0;
-  std::array<pollfd, 2> watched = {{{kLifelineDescriptor, POLLIN, 0}, {signals, POLLIN, 0}}};
-  while (watched[0].revents == 0) {
-    if (waitpid(worker, &status, WNOHANG) == worker) return status;
-    poll(watched.data(), watched.size(), -1);
-    signalfd_siginfo ignored;
-    if (read(signals, &ignored, sizeof ignored) < 0) continue;
-  }
-  kill(worker, SIGKILL);
-  return WaitFor(worker);
-}
-
-// Orphans come to the keeper, so this reaches those that left the worker's process group too.
-void EndDescendants(pid_t group) {
-  kill(-group, SIGKILL);
-  for (pid_t ended = 0; (ended = waitpid(-1, nullptr, WNOHANG)) >= 0;) {
-    if (ended > 0) continue;
-    for (const pid_t child : ChildrenOf(getpid())) kill(child, SIGKILL);
-    usleep(1000);
-  }
-}
-
 }  // namespace
 
 int WorkerMain() {
   Activity* activity = MapActivity(kActivityDescriptor);
-  const absl::StatusOr<TemporaryFolder> scratch = TemporaryFolder::Make();
-  if (activity == nullptr || !scratch.ok()) {
-    const std::string cause(scratch.status().message());
-    std::fprintf(stderr, "%s\n",
-                 scratch.ok() ? "'worker' is for convcheck's own use" : cause.c_str());
+  if (activity == nullptr) {
+    std::fprintf(stderr, "'worker' is for convcheck's own use\n");
     return 2;
   }
   close(kActivityDescriptor);
-  prctl(PR_SET_CHILD_SUBREAPER, 1);
-  // A scheduler may send SIGTERM to every process of a job. The keeper still has to clean up.
-  sigset_t handled;
-  sigset_t before;
-  sigemptyset(&handled);
-  for (const int signal : {SIGCHLD, SIGINT, SIGTERM, SIGHUP}) sigaddset(&handled, signal);
-  sigprocmask(SIG_BLOCK, &handled, &before);
-
-  const pid_t worker = fork();
-  if (worker == 0) {
-    setpgid(0, 0);
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    sigprocmask(SIG_SETMASK, &before, nullptr);
-    const rlimit no_core = {0, 0};
-    setrlimit(RLIMIT_CORE, &no_core);
-    setenv("TMPDIR", scratch->path().c_str(), /*replace=*/1);
-    setvbuf(stdout, nullptr, _IOLBF, 0);  // So that a crash loses no complete line.
-    close(kLifelineDescriptor);
-    fcntl(kChannelDescriptor, F_SETFD, FD_CLOEXEC);
-    std::exit(Serve(*activity));
-  }
-  if (worker < 0) return 2;
-  close(kChannelDescriptor);
-  activity->wait_status = Watch(worker, signalfd(-1, &handled, SFD_NONBLOCK));
-  EndDescendants(worker);
-  return 0;
+  fcntl(kChannelDescriptor, F_SETFD, FD_CLOEXEC);
+  // The keeper's copy of the channel closes last, so the parent sees its end only after the status.
+  const absl::StatusOr<int> status = Keep(kLifelineDescriptor, [&] { return Serve(*activity); });
+  if (!status.ok()) std::fprintf(stderr, "%s\n", std::string(status.status().message()).c_str());
+  activity->wait_status = status.value_or(0);
+  return status.ok() ? 0 : 2;
 }
 
 }  // namespace convcheck

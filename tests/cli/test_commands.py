@@ -76,6 +76,7 @@ def test_generated_cases_are_those_of_the_campaign():
         (["fuzz", "--time", "1s", "--cases", "1"], "excludes"),
         (["fuzz", "--seed", "1", "--shard", "3/2"], "is not I/N"),
         (["fuzz", "--shard", "1/2"], "needs --seed"),
+        (["fuzz", "--seed", "1", "--cases", "1", "--shard", "1/4"], "none for this shard"),
         (["fuzz", "--option", "knob=1"], "has the option 'knob'"),
         (["fuzz", "--waivers", "absent"], "absent: No such file"),
         (
@@ -151,3 +152,9 @@ def test_a_terminal_gets_progress_and_colour_unless_told_not_to(no_color):
         text += os.read(ours, 1 << 16)
     assert re.search(rb"\r[\d,]+ cases, [\d,.]+/s, 0 findings, \ds left", text)
     assert (b"\x1b[" in text) == (no_color == "")
+
+
+def test_empty_cases_alone_check_nothing():
+    fuzz(*worker("only-empty"), code=77)
+    backend = summary()["backends"][0]
+    assert backend["cases"]["pass"] > 0 and backend["coverage"]["features"]["f32"] == 0

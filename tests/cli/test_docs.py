@@ -22,5 +22,7 @@ def test_the_commands_on_a_page_succeed_in_order(name):
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^#)]*)#?([^)]*)\)", page.read_text()):
         text = (page.parent / (target or page.name)).read_text()
-        headings = [title.lower().replace(" ", "-") for title in re.findall(r"^#+ (.*)", text, re.M)]
+        headings = [
+            title.lower().replace(" ", "-") for title in re.findall(r"^#+ (.*)", text, re.M)
+        ]
         assert not anchor or anchor in headings, target

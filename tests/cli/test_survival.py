@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import PROGRAM, fuzz, only_finding, run, summary, zoo
+from conftest import PROGRAM, fuzz, only_finding, run, summary, worker, zoo
 
 
 def wait_until(condition):
@@ -136,3 +136,23 @@ def test_a_folder_is_overwritten_only_on_request_and_never_while_in_use():
     parent.terminate()
     parent.wait()
     assert Path("out/notes.txt").read_text() == "mine"
+
+
+def test_a_crash_after_which_the_backend_never_starts_again_is_still_a_finding():
+    assert "is unavailable" in fuzz(*worker("takes-the-device"), code=1)
+    assert only_finding()[0]["message"] == "SIGSEGV"
+
+
+def test_eval_outlives_its_backend():
+    fuzz(*zoo("segfault"), code=1)
+    text = run("eval", only_finding()[1], *zoo("segfault"), "--output", "y.npy", code=1)
+    assert "crashed with SIGSEGV" in text
+
+
+def test_overwriting_spares_what_is_being_replayed_and_the_users_own_files():
+    fuzz(*zoo("always-wrong"), cases=1, code=1)
+    _, path = only_finding()
+    run("replay", "out/findings", *zoo(), "--out", "out", "--overwrite", code=2)
+    path.rename("out/findings/mine.hlo")
+    fuzz(*zoo(), "--overwrite")
+    assert os.listdir("out/findings") == ["mine.hlo"]

@@ -11,6 +11,8 @@ from pathlib import Path
 program, mode = sys.argv[1:]
 if mode == "no-greeting":
     sys.exit("cannot open the device")
+if mode == "takes-the-device":
+    Path("device").touch(exist_ok=False)
 print(json.dumps({"protocol": 2 if mode == "newer" else 1, "name": "py", "new": 1}), flush=True)
 for line in sys.stdin:
     request = json.loads(line)
@@ -30,10 +32,12 @@ for line in sys.stdin:
         output.unlink()
     elif mode == "exit":
         sys.exit(3)
-    elif mode == "segfault":
+    elif mode in ("segfault", "takes-the-device"):
         os.kill(os.getpid(), signal.SIGSEGV)
     elif mode == "silent":
         time.sleep(100)
+    elif mode == "only-empty" and not output.read_bytes().endswith(b" \n"):
+        reply.update(status="unsupported")
     elif mode in ("unsupported", "error"):
         reply.update(status=mode, message="no such kernel")
     print(json.dumps(reply), flush=True)

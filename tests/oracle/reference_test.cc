@@ -98,6 +98,37 @@ TEST(Reference, IntermediateRoundingsAreOptional) {
             "in [256, 257]");
 }
 
+TEST(Reference, SixteenBitAddendsMayBeRoundedInEitherOrder) {
+  const std::string body =
+      Dot("bf16", 1) +
+      "b = bf16[1,1] parameter(2) z = bf16[1,1] parameter(3) r = add(add(y, b), z)";
+  const Expected expected = Expect(body, {{256}, {1}, {-256}, {1}});
+  EXPECT_TRUE(expected.Accepts(0, 1) && expected.Accepts(0, 0));
+  EXPECT_EQ(Allowed(body, {{20}, {1}, {-20}, {1}}), "exactly 1");
+}
+
+TEST(Reference, AWindowIsReducedInAnyOrder) {
+  const Module module =
+      ValueOrDie(ParseModule("sum { a = f16[] parameter(0) b = f16[] parameter(1) c = add(a, b) }"
+                             "main { x = f16[3] parameter(0) y = reduce-window(x, f16[] "
+                             "constant(0)), window={size=3}, to_apply=sum }"));
+  const std::vector<Tensor> inputs = InputsOf(module, {{-4096, 4096, 1}});
+  const Expected expected = Reference(module, inputs).Under({});
+  EXPECT_TRUE(expected.Accepts(0, 1) && expected.Accepts(0, 0));
+}
+
+TEST(Reference, WhatIsMerelyExcusedIsNotAPass) {
+  const Expected spread = Expect(
+      "x = f32[3,1] parameter(0) w = f32[1,1] parameter(1) y = convolution(x, w), "
+      "dim_labels=bf_oi->bf",
+      {{NAN, 1, 2}, {1}}, {.may_spread_nan = true});
+  EXPECT_TRUE(Judge(spread, Tensor(ElementType::kF32, {3, 1}, {NAN, 1, 2})).passed());
+  EXPECT_TRUE(Judge(spread, Tensor(ElementType::kF32, {3, 1}, {NAN, NAN, NAN})).inconclusive());
+  const std::string compared =
+      Dot("f32", 5000) + "r = compare(y, f32[1,1] constant({{450}})), direction=GT";
+  EXPECT_TRUE(Expect(compared, Values(2, std::vector(5000, 0.3))).elements[0].weak);
+}
+
 TEST(Reference, ANarrowerResultMayRoundTheOperands) {
   const Expected expected = Expect(Dot("f32", 2, "bf16"), {{257, -128}, {1, 2}});
   EXPECT_TRUE(expected.Accepts(0, 0) && expected.Accepts(0, 1));

@@ -1,0 +1,21 @@
+// Runs code that may crash, hang or litter in a child process, and cleans up after it.
+#ifndef CONVCHECK_RUNNER_KEEPER_H_
+#define CONVCHECK_RUNNER_KEEPER_H_
+
+#include "absl/functional/function_ref.h"
+#include "base/status.h"
+
+namespace convcheck {
+
+// Makes this process the keeper. It runs `body` in a child with a temporary folder of its own,
+// until that ends or `lifeline` closes. Then it ends all descendants, removes the folder, and
+// returns the child's wait status.
+absl::StatusOr<int> Keep(int lifeline, absl::FunctionRef<int()> body);
+
+// Runs `body` under a new keeper whose lifeline this process holds, and returns its wait status.
+// The process must have one thread.
+absl::StatusOr<int> RunKept(absl::FunctionRef<int()> body);
+
+}  // namespace convcheck
+
+#endif  // CONVCHECK_RUNNER_KEEPER_H_
