@@ -46,8 +46,9 @@ class ExecBackend : public Backend {
     requests.first.Close();
     replies.second.Close();
     const absl::StatusOr<Json> greeting = Receive();
-    if (absl::IsAborted(greeting.status()))
+    if (absl::IsAborted(greeting.status())) {
       return Invalid("the worker ended before its greeting, with ", greeting.status().message());
+    }
     RETURN_IF_ERROR(greeting.status());
     if (greeting->value("protocol", Json()) != kProtocolVersion) {
       return Invalid("the worker's greeting must have \"protocol\":", kProtocolVersion, ", and is ",
@@ -86,8 +87,9 @@ class ExecBackend : public Backend {
     Json message = Json::parse(
         line, [](int depth, Json::parse_event_t, Json&) { return depth < 16; },
         /*allow_exceptions=*/false);
-    if (!message.is_object())
+    if (!message.is_object()) {
       return OutOfStep("the worker wrote to standard output what is not a JSON object", line);
+    }
     return message;
   }
 
@@ -101,24 +103,30 @@ class ExecBackend : public Backend {
     for (size_t i = 0; i < inputs.size(); ++i) {
       const std::string path = absl::StrCat(folder_.path(), "/input", i, ".npy");
       // A full disk is not the backend's fault.
-      if (const absl::Status status = WriteFileAtomically(path, EncodeNpy(inputs[i])); !status.ok())
+      if (const absl::Status status = WriteFileAtomically(path, EncodeNpy(inputs[i]));
+          !status.ok()) {
         return Unsupported(status.message());
+      }
       request["inputs"].push_back(path);
     }
     // If the worker is gone, Receive says how.
     WriteAll(requests_.get(), request.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");
 
     ASSIGN_OR_RETURN(const Json reply, Receive());
-    if (reply.value("id", Json()) != last_id_)
+    if (reply.value("id", Json()) != last_id_) {
       return OutOfStep("the worker's reply does not have the request's id", reply.dump());
+    }
     const std::string status = StringField(reply, "status");
     const std::string message = StringField(reply, "message");
-    if (status == "unsupported")
+    if (status == "unsupported") {
       return Unsupported(message.empty() ? "the worker declined the case" : message);
-    if (status == "error")
+    }
+    if (status == "error") {
       return absl::InternalError(message.empty() ? "the worker reported an error" : message);
-    if (status != "ok")
+    }
+    if (status != "ok") {
       return OutOfStep("the worker's status is not ok, unsupported or error", reply.dump());
+    }
     absl::StatusOr<Tensor> result = ReadNpy(output, module.entry.result_shape());
     if (result.ok()) return result;
     // The folder's name differs from run to run, and would split one finding into many.
@@ -140,8 +148,9 @@ class ExecBackend : public Backend {
 absl::StatusOr<std::unique_ptr<Backend>> StartExecBackend(const std::vector<std::string>& command) {
   ASSIGN_OR_RETURN(TemporaryFolder folder, TemporaryFolder::Make());
   auto backend = std::make_unique<ExecBackend>(std::move(folder));
-  if (const absl::Status status = backend->Start(command); !status.ok())
+  if (const absl::Status status = backend->Start(command); !status.ok()) {
     return absl::UnavailableError(status.message());
+  }
   return backend;
 }
 

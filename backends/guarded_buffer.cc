@@ -31,8 +31,9 @@ GuardedBuffer::GuardedBuffer(Plugin& plugin, const char* name, Use use, uint64_t
 }
 
 GuardedBuffer::~GuardedBuffer() {
-  if (device_ != nullptr && host_.empty())
+  if (device_ != nullptr && host_.empty()) {
     plugin_.functions().release(plugin_.functions().context, device_);
+  }
 }
 
 absl::StatusOr<void*> GuardedBuffer::Upload() {
@@ -64,8 +65,9 @@ absl::Status GuardedBuffer::Check() {
   if (use_ == Use::kWrite) std::memcpy(content(), now + start_, size_);
   if (std::memcmp(image_.data(), now, image_.size()) == 0) return absl::OkStatus();
   const uint64_t at = std::mismatch(image_.begin(), image_.end(), now).first - image_.begin();
-  if (at < start_)
+  if (at < start_) {
     return absl::DataLossError(absl::StrCat("wrote before ", name_, ", at byte -", start_ - at));
+  }
   const char* what = at < start_ + size_ ? "changed " : "wrote past the end of ";
   return absl::DataLossError(absl::StrCat(what, name_, ", at byte ", at - start_, " of ", size_));
 }

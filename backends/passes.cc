@@ -29,8 +29,9 @@ Results ConvertEveryWay(const Module& module, const std::string& only) {
       return Applies(strategy, module.entry, instruction);
     };
     if ((!only.empty() && only != kStrategyNames[strategy]) ||
-        std::ranges::none_of(module.entry.instructions, applies))
+        std::ranges::none_of(module.entry.instructions, applies)) {
       continue;
+    }
     Rewritten& result =
         results.emplace_back(Rewritten{kStrategyNames[strategy], module, InsertsZeros(strategy)});
     RETURN_IF_ERROR(ConvertAllGroups(result.module, strategy).status());
@@ -40,21 +41,24 @@ Results ConvertEveryWay(const Module& module, const std::string& only) {
   ASSIGN_OR_RETURN(const GroupConversion conversion, ConvertAllGroups(result.module));
   result.name = conversion.changed ? "default" : "unchanged";
   result.inserted_zeros = conversion.inserted_zeros;
-  if (std::ranges::count(results, result.module, &Rewritten::module) == 0)
+  if (std::ranges::count(results, result.module, &Rewritten::module) == 0) {
     results.push_back(std::move(result));
+  }
   return results;
 }
 
 absl::StatusOr<Rewrite> GroupConverterPass(const std::string& argument) {
   if (argument.empty()) return Rewrite{"group-converter", ConvertEveryWay};
   const std::string name = absl::AsciiStrToUpper(argument);
-  if (!kStrategyNames.Find(name))
+  if (!kStrategyNames.Find(name)) {
     return Invalid("the group converter has no strategy '", argument, "', only ",
                    kStrategyNames.List());
+  }
   return Rewrite{"group-converter", [name](const Module& module, const std::string&) -> Results {
                    Results results = ConvertEveryWay(module, name);
-                   if (results.ok() && results->empty())
+                   if (results.ok() && results->empty()) {
                      return Unsupported("strategy ", name, " does not apply");
+                   }
                    return results;
                  }};
 }
@@ -64,16 +68,18 @@ absl::StatusOr<Rewrite> LoweringPass(const std::string& argument) {
                                                                {"minimal", MinimalCapabilities()}};
   std::erase_if(targets,
                 [&](const auto& target) { return !argument.empty() && target.first != argument; });
-  if (targets.empty())
+  if (targets.empty()) {
     return Invalid("the lowering has no target '", argument, "', only cudnn, minimal");
+  }
   return Rewrite{
       "lowering", [targets](const Module& module, const std::string&) -> Results {
         std::vector<Rewritten> results;
         for (const auto& [name, capabilities] : targets) {
           absl::StatusOr<Lowered> lowered = Lower(module, capabilities);
           if (!lowered.ok() && results.empty()) return lowered.status();
-          if (lowered.ok())
+          if (lowered.ok()) {
             results.push_back({name, std::move(lowered->module), lowered->inserted_zeros});
+          }
         }
         return results;
       }};
@@ -104,8 +110,9 @@ Results RunCommandPass(const std::vector<std::string>& command, const Module& mo
 
 absl::StatusOr<Rewrite> CommandPass(const std::string& argument) {
   ASSIGN_OR_RETURN(const std::vector<std::string> command, SplitWords(argument));
-  if (!IsExecutable(command[0]))
+  if (!IsExecutable(command[0])) {
     return absl::UnavailableError(absl::StrCat("cannot run ", command[0], ": no such program"));
+  }
   return Rewrite{"rewrite", [command](const Module& module, const std::string&) {
                    return RunCommandPass(command, module);
                  }};

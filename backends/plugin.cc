@@ -17,11 +17,13 @@ absl::StatusOr<PluginEntry> LoadPluginLibrary(const std::string& path) {
   // Without a slash, dlopen would search the system's folders instead of this one.
   void* library =
       dlopen((absl::StrContains(path, '/') ? path : "./" + path).c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr)
+  if (library == nullptr) {
     return absl::UnavailableError("cannot load the plugin: " + Text(dlerror()));
+  }
   void* entry = dlsym(library, "convcheck_plugin_open");
-  if (entry == nullptr)
+  if (entry == nullptr) {
     return absl::UnavailableError(path + " does not export convcheck_plugin_open");
+  }
   return reinterpret_cast<PluginEntry>(entry);
 }
 
@@ -104,8 +106,9 @@ absl::StatusOr<std::vector<PluginVariant>> Plugin::ListVariants(const convcheck_
   listed_ = std::vector<PluginVariant>();
   RETURN_IF_ERROR(Result(
       plugin_.list_variants(plugin_.context, &problem, only.empty() ? nullptr : only.c_str())));
-  if (listed_.ok() && listed_->empty() && only.empty())
+  if (listed_.ok() && listed_->empty() && only.empty()) {
     return Unsupported("the backend offers no variant");
+  }
   return std::move(listed_);
 }
 
@@ -113,8 +116,9 @@ absl::Status Plugin::Result(convcheck_status status) {
   std::string message = std::exchange(message_, "");
   if (status == CONVCHECK_OK) return absl::OkStatus();
   if (status == CONVCHECK_OUT_OF_MEMORY) return Unsupported("out of device memory");
-  if (message.empty())
+  if (message.empty()) {
     message = absl::StrCat("the plugin gave status ", status, " with no message");
+  }
   if (status == CONVCHECK_UNSUPPORTED) return Unsupported(message);
   return status == CONVCHECK_DEVICE_LOST ? absl::FailedPreconditionError(message)
                                          : absl::InternalError(message);

@@ -59,8 +59,9 @@ class PluginBackend : public Backend {
     const auto plan = std::make_shared<Plan>();
     ASSIGN_OR_RETURN(plan->lowered,
                      Lower(module, plugin_->capabilities(), conditions.backward_passes));
-    if (const absl::Status size = VerifyRunnable(plan->lowered.module); !size.ok())
+    if (const absl::Status size = VerifyRunnable(plan->lowered.module); !size.ok()) {
       return Unsupported("once lowered, ", size.message());
+    }
     const Computation& entry = plan->lowered.module.entry;
     const Instruction* previous = nullptr;
     for (const Instruction& instruction : entry.instructions) {
@@ -79,11 +80,13 @@ class PluginBackend : public Backend {
     std::vector<Variant> variants;
     for (const PluginVariant& first : plan->variants[0]) {
       if (std::optional<Variant> variant =
-              Combine(plan, first, plugin_->functions().plans_only != 0))
+              Combine(plan, first, plugin_->functions().plans_only != 0)) {
         variants.push_back(*std::move(variant));
+      }
     }
-    if (variants.empty() && only.empty())
+    if (variants.empty() && only.empty()) {
       return Unsupported("no variant takes all of the module's convolutions");
+    }
     return variants;
   }
 

@@ -16,8 +16,9 @@ constexpr uint64_t kMaxWorkspaceBytes = uint64_t{1} << 30;
 // Strides of a tensor with canonical `dims`.
 Dims LayoutStrides(uint32_t layout, const Dims& dims) {
   Dims order = DefaultLayout(static_cast<int>(dims.size()));
-  if (layout == CONVCHECK_CHANNELS_LAST && dims.size() > 2)
+  if (layout == CONVCHECK_CHANNELS_LAST && dims.size() > 2) {
     std::rotate(order.begin(), order.end() - 2, order.end() - 1);
+  }
   return Strides(dims, order);
 }
 
@@ -104,8 +105,9 @@ void PluginCall::ChooseLayout() {
     return;
   }
   repacks_ = best < kBias;
-  for (Described& described : tensors_)
+  for (Described& described : tensors_) {
     described.strides = LayoutStrides(problem_.layout, described.dims);
+  }
 }
 
 void PluginCall::DescribeWindow(const Window& window) {
@@ -127,8 +129,9 @@ uint32_t PluginCall::AlignmentOf(Slot slot) const {
 }
 
 absl::StatusOr<Tensor> PluginCall::Run(const PluginVariant& variant, Operands operands) const {
-  if (variant.workspace_bytes > kMaxWorkspaceBytes)
+  if (variant.workspace_bytes > kMaxWorkspaceBytes) {
     return Unsupported("the workspace is above the limit of 1 GiB");
+  }
   const auto packing = [&](Slot slot) {
     const Described& d = tensors_[slot];
     return Packing(Gather(RowMajorStrides(d.shape.dims), d.labels), d.dims, d.strides,

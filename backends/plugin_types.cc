@@ -8,15 +8,17 @@ namespace convcheck {
 namespace {
 
 absl::StatusOr<ElementType> FromPluginType(convcheck_type type) {
-  if (type < CONVCHECK_PRED || type > CONVCHECK_F64)
+  if (type < CONVCHECK_PRED || type > CONVCHECK_F64) {
     return Invalid(type, " is not a convcheck_type");
+  }
   return static_cast<ElementType>(type - 1);
 }
 
 absl::StatusOr<std::optional<FloatFormat>> NarrowFormat(const char* field, convcheck_type type) {
   if (type == 0) return std::nullopt;
-  if (type < CONVCHECK_F16 || type > CONVCHECK_F32)
+  if (type < CONVCHECK_F16 || type > CONVCHECK_F32) {
     return Invalid("the contract's ", field, " cannot be ", type);
+  }
   return FormatOf(*FromPluginType(type));
 }
 
@@ -30,10 +32,12 @@ absl::StatusOr<Capabilities> FromPlugin(const convcheck_capabilities& declared) 
                    declared.max_spatial_rank, ", are no range");
   }
   if ((declared.layouts &
-       (CONVCHECK_CHANNELS_FIRST | CONVCHECK_CHANNELS_LAST | CONVCHECK_ANY_LAYOUT)) == 0)
+       (CONVCHECK_CHANNELS_FIRST | CONVCHECK_CHANNELS_LAST | CONVCHECK_ANY_LAYOUT)) == 0) {
     return Invalid("it declares no layout");
-  if (declared.alignment > 256 || std::popcount(declared.alignment) > 1)
+  }
+  if (declared.alignment > 256 || std::popcount(declared.alignment) > 1) {
     return Invalid("its alignment is not a power of two up to 256");
+  }
   const auto has = [&](uint32_t feature) { return (declared.features & feature) != 0; };
   Capabilities capabilities = {.min_spatial_rank = declared.min_spatial_rank,
                                .max_spatial_rank = declared.max_spatial_rank,
@@ -58,8 +62,9 @@ absl::StatusOr<Capabilities> FromPlugin(const convcheck_capabilities& declared) 
     }
   }
   for (const Activation activation : kActivationNames.Values()) {
-    if ((declared.activations & ToPluginActivation(activation)) != 0)
+    if ((declared.activations & ToPluginActivation(activation)) != 0) {
       capabilities.activations.insert(activation);
+    }
   }
   return capabilities;
 }

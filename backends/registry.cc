@@ -30,8 +30,9 @@ std::pair<absl::string_view, absl::string_view> SplitPass(absl::string_view spec
   const bool command = absl::StartsWith(spec, "rewrite:");
   for (size_t plus = spec.find('+'); plus != absl::string_view::npos;
        plus = spec.find('+', plus + 1)) {
-    if (!command || NamesBackend(spec.substr(plus + 1)))
+    if (!command || NamesBackend(spec.substr(plus + 1))) {
       return {spec.substr(0, plus), spec.substr(plus + 1)};
+    }
   }
   return {spec, "naive"};
 }
@@ -61,9 +62,10 @@ Opened OpenXla() {
 
 Opened OpenCudnn(bool plan_only, BackendOptions& options) {
   const std::string path = FindCompanion("libconvcheck_cudnn.so");
-  if (path.empty())
+  if (path.empty()) {
     return absl::UnavailableError(
         "this build has no cuDNN plugin: it needs the CUDA Toolkit and cuDNN 9");
+  }
   BackendOptions own = options;
   own.values["plan-only"] = plan_only ? "1" : "0";
   Opened backend = OpenPlugin(path, own);
@@ -88,8 +90,9 @@ Opened OpenBackend(absl::string_view spec, BackendOptions& options) {
   if (spec == "naive") return MakeNaiveBackend();
   if (spec == "cudnn" || spec == "cudnn-plan") return OpenCudnn(spec == "cudnn-plan", options);
   if (spec == "xla") return OpenXla();
-  if (spec == "onednn")
+  if (spec == "onednn") {
     return absl::UnavailableError("this version of convcheck does not have it yet");
+  }
   return Invalid("unknown backend '", spec,
                  "': the backends are naive, group-converter[:STRATEGY], lowering[:TARGET], ",
                  "cudnn, cudnn-plan, onednn, xla, plugin:PATH, exec:COMMAND and rewrite:COMMAND");

@@ -83,10 +83,11 @@ class RewriteBackend : public Backend {
           variant.name == "default" ? result->name : absl::StrCat(result->name, "/", variant.name);
       variant.contract.may_spread_nan |= result->inserted_zeros;
       // The closure keeps the rewritten module alive.
-      if (variant.run)
+      if (variant.run) {
         variant.run = [result, run = std::move(variant.run)](absl::Span<const Tensor> inputs) {
           return run(inputs);
         };
+      }
       variants.push_back(std::move(variant));
     }
     return absl::OkStatus();

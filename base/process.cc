@@ -32,8 +32,9 @@ absl::StatusOr<std::pair<Descriptor, Descriptor>> MakePipe() {
 
 absl::StatusOr<std::pair<Descriptor, Descriptor>> MakeSocketPair() {
   std::array<int, 2> ends;
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     return SystemError("cannot make a socket pair");
+  }
   return std::pair(Descriptor(ends[0]), Descriptor(ends[1]));
 }
 
@@ -115,8 +116,9 @@ std::vector<pid_t> ChildrenOf(pid_t process) {
     // "PID (NAME) STATE PARENT ...", where NAME may hold anything.
     const std::string stat = pid == 0 ? "" : ReadFile(entry->path() / "stat").value_or("");
     const size_t parent = stat.rfind(')') + 4;
-    if (parent < stat.size() && std::strtol(&stat[parent], nullptr, 10) == process)
+    if (parent < stat.size() && std::strtol(&stat[parent], nullptr, 10) == process) {
       children.push_back(pid);
+    }
   }
   return children;
 }
@@ -159,8 +161,9 @@ absl::StatusOr<TemporaryFolder> TemporaryFolder::Make() {
   std::string path =
       std::filesystem::absolute(parent != nullptr && *parent != 0 ? parent : "/tmp", ignored) /
       "convcheck-XXXXXX";
-  if (mkdtemp(path.data()) == nullptr)
+  if (mkdtemp(path.data()) == nullptr) {
     return SystemError("cannot make the temporary folder " + path);
+  }
   return TemporaryFolder(path);
 }
 

@@ -113,8 +113,9 @@ std::string MaskNumbers(absl::string_view text) {
 
 std::string Grouped(int64_t number) {
   std::string digits = absl::StrCat(number);
-  for (int64_t at = std::ssize(digits) - 3; at > (number < 0 ? 1 : 0); at -= 3)
+  for (int64_t at = std::ssize(digits) - 3; at > (number < 0 ? 1 : 0); at -= 3) {
     digits.insert(at, ",");
+  }
   return digits;
 }
 

@@ -32,8 +32,9 @@ int Find(Method method, int64_t seeds, int64_t max_cases, int64_t first_seed) {
   std::map<std::string, std::vector<int64_t>> cases;
   for (int64_t seed = first_seed; seed < first_seed + seeds; ++seed) {
     const std::map<std::string, int64_t> found = CasesToFind(method, seed, max_cases);
-    for (const ZooEntry& fault : AllFaults())
+    for (const ZooEntry& fault : AllFaults()) {
       cases[fault.name].push_back(found.contains(fault.name) ? found.at(fault.name) : kNever);
+    }
   }
   struct Group {
     std::vector<int64_t> medians;
@@ -80,8 +81,9 @@ int ReduceAll(int64_t seed) {
 
 int CorrectStyles(int64_t cases, int64_t seed) {
   const StyleCounts counts = RunStyles(seed, cases, /*per_case=*/1);
-  for (const auto& [style, outcomes] : counts.by_style)
+  for (const auto& [style, outcomes] : counts.by_style) {
     absl::PrintF("%-26s %s\n", style, CountsText(outcomes));
+  }
   for (const std::string& alarm : counts.false_alarms) absl::PrintF("false alarm: %s\n", alarm);
   absl::PrintF("%d cases, %d false alarms; under the default contract: %s\n", counts.cases,
                counts.false_alarms.size(), CountsText(counts.default_contract));
@@ -124,9 +126,10 @@ int Main(const std::vector<std::string>& arguments) {
     return i < numbers.size() ? numbers[i] : otherwise;
   };
   const std::string mode = arguments.empty() ? "" : arguments[0];
-  if (mode == "find" || mode == "baseline")
+  if (mode == "find" || mode == "baseline") {
     return Find(mode == "find" ? Method::kConvcheck : Method::kBaseline, number(0, 10),
                 number(1, 20000), number(2, 1));
+  }
   if (mode == "reduce") return ReduceAll(number(0, 1));
   if (mode == "styles") return CorrectStyles(number(0, 1000000), number(1, 1));
   if (mode == "distinct") return Distinct(number(0, 30), number(1, 10000));
@@ -138,7 +141,8 @@ int Main(const std::vector<std::string>& arguments) {
 
 int main(int argc, char** argv) {
   const int code = convcheck::zoo::Main({argv + 1, argv + argc});
-  if (code == 2)
+  if (code == 2) {
     std::cerr << "usage: zoo_benchmark find|baseline|reduce|styles|distinct [NUMBER]...\n";
+  }
   return code;
 }

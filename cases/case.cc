@@ -16,8 +16,9 @@ constexpr double kMaxSteps = 0x1p37;
 double Steps(const Computation& computation, const Instruction& instruction) {
   const std::optional<ConvView> view = ViewConvolution(computation, instruction);
   double steps = static_cast<double>(view ? view->y->size() : instruction.shape.size());
-  for (const WindowDimension& window : instruction.conv.window)
+  for (const WindowDimension& window : instruction.conv.window) {
     steps *= static_cast<double>(window.size);
+  }
   return view ? steps *
                     static_cast<double>(view->w->dims[instruction.conv.labels.kernel[kKernelInput]])
               : steps;
@@ -46,8 +47,9 @@ int64_t InputElements(const Module& module) {
 
 absl::Status VerifyRunnable(const Module& module) {
   const Computation& entry = module.entry;
-  if (entry.result_shape().is_tuple)
+  if (entry.result_shape().is_tuple) {
     return Invalid("the module must have one array result, not a tuple");
+  }
   double elements = 0;
   double steps = 0;
   for (const Instruction& instruction : entry.instructions) {
@@ -57,8 +59,9 @@ absl::Status VerifyRunnable(const Module& module) {
                      ", whose meaning is unknown");
     }
     elements += static_cast<double>(view ? view->result().size() : instruction.shape.size());
-    for (const Shape& element : instruction.shape.elements)
+    for (const Shape& element : instruction.shape.elements) {
       elements += static_cast<double>(element.size());
+    }
     steps += Steps(entry, instruction);
   }
   if (elements > kMaxTotalElements) {

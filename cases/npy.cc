@@ -30,13 +30,15 @@ absl::StatusOr<absl::string_view> After(absl::string_view header, absl::string_v
 }
 
 absl::StatusOr<Dims> ParseDims(absl::string_view text) {
-  if (!absl::ConsumePrefix(&text, "(") || !absl::StrContains(text, ')'))
+  if (!absl::ConsumePrefix(&text, "(") || !absl::StrContains(text, ')')) {
     return Invalid("the .npy header's shape is not a tuple");
+  }
   Dims dims;
   for (const absl::string_view word :
        absl::StrSplit(text.substr(0, text.find(')')), ',', absl::SkipWhitespace())) {
-    if (!absl::SimpleAtoi(word, &dims.emplace_back()))
+    if (!absl::SimpleAtoi(word, &dims.emplace_back())) {
       return Invalid("the .npy header's shape has a bad size");
+    }
   }
   return dims;
 }
@@ -44,12 +46,14 @@ absl::StatusOr<Dims> ParseDims(absl::string_view text) {
 absl::StatusOr<absl::string_view> TakeHeader(absl::string_view& bytes) {
   if (!absl::ConsumePrefix(&bytes, kMagic)) return Invalid("not a .npy file");
   if (bytes.size() < 6) return Invalid("the .npy header is truncated");
-  if (bytes[0] < 1 || bytes[0] > 3)
+  if (bytes[0] < 1 || bytes[0] > 3) {
     return Invalid(".npy version ", static_cast<uint8_t>(bytes[0]), " is unknown");
+  }
   const size_t width = bytes[0] == 1 ? 2 : 4;
   size_t length = 0;
-  for (size_t i = 0; i < width; ++i)
+  for (size_t i = 0; i < width; ++i) {
     length |= size_t{static_cast<uint8_t>(bytes[2 + i])} << (8 * i);
+  }
   bytes.remove_prefix(2 + width);
   if (bytes.size() < length) return Invalid("the .npy header is truncated");
   const absl::string_view header = bytes.substr(0, length);

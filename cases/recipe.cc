@@ -93,8 +93,9 @@ Tensor MakeTensor(const Recipe& recipe, ElementType type, const Dims& dims) {
   const uint64_t stream = Mix(recipe.seed);
   for (int64_t i = 0, size = tensor.size(); i < size; ++i) {
     const uint64_t bits = Mix(stream + i);
-    if (recipe.thinning == 1 || Below(Mix(~bits), recipe.thinning) == 0)
+    if (recipe.thinning == 1 || Below(Mix(~bits), recipe.thinning) == 0) {
       tensor.Set(i, ValueAt(recipe, type, bits));
+    }
   }
   return tensor;
 }

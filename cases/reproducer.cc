@@ -60,8 +60,9 @@ std::string DataText(const Data& data) {
   if (const Recipe* recipe = std::get_if<Recipe>(&data)) return ToString(*recipe);
   const Tensor& tensor = std::get<Tensor>(data);
   std::string text = "values";
-  for (int64_t i = 0; i < tensor.size(); ++i)
+  for (int64_t i = 0; i < tensor.size(); ++i) {
     absl::StrAppend(&text, " ", FormatValue(tensor.type(), tensor.Get(i)));
+  }
   return text;
 }
 
@@ -71,13 +72,15 @@ absl::StatusOr<Data> ParseData(absl::string_view text, const Shape& shape) {
   for (const absl::string_view word :
        absl::StrSplit(text, absl::ByAnyChar(" \t"), absl::SkipEmpty())) {
     const std::optional<double> value = ParseValue(shape.type, word);
-    if (!value)
+    if (!value) {
       return Invalid("'", Printable(Abbreviate(word, 24)), "' is not a value of type ",
                      kTypeNames[shape.type]);
+    }
     values.push_back(*value);
   }
-  if (std::ssize(values) != shape.size())
+  if (std::ssize(values) != shape.size()) {
     return Invalid(ToString(shape), " needs ", shape.size(), " values, not ", values.size());
+  }
   return Tensor(shape.type, shape.dims, values);
 }
 
@@ -128,8 +131,9 @@ absl::StatusOr<std::optional<std::vector<Field>>> ReadFields(const Source& sourc
     const size_t colon = line.find(':');
     if (absl::ConsumePrefix(&line, kSignature) && !fields) {
       int version = 0;
-      if (!absl::SimpleAtoi(line, &version) || version < 1)
+      if (!absl::SimpleAtoi(line, &version) || version < 1) {
         return source.ErrorAt(line, "expected the reproducer's format version");
+      }
       if (version > kReproducerVersion) {
         return source.ErrorAt(line, absl::StrCat("this reproducer has format version ", version,
                                                  ", and this convcheck reads up to ",
@@ -138,8 +142,9 @@ absl::StatusOr<std::optional<std::vector<Field>>> ReadFields(const Source& sourc
       fields.emplace();
     } else if (!fields) {
       // Data without its signature would be replaced by other data in silence.
-      if (absl::StartsWith(line, "input 0:"))
+      if (absl::StartsWith(line, "input 0:")) {
         return source.ErrorAt(line, "the line '// convcheck reproducer 1' is missing above");
+      }
     } else if (!fields->empty() && (absl::StartsWith(line, "|") || absl::StartsWith(line, "+"))) {
       absl::StrAppend(&fields->back().value, line[0] == '|' ? " " : "",
                       absl::StripAsciiWhitespace(line.substr(1)));
@@ -158,8 +163,9 @@ absl::Status ApplyField(const Field& field, Reproducer& reproducer) {
   } else if (absl::string_view number = field.key; absl::ConsumePrefix(&number, "input ")) {
     const std::vector<Id> parameters = test_case.module.entry.Parameters();
     const size_t due = test_case.data.size();
-    if (due == parameters.size())
+    if (due == parameters.size()) {
       return Invalid("the module has only ", Counted(std::ssize(parameters), "parameter"));
+    }
     if (number != absl::StrCat(due)) return Invalid("expected input ", due, " here");
     ASSIGN_OR_RETURN(Data data,
                      ParseData(field.value, test_case.module.entry[parameters[due]].shape));
@@ -184,10 +190,12 @@ std::string FindNote(const Notes& notes, absl::string_view key) {
 std::string FormatReproducer(const Case& test_case, const Notes& notes) {
   std::string out = absl::StrCat("// ", kSignature, " ", kReproducerVersion, "\n");
   for (const auto& [key, value] : notes) AppendField(out, key, value);
-  if (test_case.conditions != Conditions())
+  if (test_case.conditions != Conditions()) {
     AppendField(out, "conditions", ConditionsText(test_case.conditions));
-  for (size_t i = 0; i < test_case.data.size(); ++i)
+  }
+  for (size_t i = 0; i < test_case.data.size(); ++i) {
     AppendField(out, absl::StrCat("input ", i), DataText(test_case.data[i]));
+  }
   return out + ToString(test_case.module);
 }
 

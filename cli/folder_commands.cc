@@ -39,8 +39,9 @@ ExitCode ReportCommand(const Flags& flags) {
   std::vector<std::string> names;
   std::vector<std::string> unreadable;
   for (const std::string& path : flags.paths) {
-    if (std::error_code ignored; std::filesystem::equivalent(path, flags.out, ignored))
+    if (std::error_code ignored; std::filesystem::equivalent(path, flags.out, ignored)) {
       return Invalid("--out must not be one of the folders to merge");
+    }
     absl::StatusOr<Summary> run = ReadSummary(path);
     if (!run.ok()) {
       unreadable.emplace_back(run.status().message());
@@ -60,8 +61,9 @@ ExitCode ReportCommand(const Flags& flags) {
   std::cout << (flags.github ? GithubAnnotations(merged)
                              : SummaryText(merged, folder.path(), UseColor()));
   if (const char* path = std::getenv("GITHUB_STEP_SUMMARY"); flags.github && path != nullptr) {
-    if (!(std::ofstream(path, std::ios::app) << GithubSummary(merged) << std::flush))
+    if (!(std::ofstream(path, std::ios::app) << GithubSummary(merged) << std::flush)) {
       return SystemError(absl::StrCat("cannot write ", path));
+    }
   }
   return VerdictOf(merged).exit_code;
 }

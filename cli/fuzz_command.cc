@@ -33,10 +33,12 @@ absl::StatusOr<CampaignPlan> NewPlan(const Flags& flags) {
     return Invalid("--shard: '", flags.shard, "' is not I/N with I from 0 to N, and N from 1 to ",
                    kMaxShards);
   }
-  if (ShardSize(plan) == 0)
+  if (ShardSize(plan) == 0) {
     return Invalid("--shard: ", Counted(*plan.cases, "case"), " in all leave none for this shard");
-  if (!flags.seed && !flags.resume)
+  }
+  if (!flags.seed && !flags.resume) {
     return Invalid("--shard needs --seed, the same for every shard");
+  }
   return plan;
 }
 
@@ -44,15 +46,17 @@ absl::StatusOr<CampaignPlan> NewPlan(const Flags& flags) {
 absl::StatusOr<Summary> Resumed(const Flags& flags, const CampaignPlan& asked,
                                 WorkerOptions& options) {
   ASSIGN_OR_RETURN(Summary summary, ReadSummary(flags.out));
-  if (!summary.plan || summary.backends.empty())
+  if (!summary.plan || summary.backends.empty()) {
     return Invalid(flags.out, " does not hold a run of fuzz");
+  }
   CampaignPlan& plan = *summary.plan;
   std::vector<std::string> recorded;
   for (const BackendTally& tally : summary.backends) recorded.push_back(tally.identity.spec);
   if (options.backends.empty()) {
-    if (!std::ranges::all_of(recorded, IsBuiltIn))
+    if (!std::ranges::all_of(recorded, IsBuiltIn)) {
       return Invalid(
           "a command or plugin is never taken from a file: repeat the run's --backend flags");
+    }
     options.backends = recorded;
     if (options.options.empty()) options.options = summary.backends[0].identity.options;
   }
@@ -77,8 +81,9 @@ absl::StatusOr<Summary> Resumed(const Flags& flags, const CampaignPlan& asked,
 absl::Status AdoptBackends(const std::vector<BackendIdentity>& identities, bool named,
                            Summary& summary) {
   for (size_t i = 0; i < identities.size(); ++i) {
-    if (i == summary.backends.size())
+    if (i == summary.backends.size()) {
       summary.backends.push_back({.identity = identities[i], .named = named});
+    }
     if (summary.backends[i].identity.info != identities[i].info) {
       return Invalid("cannot resume: the run had ", BackendText(summary.backends[i].identity),
                      ", and this is ", BackendText(identities[i]));

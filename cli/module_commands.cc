@@ -43,8 +43,9 @@ absl::StatusOr<Tensor> RunOnce(Backend& backend, const Case& test_case,
                                         wanted.empty() ? backend.DefaultVariant() : wanted));
   std::erase_if(variants,
                 [&](const Variant& variant) { return !wanted.empty() && variant.name != wanted; });
-  if (variants.empty())
+  if (variants.empty()) {
     return Unsupported("it does not offer the variant '", wanted, "' for this module");
+  }
   if (!variants[0].run) return Unsupported("it only plans, and computes nothing");
   return variants[0].run(inputs);
 }
@@ -54,16 +55,18 @@ ExitCode Compute(const Flags& flags, const WorkerOptions& worker_options,
   const std::string spec = flags.backends.empty() ? "naive" : flags.backends[0];
   BackendOptions options = {.values = worker_options.options};
   const absl::StatusOr<std::unique_ptr<Backend>> backend = OpenBackend(spec, options);
-  if (!backend.ok())
+  if (!backend.ok()) {
     return InContext(absl::IsUnavailable(backend.status()) ? spec + " is unavailable" : spec,
                      backend.status());
+  }
   RETURN_IF_ERROR(VerifyOptionsUsed(options.values, options.asked));
 
   const absl::StatusOr<Tensor> result =
       RunOnce(**backend, reproducer.test_case, inputs, flags.variant);
-  if (absl::IsUnimplemented(result.status()))
+  if (absl::IsUnimplemented(result.status())) {
     return absl::UnavailableError(
         absl::StrCat(spec, " does not support the module: ", result.status().message()));
+  }
   if (!result.ok()) {
     std::cerr << Printable(
                      absl::StrCat("convcheck: ", spec, " failed: ", result.status().message()))
@@ -109,13 +112,15 @@ ExitCode RewriteCommand(const Flags& flags) {
   ASSIGN_OR_RETURN(const Module module, ParseModule(text, flags.paths[0]));
   const absl::StatusOr<std::vector<Rewritten>> results = pass.apply(module, "default");
   if (!results.ok() && !absl::IsUnimplemented(results.status())) return results.status();
-  if (!results.ok())
+  if (!results.ok()) {
     std::cerr << "convcheck: the module is unchanged: " << Printable(results.status().message())
               << "\n";
+  }
   const Module& rewritten = results.ok() ? (*results)[0].module : module;
   RETURN_IF_ERROR(InContext("the rewritten module", Verify(rewritten)));
-  if (!(std::cout << ToString(rewritten) << std::flush))
+  if (!(std::cout << ToString(rewritten) << std::flush)) {
     return SystemError("cannot write to standard output");
+  }
   return kExitClean;
 }
 

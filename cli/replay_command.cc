@@ -82,12 +82,14 @@ class Replayer {
     };
     const bool passes_due =
         !IsFailure(RecordedFinding(reproducer).result.outcome) || lists("passes in");
-    if (!passes_due && !lists("version") && !lists("fails in"))
+    if (!passes_due && !lists("version") && !lists("fails in")) {
       return NoteMissing(path,
                          absl::StrCat("no outcome is recorded for ", info.name, " ", info.version));
+    }
     if (passes_due ? verdict <= Replayed::kPlanned || verdict == Replayed::kNotChecked
-                   : verdict == Replayed::kReproduced)
+                   : verdict == Replayed::kReproduced) {
       return;
+    }
     std::cout << Printable(path) << ": it should " << (passes_due ? "pass" : "fail as recorded")
               << " on this version\n";
     ++surprises_;
@@ -109,24 +111,29 @@ class Replayer {
                        absl::StrCat(path, ": ", kReplayedNames[replay.verdict], " on ", name,
                                     replay.verdict == Replayed::kNotChecked ? ": " + why : ""))
                 << "\n";
-      if (flags_.as_recorded)
+      if (flags_.as_recorded) {
         CompareWithRecord(path, reproducer, target.identity.info, replay.verdict);
+      }
     }
-    if (replay.verdict == Replayed::kFailsDifferently)
+    if (replay.verdict == Replayed::kFailsDifferently) {
       std::cout << "  recorded: " << Headline(RecordedFinding(reproducer)) << "\n";
-    for (const std::string& difference : replay.differences)
+    }
+    for (const std::string& difference : replay.differences) {
       std::cout << "  " << Printable(difference) << "\n";
+    }
 
     auto tally = std::ranges::find(summary_.backends, target.identity, &BackendTally::identity);
-    if (tally == summary_.backends.end())
+    if (tally == summary_.backends.end()) {
       tally = summary_.backends.insert(tally, {.identity = target.identity, .named = target.named});
+    }
     tally->Add(replay.results, FeaturesOf(reproducer.test_case));
     if (!replay.failure) return;
     Finding finding =
         MakeFinding(target.identity, replay.failure->test_case, replay.failure->result, path);
     auto known = std::ranges::find(summary_.findings, finding.name, &Finding::name);
-    if (known == summary_.findings.end())
+    if (known == summary_.findings.end()) {
       known = summary_.findings.insert(known, std::move(finding));
+    }
     for (const CheckResult& result : replay.results) {
       if (IsFailure(result.outcome)) known->Count(result.variant);
     }
@@ -176,8 +183,9 @@ ExitCode ReplayCommand(const Flags& flags) {
   if (bad_files > 0) summary.gaps.push_back(Counted(bad_files, "file") + " could not be replayed");
   if (folder) RETURN_IF_ERROR(folder->Write(summary));
   if (flags.as_recorded) {
-    for (Finding& finding : summary.findings)
+    for (Finding& finding : summary.findings) {
       finding.waiver = replayer.surprises() == 0 ? "as recorded" : "";
+    }
   }
   std::cout << "\n" << SummaryText(summary, folder ? folder->path() : "", UseColor());
 

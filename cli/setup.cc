@@ -27,8 +27,9 @@ absl::StatusOr<WorkerOptions> WorkerOptionsFrom(const Flags& flags) {
   }
   for (const std::string& option : flags.options) {
     const size_t sign = option.find('=');
-    if (sign == 0 || sign == std::string::npos)
+    if (sign == 0 || sign == std::string::npos) {
       return Invalid("--option: '", option, "' is not KEY=VALUE");
+    }
     options.options[option.substr(0, sign)] = option.substr(sign + 1);
   }
   if (flags.device) options.options["device"] = absl::StrCat(*flags.device);
@@ -72,16 +73,18 @@ absl::StatusOr<std::unique_ptr<Worker>> StartWorker(const WorkerOptions& options
 std::vector<BackendIdentity> IdentitiesOf(const Worker& worker, const WorkerOptions& options) {
   std::vector<BackendIdentity> identities;
   identities.reserve(options.backends.size());
-  for (size_t i = 0; i < options.backends.size(); ++i)
+  for (size_t i = 0; i < options.backends.size(); ++i) {
     identities.push_back({options.backends[i], worker.backends()[i], options.options});
+  }
   return identities;
 }
 
 CampaignPlan PlanFrom(const Flags& flags) {
   CampaignPlan plan = {.seed = flags.seed ? *flags.seed : std::random_device()(),
                        .cases = flags.cases};
-  if (flags.max_elements)
+  if (flags.max_elements) {
     plan.profile = {.max_elements = *flags.max_elements, .max_work = 4 * *flags.max_elements};
+  }
   return plan;
 }
 

@@ -75,8 +75,9 @@ Epilogue DrawEpilogue(Draw& draw, const ConvSpec& spec, DataKind data) {
   if (IsInteger(spec.input_type) && draw.Percent(55)) {
     epilogue.result_type = spec.input_type == kU8 ? kU8 : kS8;
     epilogue.rounds = true;
-    if (data != DataKind::kExact && draw.Percent(70))
+    if (data != DataKind::kExact && draw.Percent(70)) {
       epilogue.scale = ConvertTo(type, draw.OneOf({0x1p-8, 0x1p-7, 0.003}));
+    }
   } else if (IsFloat(spec.input_type) && !Holds(spec.input_type, type) && draw.Percent(50)) {
     epilogue.result_type = spec.input_type;
   }
@@ -103,8 +104,9 @@ Case DrawCase(const rc::Random& random, const Profile& profile) {
                                                  {20, DataKind::kProbe},
                                                  {22, DataKind::kReal},
                                                  {12, DataKind::kSpecial}});
-  if (spec.output_type != kPred && draw.Percent(IsInteger(spec.output_type) ? 45 : 32))
+  if (spec.output_type != kPred && draw.Percent(IsInteger(spec.output_type) ? 45 : 32)) {
     spec.epilogue = DrawEpilogue(draw, spec, data);
+  }
   Case test_case = {.module = BuildModule(spec)};
   test_case.data = ChooseData(test_case.module, data, draw.Bits());
   test_case.conditions = {.least_alignment = draw.Percent(25),

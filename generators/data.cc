@@ -104,8 +104,9 @@ DataKind KindOf(const Data& data) {
     return probe ? DataKind::kProbe : DataKind::kReal;
   }
   const std::vector<double> values = std::get<Tensor>(data).ToDoubles();
-  if (!std::ranges::all_of(values, [](double v) { return std::isfinite(v); }))
+  if (!std::ranges::all_of(values, [](double v) { return std::isfinite(v); })) {
     return DataKind::kSpecial;
+  }
   return std::ranges::all_of(values, [](double v) { return v == std::trunc(v); }) ? DataKind::kExact
                                                                                   : DataKind::kReal;
 }

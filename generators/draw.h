@@ -34,15 +34,17 @@ class Draw {
     int total = 0;
     for (const auto& choice : choices) total += choice.first;
     const auto* choice = choices.begin();
-    for (int64_t rest = Between(0, total - 1); rest >= choice->first; ++choice)
+    for (int64_t rest = Between(0, total - 1); rest >= choice->first; ++choice) {
       rest -= choice->first;
+    }
     return choice->second;
   }
 
   template <typename Container>
   Container Shuffled(Container values) {
-    for (int64_t i = std::ssize(values) - 1; i > 0; --i)
+    for (int64_t i = std::ssize(values) - 1; i > 0; --i) {
       std::swap(values[i], values[Between(0, i)]);
+    }
     return values;
   }
 

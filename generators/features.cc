@@ -32,8 +32,9 @@ Feature FormOf(const ConvSpec& spec) {
   const bool reversed = any([](const WindowDimension& d) { return d.reversal; });
   if (conv.window.empty()) return kForward;
   if (!strided && !reversed && conv.batch_group_count == 1 &&
-      spec.reversed_kernel.size() == conv.window.size())
+      spec.reversed_kernel.size() == conv.window.size()) {
     return kInputGradient;
+  }
   if (!strided && dilated) return kTransposed;
   const Dims kernel = spec.KernelDims();
   const Dims output = spec.OutputDims();
@@ -72,8 +73,9 @@ bool Excludes(Feature a, Feature b) {
   if (a == k0D) return Within(b, kInputGradient, kTransposed) || Within(b, kStride, kReversal);
   if (b == kFilterGradient) return Within(a, kFeatureGrouped, kDepthwiseMultiplier);
   if (a == kBatchGrouped) return b == kInputGradient;
-  if (a == kFilterGradient)
+  if (a == kFilterGradient) {
     return b == kChannelsFirst || b == kChannelsLast || b == kLhsDilation || b == kReversal;
+  }
   if (a == kInputGradient) return b == kStride || b == kReversal || b == kEmpty;
   return a == kTransposed && b == kStride;
 }

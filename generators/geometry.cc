@@ -28,8 +28,9 @@ int64_t AroundWidth(Draw& draw) {
 }
 
 int64_t Channels(Draw& draw, const Swarm& swarm, int64_t least) {
-  if (swarm.wide && draw.Percent(65))
+  if (swarm.wide && draw.Percent(65)) {
     return draw.Percent(85) ? AroundWidth(draw) : 4 * draw.Between(1, 8);
+  }
   return std::max(least, draw.Size({1, 1, 2, 2, 3, 3, 4, 5, 6}));
 }
 
@@ -46,8 +47,9 @@ void DrawChannels(Draw& draw, const Swarm& swarm, Grouping grouping, ConvSpec& s
   const int64_t groups = many ? AroundWidth(draw) : draw.Size({2, 2, 2, 3, 3, 4, 5});
   (grouping == Grouping::kBatches ? spec.conv.batch_group_count : spec.conv.feature_group_count) =
       groups;
-  if (grouping == Grouping::kFeatures)
+  if (grouping == Grouping::kFeatures) {
     spec.input_features = draw.Percent(10) ? groups : std::max<int64_t>(spec.input_features, 2);
+  }
   if (grouping == Grouping::kDepthwise) spec.input_features = spec.output_features = 1;
   if (grouping == Grouping::kMultiplier) {
     spec.input_features = 1;
@@ -98,9 +100,10 @@ void AppendSpatialDimension(Draw& draw, const Swarm& swarm, bool extends, ConvSp
   if (extends) window.size = draw.Size({1, 2, 2, 3, 3, 3, 3, 4, 5, 7});
   if (swarm.stride) window.stride = draw.Size({1, 2, 2, 2, 3, 4, window.size, window.size + 1});
   if (swarm.rhs_dilation) window.rhs_dilation = draw.Size({1, 2, 2, 2, 3, 4, window.stride});
-  if (swarm.lhs_dilation)
+  if (swarm.lhs_dilation) {
     window.lhs_dilation =
         draw.Size({1, 2, 2, 2, 3, window.size, window.stride, window.rhs_dilation});
+  }
   window.reversal = swarm.reversal && draw.Percent(65);
   const int64_t extent = window.Extent();
   const int64_t related = draw.Size(
@@ -133,16 +136,19 @@ void Fit(Draw& draw, int64_t max_work, int64_t max_elements, ConvSpec& spec) {
   const int rank = spec.conv.spatial_rank();
   std::vector<int64_t*> sizes = {&spec.batch, &spec.input_features, &spec.output_features, &groups};
   // The channels and batch that were aimed at give way less readily than the image.
-  for (int d = 0; d < rank; ++d)
+  for (int d = 0; d < rank; ++d) {
     sizes.insert(sizes.end(),
                  {&spec.input_sizes[d], &spec.input_sizes[d], &spec.conv.window[d].size});
+  }
   for (int round = 0;; ++round) {
     for (int d = 0; d < rank; ++d) EnsureOutput(spec.conv.window[d], spec.input_sizes[d]);
     const int64_t outputs = Product(spec.OutputDims());
     const int64_t kernel = Product(spec.KernelDims());
     const int64_t work = outputs * (kernel / (spec.output_features * groups));
-    if (work <= max_work && std::max({Product(spec.InputDims()), kernel, outputs}) <= max_elements)
+    if (work <= max_work &&
+        std::max({Product(spec.InputDims()), kernel, outputs}) <= max_elements) {
       return;
+    }
     int64_t& size = *sizes[draw.Between(0, std::ssize(sizes) - 1)];
     const int64_t least = round < 40 && (&size == &groups || size == spec.input_features) ? 2 : 1;
     if (size > least) size = std::max(least, size / 2);
@@ -204,8 +210,9 @@ ConvSpec FilterGradient(const ConvSpec& forward) {
   std::swap(spec.conv.batch_group_count, spec.conv.feature_group_count);
   std::swap(labels.kernel, labels.output);
   std::swap(spec.layouts[1], spec.layouts[2]);
-  for (Dims* part : {&labels.input, &labels.kernel, &labels.output})
+  for (Dims* part : {&labels.input, &labels.kernel, &labels.output}) {
     std::swap((*part)[0], (*part)[1]);
+  }
   for (int d = 0; d < forward.conv.spatial_rank(); ++d) {
     WindowDimension& window = spec.conv.window[d];
     window.size = output[kSpatial + d];

@@ -59,11 +59,6 @@ void Add(std::vector<Shrink>& shrinks, const Shared& base, std::string change, E
                      }});
 }
 
-void WriteOut(Case& test_case) {
-  std::vector<Tensor> inputs = MakeInputs(test_case);
-  test_case.data.assign(inputs.begin(), inputs.end());
-}
-
 // A fault that all passes share is plainest in the forward convolution that a gradient came from.
 void ToForwardForm(Case& test_case, int choice) {
   std::optional<Case> forward = ForwardForm(test_case);
@@ -75,25 +70,29 @@ void ToForwardForm(Case& test_case, int choice) {
 void AddConditionShrinks(std::vector<Shrink>& shrinks, const Shared& base) {
   if (base->conditions.backward_passes) {
     Add(shrinks, base, "a forward pass", [](Case& c) { c.conditions.backward_passes = false; });
-    for (int choice = 0; choice < 5; ++choice)
+    for (int choice = 0; choice < 5; ++choice) {
       Add(shrinks, base, "", [choice](Case& c) { ToForwardForm(c, choice); });
+    }
   }
-  if (base->conditions.least_alignment)
+  if (base->conditions.least_alignment) {
     Add(shrinks, base, "aligned buffers", [](Case& c) { c.conditions.least_alignment = false; });
-  if (base->conditions.side_in_place)
+  }
+  if (base->conditions.side_in_place) {
     Add(shrinks, base, "a separate side input",
         [](Case& c) { c.conditions.side_in_place = false; });
+  }
   if (base->conditions.runs > 1) Add(shrinks, base, "", [](Case& c) { c.conditions.runs = 1; });
 }
 
 // Recipes go towards plain data, and failing that are written out, which lets moves keep values.
 void AddRecipeShrinks(std::vector<Shrink>& shrinks, const Shared& base) {
-  if (std::ranges::any_of(base->data, IsWritten) || std::ranges::all_of(base->data, IsPlain))
+  if (std::ranges::any_of(base->data, IsWritten) || std::ranges::all_of(base->data, IsPlain)) {
     return;
+  }
   for (int choice = 0; choice < 2; ++choice) {
     Add(shrinks, base, "", [choice](Case& c) { c.data = PlainData(c.data.size(), choice); });
   }
-  if (InputElements(base->module) <= kMaxWrittenElements) Add(shrinks, base, "", WriteOut);
+  Add(shrinks, base, "", WriteOut);
 }
 
 // The case of a spec, with the old case's data in the same roles.
@@ -114,8 +113,9 @@ Case Rebuilt(const Case& old, const SpecMatch& match, const SpecShrink& shrink,
       // A sparse recipe leaves nothing in a small tensor.
       Recipe recipe = std::get<Recipe>(*data);
       if (second_choice) recipe.thinning = (recipe.thinning + 1) / 2;
-      if (second_choice && recipe.pattern == Pattern::kSpecial)
+      if (second_choice && recipe.pattern == Pattern::kSpecial) {
         recipe.limit = (recipe.limit + 1) / 2;
+      }
       recipe.seed += second_choice ? 1 : 0;
       result.data.emplace_back(recipe);
     }
@@ -144,8 +144,9 @@ void AddSpecShrinks(std::vector<Shrink>& shrinks, const Shared& base, SpecMatch 
                          .change = (*moves)[i].change,
                          .make = [=]() -> std::optional<Case> {
                            Case smaller = Rebuilt(*base, *match, (*moves)[i], choice == 1);
-                           if (choice >= own_choices)
+                           if (choice >= own_choices) {
                              smaller.data = PlainData(smaller.data.size(), choice - own_choices);
+                           }
                            return VerifyRunnable(smaller.module).ok()
                                       ? std::optional(std::move(smaller))
                                       : std::nullopt;
@@ -171,8 +172,9 @@ void Prune(Case& test_case) {
   }
   RemoveDeadInstructions(entry);
   test_case.data = std::move(data);
-  if (std::ranges::count(entry.instructions, Opcode::kReduceWindow, &Instruction::opcode) == 0)
+  if (std::ranges::count(entry.instructions, Opcode::kReduceWindow, &Instruction::opcode) == 0) {
     test_case.module.called.clear();
+  }
 }
 
 void CutAt(Case& test_case, Id id, bool keep_values) {
@@ -217,10 +219,12 @@ void AddModuleShrinks(std::vector<Shrink>& shrinks, const Shared& base) {
   for (Id id = entry.root - 1; id >= 0; --id) {
     const Opcode opcode = entry[id].opcode;
     if (!from_data[id] || opcode == Opcode::kParameter || opcode == Opcode::kBroadcast ||
-        opcode == Opcode::kCompare || entry[id].shape.is_tuple)
+        opcode == Opcode::kCompare || entry[id].shape.is_tuple) {
       continue;
-    for (const bool keep_values : {false, true})
+    }
+    for (const bool keep_values : {false, true}) {
       Add(shrinks, base, "", [=](Case& c) { CutAt(c, id, keep_values); });
+    }
   }
 }
 
@@ -232,8 +236,9 @@ int Complexity(double value) {
 
 void AddValueShrinks(std::vector<Shrink>& shrinks, const Shared& base) {
   if (InputElements(base->module) > kMaxWrittenElements) return;
-  if (!std::ranges::all_of(base->data, IsWritten))
+  if (!std::ranges::all_of(base->data, IsWritten)) {
     return Add(shrinks, base, "", WriteOut, Shrink::Stage::kValues);
+  }
   for (size_t parameter = 0; parameter < base->data.size(); ++parameter) {
     const Tensor& tensor = std::get<Tensor>(base->data[parameter]);
     // A few small integers say more than zeros do: each shows where a result came from.
@@ -260,6 +265,12 @@ void AddValueShrinks(std::vector<Shrink>& shrinks, const Shared& base) {
 }
 
 }  // namespace
+
+void WriteOut(Case& test_case) {
+  if (InputElements(test_case.module) > kMaxWrittenElements) return;
+  std::vector<Tensor> inputs = MakeInputs(test_case);
+  test_case.data.assign(inputs.begin(), inputs.end());
+}
 
 std::optional<Case> ForwardForm(const Case& gradient) {
   if (!gradient.conditions.backward_passes) return std::nullopt;

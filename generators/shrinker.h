@@ -24,6 +24,9 @@ struct Shrink {
   std::function<std::optional<Case>()> make;
 };
 
+// Replaces recipes by their values, unless the case is too large for that.
+void WriteOut(Case& test_case);
+
 // For a case that may reach a backend as a backward pass, the forward convolution that the backend
 // is then told of, on small integers.
 std::optional<Case> ForwardForm(const Case& gradient);

@@ -26,9 +26,10 @@ constexpr std::array<Types, 8> kPlainTypes = {{{kF32, kF32, kF32},
 
 int64_t Inversions(const Dims& order) {
   int64_t count = 0;
-  for (size_t i = 0; i < order.size(); ++i)
+  for (size_t i = 0; i < order.size(); ++i) {
     count +=
         std::count_if(order.begin(), order.begin() + i, [&](int64_t v) { return v > order[i]; });
+  }
   return count;
 }
 
@@ -225,8 +226,9 @@ class Moves {
                                       {&W::padding_high, "high padding"},
                                       {&W::padding_low, "low padding"},
                                       {&W::size, "window size"}}) {
-      for (const int64_t v : Towards(window.*field, W().*field))
+      for (const int64_t v : Towards(window.*field, W().*field)) {
         TryWindow(d, absl::StrCat(name, "=", v), [&, field = field](W& w) { w.*field = v; });
+      }
     }
     for (const int64_t v : Towards(spec_.input_sizes[d], 1)) {
       Try(absl::StrCat("input size=", v, In(d)), [&](ConvSpec& s) { s.input_sizes[d] = v; });
@@ -241,8 +243,9 @@ class Moves {
     });
     for (const auto field : {&PadDimension::interior, &PadDimension::high, &PadDimension::low}) {
       if (spec_.input_padding.empty()) break;
-      for (const int64_t v : Towards(spec_.input_padding[d].*field, 0))
+      for (const int64_t v : Towards(spec_.input_padding[d].*field, 0)) {
         Try("", [&](ConvSpec& s) { s.input_padding[d].*field = v; });
+      }
     }
     if (d + 1 == rank_) return;
     Try("", [&](ConvSpec& s) {
@@ -266,10 +269,11 @@ class Moves {
         s.layouts[i].clear();
       });
       Try("", [&](ConvSpec& s) { s.layouts[i].clear(); });
-      for (int a = 0; a <= rank_; ++a)
+      for (int a = 0; a <= rank_; ++a) {
         Try("", [&](ConvSpec& s) {
           std::swap((s.conv.labels.*part)[a], (s.conv.labels.*part)[a + 1]);
         });
+      }
       ++i;
     }
   }
@@ -370,18 +374,20 @@ class Moves {
     for (const auto field :
          {&WindowDimension::stride, &WindowDimension::padding_low, &WindowDimension::padding_high,
           &WindowDimension::lhs_dilation, &WindowDimension::rhs_dilation}) {
-      if (w.*field != WindowDimension().*field)
+      if (w.*field != WindowDimension().*field) {
         windows.emplace_back(w).*field = WindowDimension().*field;
+      }
     }
     windows.emplace_back(w).padding_low = std::exchange(w.padding_high, w.padding_low);
     windows.back().padding_high = w.padding_high;
     for (WindowDimension small : windows) {
       for (small.size = 1; small.size <= 3; ++small.size) {
-        for (int64_t size = 1; size <= 4; ++size)
+        for (int64_t size = 1; size <= 4; ++size) {
           Try("", [&](ConvSpec& s) {
             s.conv.window[d] = small;
             s.input_sizes[d] = size;
           });
+        }
       }
     }
   }

@@ -17,13 +17,16 @@ Grid GridOf(const ConvSpec& spec, Role role, int missing_dimension) {
   const Shape shape = spec.ParameterShape(role);
   Dims labels = {0};
   Dims groups = {role == Role::kBias && spec.epilogue.bias_axis != kFeature ? 1 : conv.groups()};
-  if (role == Role::kInput)
+  if (role == Role::kInput) {
     std::tie(labels, groups) =
         std::pair(conv.labels.input, Dims{conv.batch_group_count, conv.feature_group_count});
-  if (role == Role::kKernel)
+  }
+  if (role == Role::kKernel) {
     std::tie(labels, groups) = std::pair(conv.labels.kernel, Dims{conv.groups(), 1});
-  if (role == Role::kSide)
+  }
+  if (role == Role::kSide) {
     std::tie(labels, groups) = std::pair(conv.labels.output, Dims{1, conv.groups()});
+  }
   Grid grid = {Gather(shape.dims, labels), Gather(RowMajorStrides(shape.dims), labels)};
   if (missing_dimension >= 0 && labels.size() > 1) {
     grid.sizes.insert(grid.sizes.begin() + kSpatial + missing_dimension, 1);

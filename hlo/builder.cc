@@ -144,8 +144,9 @@ Computation Rebuild(
   for (Id id = 0; id < computation.size(); ++id) {
     if (const std::optional<Id> replacement = replace(builder, id, new_ids)) {
       CONVCHECK_CHECK(Compatible(builder.shape(*replacement), computation[id].shape));
-      if (builder[*replacement].opcode != kParameter)
+      if (builder[*replacement].opcode != kParameter) {
         builder.SetLayout(*replacement, computation[id].shape.layout);
+      }
       new_ids.push_back(*replacement);
       continue;
     }

@@ -48,8 +48,9 @@ void MatchPrologue(const Computation& entry, Located& located) {
   if (reverse.opcode != Opcode::kReverse) return;
   Dims reversed;
   for (int d = 0; d < spec.conv.spatial_rank(); ++d) {
-    if (std::ranges::count(reverse.dimensions, labels.kernel[kSpatial + d]) > 0)
+    if (std::ranges::count(reverse.dimensions, labels.kernel[kSpatial + d]) > 0) {
       reversed.push_back(d);
+    }
   }
   if (reversed.size() != reverse.dimensions.size()) return;
   spec.reversed_kernel = reversed;
@@ -108,8 +109,9 @@ Dims ConvSpec::KernelDims() const {
 
 Dims ConvSpec::OutputDims() const {
   Dims dims = {batch, output_features * conv.groups()};
-  for (int d = 0; d < conv.spatial_rank(); ++d)
+  for (int d = 0; d < conv.spatial_rank(); ++d) {
     dims.push_back(conv.window[d].OutputSize(PaddedInputSize(d)));
+  }
   return dims;
 }
 
@@ -131,10 +133,12 @@ ElementType ConvSpec::ResultType() const {
 
 Shape ConvSpec::ParameterShape(Role role) const {
   if (role == Role::kInput) return LaidOut(input_type, InputDims(), conv.labels.input, layouts[0]);
-  if (role == Role::kKernel)
+  if (role == Role::kKernel) {
     return LaidOut(kernel_type, KernelDims(), conv.labels.kernel, layouts[1]);
-  if (role == Role::kSide)
+  }
+  if (role == Role::kSide) {
     return LaidOut(ResultType(), OutputDims(), conv.labels.output, layouts[2]);
+  }
   return ArrayShape(EpilogueType(output_type),
                     {OutputDims()[role == Role::kBias ? *epilogue.bias_axis : kFeature]});
 }
@@ -156,14 +160,16 @@ bool IsValid(const ConvSpec& spec) {
 Module BuildModule(const ConvSpec& spec) {
   Builder b;
   std::array<Id, 5> ids = {-1, -1, -1, -1, -1};
-  for (const Role role : spec.Roles())
+  for (const Role role : spec.Roles()) {
     ids[static_cast<int>(role)] = b.Parameter(spec.ParameterShape(role), kRoleNames[role]);
+  }
   auto [input, kernel, channel_scale, side, bias] = ids;
 
   const DimensionLabels& labels = spec.conv.labels;
   std::vector<PadDimension> padding(labels.input.size());
-  for (size_t d = 0; d < spec.input_padding.size(); ++d)
+  for (size_t d = 0; d < spec.input_padding.size(); ++d) {
     padding[labels.input[kSpatial + d]] = spec.input_padding[d];
+  }
   input = b.PadWithZeros(input, std::move(padding));
   Dims reversed;
   for (const int64_t d : spec.reversed_kernel) reversed.push_back(labels.kernel[kSpatial + d]);

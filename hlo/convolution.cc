@@ -18,10 +18,12 @@ absl::Status VerifyRanks(const Dims& lhs, const Dims& rhs, const ConvAttributes&
     return Invalid("dim_labels must name each dimension once");
   }
   const size_t rank = labels.input.size();
-  if (lhs.size() != rank)
+  if (lhs.size() != rank) {
     return Invalid("the input has rank ", lhs.size(), " but dim_labels has ", rank);
-  if (rhs.size() != rank)
+  }
+  if (rhs.size() != rank) {
     return Invalid("the kernel has rank ", rhs.size(), " but dim_labels has ", rank);
+  }
   if (conv.window.size() != rank - 2) {
     return Invalid("the window has ", conv.window.size(), " dimensions but dim_labels has ",
                    rank - 2, " spatial ones");
@@ -73,10 +75,12 @@ DimensionLabels ChannelsLastLabels(int spatial_rank) {
 absl::StatusOr<int64_t> InferWindowedSize(const WindowDimension& window, int64_t n) {
   if (window.size < 1) return Invalid("window size must be at least 1, not ", window.size);
   if (window.stride < 1) return Invalid("stride must be at least 1, not ", window.stride);
-  if (window.lhs_dilation < 1)
+  if (window.lhs_dilation < 1) {
     return Invalid("lhs_dilate must be at least 1, not ", window.lhs_dilation);
-  if (window.rhs_dilation < 1)
+  }
+  if (window.rhs_dilation < 1) {
     return Invalid("rhs_dilate must be at least 1, not ", window.rhs_dilation);
+  }
   const auto too_large = [](int64_t a, int64_t b) {
     return a > kMaxElements / b || a < -kMaxElements;
   };
@@ -112,8 +116,9 @@ absl::StatusOr<Dims> InferConvolutionDims(const Dims& lhs, const Dims& rhs,
 }
 
 ElementType DefaultResultType(ElementType lhs, ElementType rhs) {
-  if (IsInteger(lhs) && IsInteger(rhs) && ByteWidth(lhs) == ByteWidth(rhs))
+  if (IsInteger(lhs) && IsInteger(rhs) && ByteWidth(lhs) == ByteWidth(rhs)) {
     return std::min(lhs, rhs);
+  }
   return std::max(lhs, rhs);
 }
 

@@ -80,14 +80,18 @@ Id BuildEpilogue(Builder& b, Id conv, const Dims& output_labels, const Epilogue&
   };
 
   Id value = scaled(b.Convert(conv, type), epilogue.scale);
-  if (epilogue.channel_scale)
+  if (epilogue.channel_scale) {
     value = b.Binary(kMultiply, value, along(operands.channel_scale, kFeature));
-  if (epilogue.bias_axis && epilogue.bias_first)
+  }
+  if (epilogue.bias_axis && epilogue.bias_first) {
     value = b.Binary(kAdd, value, along(operands.bias, *epilogue.bias_axis));
-  if (epilogue.side)
+  }
+  if (epilogue.side) {
     value = b.Binary(kAdd, value, scaled(b.Convert(operands.side, type), epilogue.side_scale));
-  if (epilogue.bias_axis && !epilogue.bias_first)
+  }
+  if (epilogue.bias_axis && !epilogue.bias_first) {
     value = b.Binary(kAdd, value, along(operands.bias, *epilogue.bias_axis));
+  }
   value = BuildActivation(b, value, epilogue);
   if (!epilogue.result_type) return value;
   if (epilogue.rounds) {

@@ -62,16 +62,19 @@ class Matcher {
   std::optional<double> Scalar(Id id) const {
     if (id < 0) return std::nullopt;
     if (computation_[id].opcode == kBroadcast) id = computation_[id].operands[0];
-    if (computation_[id].opcode != kConstant || computation_[id].shape.rank() != 0)
+    if (computation_[id].opcode != kConstant || computation_[id].shape.rank() != 0) {
       return std::nullopt;
+    }
     const double scalar = computation_[id].literal.Get(0);
     return std::isfinite(scalar) ? std::optional(scalar) : std::nullopt;
   }
 
   // For the broadcast of a vector, the position in canonical order that it runs along.
   std::optional<int> VectorAxis(Id id) const {
-    if (id < 0 || computation_[id].opcode != kBroadcast || computation_[id].dimensions.size() != 1)
+    if (id < 0 || computation_[id].opcode != kBroadcast ||
+        computation_[id].dimensions.size() != 1) {
       return std::nullopt;
+    }
     return std::ranges::find(labels_, computation_[id].dimensions[0]) - labels_.begin();
   }
 
@@ -143,8 +146,9 @@ class Matcher {
   void MatchSelect() {
     const std::vector<Id>& users = users_[value()];
     if (value() == computation_.root || users.size() != 3 ||
-        computation_[users[2]].opcode != kSelect)
+        computation_[users[2]].opcode != kSelect) {
       return;
+    }
     const Id select = users[2];
     const Id test = computation_[select].operands[0];
     const Id otherwise = computation_[select].operands[2];
@@ -155,8 +159,9 @@ class Matcher {
         compare.direction != Direction::kGt || Scalar(compare.operands[1]) != 0) {
       return;
     }
-    if (computation_[otherwise].opcode == kExpm1)
+    if (computation_[otherwise].opcode == kExpm1) {
       return AcceptActivation(Activation::kElu, 0, select);
+    }
     if (computation_[otherwise].opcode != kMultiply) return;
     if (const std::optional<double> slope = Scalar(Other(otherwise, value()))) {
       AcceptActivation(Activation::kLeakyRelu, *slope, select);
@@ -170,8 +175,9 @@ class Matcher {
     if (convert < 0) return;
     const ElementType type = computation_[convert].shape.type;
     if (round >= 0 &&
-        (!IsInteger(type) || ClampCeiling(clamp, round, Lowest(type)) != Highest(type)))
+        (!IsInteger(type) || ClampCeiling(clamp, round, Lowest(type)) != Highest(type))) {
       return;
+    }
     epilogue().result_type = type;
     epilogue().rounds = round >= 0;
     Accept(convert);

@@ -86,8 +86,9 @@ class AttributeReader {
         return source_.ErrorAt(name,
                                absl::StrCat(syntax_.opcode, " has no attribute '", name, "'"));
       }
-      if (!seen.insert(name).second)
+      if (!seen.insert(name).second) {
         return source_.ErrorAt(name, absl::StrCat(name, " is given twice"));
+      }
     }
     return status_;
   }
@@ -110,8 +111,9 @@ class ModuleParser {
     for (const ComputationSyntax& computation : syntax.computations) {
       if (!names.insert(computation.name).second) return Redefined(computation.name);
       if (!computation.is_entry) continue;
-      if (entry != nullptr)
+      if (entry != nullptr) {
         return source_.ErrorAt(computation.name, "the module has two ENTRY computations");
+      }
       entry = &computation;
     }
     if (entry == nullptr) entry = &syntax.computations.back();
@@ -138,14 +140,16 @@ class ModuleParser {
     ids_.clear();
     for (const InstructionSyntax& instruction : syntax.instructions) {
       const auto id = static_cast<Id>(&instruction - syntax.instructions.data());
-      if (!instruction.name.empty() && !ids_.emplace(instruction.name, id).second)
+      if (!instruction.name.empty() && !ids_.emplace(instruction.name, id).second) {
         return Redefined(instruction.name);
+      }
     }
     for (const InstructionSyntax& instruction_syntax : syntax.instructions) {
       ASSIGN_OR_RETURN(Instruction instruction, ParseInstruction(instruction_syntax, computation));
       if (instruction_syntax.is_root) {
-        if (computation.root >= 0)
+        if (computation.root >= 0) {
           return source_.ErrorAt(instruction_syntax.name, "the computation has two ROOTs");
+        }
         computation.root = computation.size();
       }
       computation.instructions.push_back(std::move(instruction));

@@ -50,10 +50,12 @@ void AppendWindow(std::string& out, const Window& window) {
 void AppendConvAttributes(std::string& out, const ConvAttributes& conv) {
   AppendWindow(out, conv.window);
   if (!conv.labels.input.empty()) absl::StrAppend(&out, ", dim_labels=", ToString(conv.labels));
-  if (conv.feature_group_count != 1)
+  if (conv.feature_group_count != 1) {
     absl::StrAppend(&out, ", feature_group_count=", conv.feature_group_count);
-  if (conv.batch_group_count != 1)
+  }
+  if (conv.batch_group_count != 1) {
     absl::StrAppend(&out, ", batch_group_count=", conv.batch_group_count);
+  }
   if (conv.precision != ConvAttributes().precision) {
     absl::StrAppend(&out, ", operand_precision={", kPrecisionNames[conv.precision[0]], ",",
                     kPrecisionNames[conv.precision[1]], "}");
@@ -88,8 +90,9 @@ void AppendAttributes(std::string& out, const Instruction& instruction) {
     case kCustomCall:
       AppendConvAttributes(out, instruction.conv);
       absl::StrAppend(&out, ", custom_call_target=\"", absl::CEscape(instruction.target), "\"");
-      if (!instruction.backend_config.empty())
+      if (!instruction.backend_config.empty()) {
         absl::StrAppend(&out, ", backend_config=", ConfigText(instruction.backend_config));
+      }
       return;
     case kIota:
       return absl::StrAppend(&out, ", iota_dimension=", instruction.index);
@@ -128,8 +131,9 @@ void AppendDefinition(std::string& out, const Instruction& instruction,
                       const OperandText& operand_text) {
   absl::StrAppend(&out, ToString(instruction.shape), " ", kOpcodeNames[instruction.opcode], "(");
   if (instruction.opcode == kParameter) absl::StrAppend(&out, instruction.index);
-  if (int64_t offset = 0; instruction.opcode == kConstant)
+  if (int64_t offset = 0; instruction.opcode == kConstant) {
     AppendLiteral(out, instruction.literal, 0, offset);
+  }
   AppendJoined(out, instruction.operands, ", ", operand_text);
   out += ")";
   AppendAttributes(out, instruction);
@@ -160,8 +164,9 @@ void AppendComputation(std::string& out, const Module& module, const Computation
 
 std::string LabelText(const Dims& axes, const char* roles) {
   std::string text(axes.size(), '?');
-  for (size_t role = 0; role < axes.size(); ++role)
+  for (size_t role = 0; role < axes.size(); ++role) {
     text[axes[role]] = role < 2 ? roles[role] : '0' + role - 2;
+  }
   return text;
 }
 

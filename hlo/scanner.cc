@@ -110,8 +110,9 @@ absl::StatusOr<absl::string_view> Scanner::Group() {
       if (length == 0) return source_.ErrorAt(here, "the string is never closed");
     } else if (c == '/') {
       length = CommentLength(here);
-      if (length == 0 && absl::StartsWith(here, "/*"))
+      if (length == 0 && absl::StartsWith(here, "/*")) {
         return source_.ErrorAt(here, "the comment is never closed");
+      }
     } else if (CloserOf(c) != 0) {
       closers += CloserOf(c);
       if (closers.size() > kMaxNesting) {

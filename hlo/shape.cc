@@ -31,8 +31,9 @@ bool Compatible(const Shape& a, const Shape& b) {
 
 absl::Status VerifyShape(const Shape& shape) {
   for (const Shape& element : shape.elements) RETURN_IF_ERROR(VerifyShape(element));
-  if (shape.rank() > kMaxRank)
+  if (shape.rank() > kMaxRank) {
     return Invalid("rank ", shape.rank(), " is above the limit of ", kMaxRank);
+  }
   int64_t count = 1;
   for (const int64_t size : shape.dims) {
     if (size < 0) return Invalid("negative dimension in ", ToString(shape));

@@ -166,8 +166,9 @@ absl::StatusOr<Shape> InferShape(const Computation& computation, const Instructi
     case kTuple: {
       std::vector<Shape> elements;
       for (const Shape* operand : operands) elements.push_back(*operand);
-      if (std::ranges::any_of(elements, &Shape::is_tuple))
+      if (std::ranges::any_of(elements, &Shape::is_tuple)) {
         return Invalid("nested tuples are not supported");
+      }
       return TupleShape(std::move(elements));
     }
     case kGetTupleElement:

@@ -86,9 +86,10 @@ class SyntaxParser {
       InstructionSyntax instruction;
       instruction.is_root = in.ConsumeKeyword("ROOT");
       instruction.name = in.Name();
-      if (instruction.name.empty())
+      if (instruction.name.empty()) {
         return in.Expected(computation.instructions.empty() ? "an instruction"
                                                             : "an instruction or '}'");
+      }
       RETURN_IF_ERROR(in.Expect("="));
       ASSIGN_OR_RETURN(instruction.shape, OptionalShape(in));
       RETURN_IF_ERROR(ParseCall(in, instruction, computation));

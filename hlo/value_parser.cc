@@ -15,8 +15,9 @@ namespace {
 absl::StatusOr<Dims> ReadIntegers(Scanner& in, absl::string_view separator) {
   Dims values;
   do {
-    if (values.size() == kMaxRank)
+    if (values.size() == kMaxRank) {
       return in.Error(absl::StrCat("more than the limit of ", kMaxRank, " dimensions"));
+    }
     ASSIGN_OR_RETURN(const int64_t value, in.Integer());
     values.push_back(value);
   } while (in.Consume(separator));
@@ -31,8 +32,9 @@ absl::StatusOr<Shape> ReadArrayShape(Scanner& in) {
   if (in.Peek() != '[') return in.Expected("'['");
   Scanner sizes = in;
   ASSIGN_OR_RETURN(const absl::string_view brackets, in.Group());
-  if (brackets.find_first_of("<?") != absl::string_view::npos)
+  if (brackets.find_first_of("<?") != absl::string_view::npos) {
     return sizes.Error("dynamic sizes are not supported");
+  }
   sizes.Skip(1);
   Dims dims;
   if (sizes.Peek() != ']') {
@@ -49,8 +51,9 @@ absl::StatusOr<Shape> ReadArrayShape(Scanner& in) {
     // Tiles and memory spaces follow the colon. They do not change values.
     if (layout.Peek() != ':') RETURN_IF_ERROR(layout.Expect("}"));
   }
-  if (const absl::Status status = VerifyShape(shape); !status.ok())
+  if (const absl::Status status = VerifyShape(shape); !status.ok()) {
     return at_type.Error(status.message());
+  }
   return shape;
 }
 
@@ -100,8 +103,9 @@ absl::Status ReadWindowEntry(Scanner& in, absl::string_view field, WindowDimensi
 absl::StatusOr<Dims> ReadLabelPart(Scanner& in, absl::string_view roles) {
   const absl::string_view rest = in.Rest();
   const absl::string_view part = rest.substr(0, rest.find_first_of("_-"));
-  if (part.find('?') != absl::string_view::npos)
+  if (part.find('?') != absl::string_view::npos) {
     return in.Error("'?' (vectorized) dimensions are not supported");
+  }
   Dims axes;
   for (size_t role = 0; role < std::max<size_t>(part.size(), 2); ++role) {
     const size_t axis = role < kSpatial + kMaxSpatialRank
@@ -209,8 +213,9 @@ absl::StatusOr<std::vector<SliceDimension>> ReadSlice(Scanner& in) {
     Scanner at_range = in;
     RETURN_IF_ERROR(in.Expect("["));
     ASSIGN_OR_RETURN(const Dims range, ReadIntegers(in, ":"));
-    if (range.size() < 2 || range.size() > 3)
+    if (range.size() < 2 || range.size() > 3) {
       return at_range.Expected("[start:limit] or [start:limit:stride]");
+    }
     RETURN_IF_ERROR(in.Expect("]"));
     slice.push_back({range[0], range[1], range.size() == 3 ? range[2] : 1});
   }
@@ -222,8 +227,9 @@ absl::StatusOr<std::vector<PadDimension>> ReadPadding(Scanner& in) {
   do {
     Scanner at_entry = in;
     ASSIGN_OR_RETURN(const Dims entry, ReadIntegers(in, "_"));
-    if (entry.size() < 2 || entry.size() > 3)
+    if (entry.size() < 2 || entry.size() > 3) {
       return at_entry.Expected("low_high or low_high_interior");
+    }
     padding.push_back({entry[0], entry[1], entry.size() == 3 ? entry[2] : 0});
   } while (in.Consume("x"));
   return padding;
@@ -234,8 +240,9 @@ absl::StatusOr<std::string> ReadString(Scanner& in) {
   ASSIGN_OR_RETURN(const absl::string_view group, in.Group());
   if (group[0] != '"') return std::string(group);
   std::string text;
-  if (!absl::CUnescape(group.substr(1, group.size() - 2), &text))
+  if (!absl::CUnescape(group.substr(1, group.size() - 2), &text)) {
     return at_string.Error("the string has a bad escape");
+  }
   return text;
 }
 

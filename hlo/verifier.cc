@@ -46,11 +46,13 @@ absl::Status VerifyComputation(const Module& module, const Computation& computat
   std::set<absl::string_view> names;
   for (Id id = 0; id < computation.size(); ++id) {
     const Instruction& instruction = computation[id];
-    if (!names.insert(instruction.name).second)
+    if (!names.insert(instruction.name).second) {
       return Invalid(instruction.name, " is defined twice");
+    }
     for (const Id operand : instruction.operands) {
-      if (operand < 0 || operand >= id)
+      if (operand < 0 || operand >= id) {
         return Invalid(instruction.name, " uses an operand before its definition");
+      }
     }
     RETURN_IF_ERROR(VerifyInstruction(module, computation, instruction));
   }
@@ -80,8 +82,9 @@ absl::Status VerifyParameters(const Computation& computation) {
 }
 
 absl::Status Verify(const Module& module) {
-  for (const Computation& computation : module.called)
+  for (const Computation& computation : module.called) {
     RETURN_IF_ERROR(VerifyComputation(module, computation));
+  }
   return VerifyComputation(module, module.entry);
 }
 

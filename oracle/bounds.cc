@@ -79,15 +79,17 @@ void Rounding::Accumulate(Bounds& bounds) const {
                    bounds.sum_error + bounds.operand_error > bounds.mean_product &&
                    bounds.values.low < bounds.values.high;
   }
-  if (!(bounds.magnitude + bounds.sum_error <= accumulator_.Largest()))
+  if (!(bounds.magnitude + bounds.sum_error <= accumulator_.Largest())) {
     bounds = Bounds::Unknown(type_);
+  }
   Settle(bounds);
 }
 
 void Rounding::Settle(Bounds& bounds) const {
   if (bounds.values.nan && contract_.may_lose_nan) bounds = Bounds::Unknown(type_);
-  if (format_.significand_bits < kF32Format.significand_bits)
+  if (format_.significand_bits < kF32Format.significand_bits) {
     bounds.values = WithRounding(bounds.values, kF32Format);
+  }
   bounds.values = WithRounding(bounds.values, format_);
   if (contract_.truncating_results) {
     bounds.values =
@@ -100,8 +102,9 @@ void Rounding::Flush(Bounds& bounds) const {
   const Interval& values = bounds.values;
   const double normal = format_.SmallestNormal();
   if (contract_.keeps_subnormals || !(values.low < normal && values.high > -normal) ||
-      values.Contains(0))
+      values.Contains(0)) {
     return;
+  }
   bounds.values = Hull(values, Interval::Point(0));
 }
 

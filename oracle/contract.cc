@@ -49,24 +49,28 @@ Contract Weakest(const Contract& a, const Contract& b) {
 
 std::string DescribeWeaknesses(const Contract& contract) {
   std::vector<std::string> parts;
-  if (contract.operand_format)
+  if (contract.operand_format) {
     parts.push_back("operands in " + FormatName(*contract.operand_format));
-  if (contract.accumulator_format)
+  }
+  if (contract.accumulator_format) {
     parts.push_back("sums in " + FormatName(*contract.accumulator_format));
+  }
   if (contract.truncating_sums) parts.emplace_back("truncating sums");
   if (contract.truncating_results) parts.emplace_back("truncated results");
   if (contract.nondeterministic) parts.emplace_back("nondeterministic");
   if (contract.may_lose_nan) parts.emplace_back("may lose NaN");
   if (contract.may_spread_nan) parts.emplace_back("may spread NaN");
-  if (contract.transform_gain > 0)
+  if (contract.transform_gain > 0) {
     parts.push_back(absl::StrCat("transform with gain ", contract.transform_gain));
+  }
   if (contract.activation_error > Contract().activation_error) {
     parts.push_back(absl::StrCat("activations within ", contract.activation_error, " units"));
   }
   if (contract.integers_through_f32) parts.emplace_back("integers through f32");
   if (contract.exact_on_even_kernel_only) parts.emplace_back("exact on even kernels only");
-  if (contract.max_exact_kernel != 0)
+  if (contract.max_exact_kernel != 0) {
     parts.push_back(absl::StrCat("exact for kernels up to ", contract.max_exact_kernel));
+  }
   if (contract.may_round_to_integer) parts.emplace_back("may round to integers");
   return absl::StrJoin(parts, ", ");
 }

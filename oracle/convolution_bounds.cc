@@ -48,11 +48,13 @@ class FloatRules {
     const Shape* first = view.pass == Pass::kBackwardInput ? view.y : view.x;
     const Shape* second = view.pass == Pass::kBackwardFilter ? view.y : view.w;
     for (const Shape* operand : {first, second}) {
-      if (IsFloat(operand->type) && !contract.keeps_subnormals)
+      if (IsFloat(operand->type) && !contract.keeps_subnormals) {
         tiny_ = std::max(tiny_, FormatOf(operand->type).SmallestNormal());
+      }
     }
-    if (!Holds(type_, first->type) || !Holds(type_, second->type))
+    if (!Holds(type_, first->type) || !Holds(type_, second->type)) {
       narrowings_.push_back(FormatOf(type_));
+    }
     const bool highest =
         conv.precision[0] == Precision::kHighest && conv.precision[1] == Precision::kHighest;
     if (contract.operand_format && !highest) narrowings_.push_back(*contract.operand_format);
@@ -141,8 +143,9 @@ bool OutsideExactRange(const ConvView& view, const OperandSummary& kernel,
 std::vector<Bounds> BoundConvolution(const ConvView& view, const ConvAttributes& conv,
                                      const ConvSums& sums, const Contract& contract) {
   const ElementType type = view.result().type;
-  if (OutsideExactRange(view, sums.operands[1], contract))
+  if (OutsideExactRange(view, sums.operands[1], contract)) {
     return std::vector(sums.elements.size(), Bounds::Unknown(type));
+  }
   if (!IsFloat(type)) return BoundIntegers(sums, type, contract);
   const FloatRules rules(view, conv, sums, contract);
   std::vector<Bounds> bounds;

@@ -89,8 +89,9 @@ Bounds ElementwiseBounds::Apply(Bounds a, Bounds b, Bounds c) const {
   if (!rounding_) return IntegerArithmetic(a, b);
   if (opcode == kNegate) return Negated(a);
   if (opcode == kAbs) return Closed(Abs(a.values), weak);
-  if (opcode == kMultiply)
+  if (opcode == kMultiply) {
     return a.products + a.steps >= b.products + b.steps ? Scale(a, b) : Scale(b, a);
+  }
   return Sum(a, opcode == kAdd ? b : Negated(b));
 }
 
@@ -107,8 +108,9 @@ Bounds ElementwiseBounds::Convert(const Bounds& a) const {
     rounding_->Settle(result);
     return result;
   }
-  if (type == ElementType::kPred)
+  if (type == ElementType::kPred) {
     return Bounds::Of(Compare(Direction::kNe, a.values, Interval::Point(0)), a.weak);
+  }
   Interval values = MapEnds(a.values, [](double v) { return std::trunc(v); });
   if (contract_.may_round_to_integer) values = Hull(values, MapEnds(a.values, Nearest));
   if (values.nan) return Bounds::Unknown(type);
@@ -139,8 +141,9 @@ Bounds ElementwiseBounds::Sum(const Bounds& a, const Bounds& b) const {
       (a.has_addend || b.has_addend) && ByteWidth(type) == 2) {
     const FloatFormat format = FormatOf(type);
     const double unit = std::ldexp(result.magnitude, -format.significand_bits);
-    if (!result.exact || unit > std::ldexp(1, result.quantum))
+    if (!result.exact || unit > std::ldexp(1, result.quantum)) {
       result.values = Widen(result.values, unit);
+    }
   }
   rounding_->Accumulate(result);
   return result;
@@ -171,8 +174,9 @@ Bounds ElementwiseBounds::IntegerArithmetic(const Bounds& a, const Bounds& b) co
                           : opcode == kAbs      ? Abs(a.values)
                           : opcode == kMultiply ? Multiply(a.values, b.values)
                                                 : Add(a.values, addend);
-  if (values.low >= Lowest(type) && values.high <= Highest(type))
+  if (values.low >= Lowest(type) && values.high <= Highest(type)) {
     return Bounds::Of(values, a.weak || b.weak);
+  }
   if (!a.values.is_point() || !b.values.is_point()) return Bounds::Unknown(type);
   const int64_t exact =
       opcode == kMultiply ? static_cast<int64_t>(a.values.low) * static_cast<int64_t>(b.values.low)

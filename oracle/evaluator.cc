@@ -30,8 +30,9 @@ Tensor Convolve(const ConvView& view, const ConvAttributes& conv, Operands opera
     sums[out] += static_cast<int64_t>(a[i]) * static_cast<int64_t>(b[j]);
   });
   Tensor result(shape.type, shape.dims);
-  for (size_t i = 0; i < sums.size(); ++i)
+  for (size_t i = 0; i < sums.size(); ++i) {
     result.Set(i, WrapTo(shape.type, static_cast<int64_t>(sums[i])));
+  }
   return result;
 }
 
@@ -171,8 +172,9 @@ absl::StatusOr<Tensor> Evaluate(const Module& module, absl::Span<const Tensor> i
   for (Id id = 0; id < entry.size(); ++id) {
     const Instruction& instruction = entry[id];
     absl::InlinedVector<const Tensor*, 4> operands;
-    for (const Id operand : instruction.operands)
+    for (const Id operand : instruction.operands) {
       operands.insert(operands.end(), values[operand].begin(), values[operand].end());
+    }
     if (instruction.opcode == kParameter) {
       values[id] = {&inputs[instruction.index]};
     } else if (instruction.opcode == kTuple) {
@@ -192,8 +194,9 @@ absl::StatusOr<Tensor> Evaluate(const Module& module, absl::Span<const Tensor> i
 }
 
 Tensor Evaluate(const Module& module, absl::Span<const Tensor> inputs) {
-  if (HasFusedCall(module.entry))
+  if (HasFusedCall(module.entry)) {
     return Evaluate({module.name, module.called, ExpandFusedCalls(module.entry)}, inputs);
+  }
   return ValueOrDie(Evaluate(module, inputs, [&](const Instruction& call, Operands operands) {
     return absl::StatusOr<Tensor>(EvaluateInstruction(module, call, operands));
   }));

@@ -24,8 +24,9 @@ Interval OverCorners(const Interval& a, const Interval& b, const Operation& oper
   if (!a.has_numbers() || !b.has_numbers()) return result;
   result = Hull(result, operation(a.low, b.low));
   if (a.low != a.high) result = Hull(result, operation(a.high, b.low));
-  if (b.low != b.high)
+  if (b.low != b.high) {
     result = Hull(Hull(result, operation(a.low, b.high)), operation(a.high, b.high));
+  }
   return result;
 }
 

@@ -34,8 +34,9 @@ std::vector<Move> MovesOf(const Computation& computation, const Instruction& ins
       break;
     case Opcode::kBroadcast: {
       Dims strides(dims.size(), 0);
-      for (size_t d = 0; d < operand.size(); ++d)
+      for (size_t d = 0; d < operand.size(); ++d) {
         strides[instruction.dimensions[d]] = copy.from_strides[d];
+      }
       copy.from_strides = strides;
       break;
     }

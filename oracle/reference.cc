@@ -61,8 +61,9 @@ class Reference::Walk {
   std::vector<Bounds> Compute(Id id) {
     const Instruction& instruction = entry_[id];
     const std::vector<Id>& operands = instruction.operands;
-    if (const std::optional<ConvView> view = ViewConvolution(entry_, instruction))
+    if (const std::optional<ConvView> view = ViewConvolution(entry_, instruction)) {
       return Convolve(id, *view);
+    }
     if (instruction.opcode == kTuple) return {};
     std::vector<Bounds> result(instruction.shape.size());
     if (instruction.opcode == kGetTupleElement) {
@@ -83,8 +84,9 @@ class Reference::Walk {
       const Computation& reducer = reference_.module_.called[instruction.to_apply];
       // The order is open, and every partial sum may be rounded to the element type.
       Contract reduction = contract_;
-      if (ByteWidth(instruction.shape.type) == 2)
+      if (ByteWidth(instruction.shape.type) == 2) {
         reduction.accumulator_format = FormatOf(instruction.shape.type);
+      }
       const ElementwiseBounds step(reducer[reducer.root], reduction, instruction.shape.type);
       std::ranges::fill(result, At(operands[1], 0));
       ForEachWindowElement(entry_[operands[0]].shape, instruction, [&](int64_t from, int64_t to) {
@@ -135,8 +137,9 @@ std::string Expected::Describe(int64_t offset) const {
 
 Reference::Reference(const Module& module, absl::Span<const Tensor> inputs)
     : module_(HasFusedCall(module.entry) ? expanded_ : module) {
-  if (&module_ == &expanded_)
+  if (&module_ == &expanded_) {
     expanded_ = {module.name, module.called, ExpandFusedCalls(module.entry)};
+  }
   for (const Instruction& instruction : module_.entry.instructions) {
     std::vector<const Tensor*> operands;
     operands.reserve(instruction.operands.size());

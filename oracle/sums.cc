@@ -43,8 +43,9 @@ void AddProduct(const Operand& x, const Operand& w, Sum& sum) {
   if (x_size == 0 || w_size == 0) return;
   const double product = x.value * w.value;
   const double total = sum.high + product;
-  if (kCompensated)
+  if (kCompensated) {
     sum.low += AdditionError(sum.high, product, total) + std::fma(x.value, w.value, -product);
+  }
   sum.high = total;
   sum.magnitude += x_size * w_size;
   sum.spread += x.radius * w_size + w.radius * std::abs(x.value);
@@ -95,8 +96,9 @@ ConvSums ComputeSums(const ConvView& view, const ConvAttributes& conv,
     sum.special = Add(sum.special, Multiply(first[i], second[j]));
     // An infinity times a flushed subnormal is NaN.
     const Operand& other = a[i].finite ? a[i] : b[j];
-    if (other.finite && other.value != 0)
+    if (other.finite && other.value != 0) {
       sum.smallest_operand = std::min(sum.smallest_operand, std::abs(other.value));
+    }
     sum.non_finite_kernel_taps += b[j].finite ? 0 : 1;
   });
 

@@ -12,8 +12,10 @@ bool IsRoundingSized(const Bounds& bounds, ElementType type, double value) {
   const double scale = std::max(bounds.magnitude, bounds.values.Reach());
   // A sum of few enough quanta survives any format. In a long sum, a dropped product is small too.
   const bool wide = ByteWidth(type) >= 4;
-  if (bounds.exact && bounds.products > 0 && bounds.magnitude <= std::ldexp(1, bounds.quantum + 8))
+  if (bounds.exact && bounds.products > 0 &&
+      bounds.magnitude <= std::ldexp(1, bounds.quantum + 8)) {
     return false;
+  }
   return error <= scale * 0x1p-6 &&
          (!wide || bounds.products < 8 || error <= bounds.mean_product / 32);
 }

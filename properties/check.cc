@@ -23,8 +23,9 @@ int64_t CountDifferences(const Tensor& a, const Tensor& b, int64_t& first) {
   for (int64_t i = a.size() - 1; i >= 0; --i) {
     const double x = a.Get(i);
     const double y = b.Get(i);
-    if ((x == y && std::signbit(x) == std::signbit(y)) || (std::isnan(x) && std::isnan(y)))
+    if ((x == y && std::signbit(x) == std::signbit(y)) || (std::isnan(x) && std::isnan(y))) {
       continue;
+    }
     first = i;
     ++count;
   }
@@ -41,8 +42,9 @@ std::vector<CheckResult> Checker::Check(Backend& backend, const CheckOptions& op
   std::vector<CheckResult> results;
   for (const Variant& variant : *variants) {
     if ((!options.variant.empty() && variant.name != options.variant) ||
-        options.skip.contains(variant.name))
+        options.skip.contains(variant.name)) {
       continue;
+    }
     CheckResult& result = results.emplace_back(CheckVariant(variant, options));
     result.variant = variant.name;
     result.contract = DescribeWeaknesses(variant.contract);
@@ -98,8 +100,9 @@ CheckResult Checker::FromStatus(const absl::Status& status) {
   const std::string message = Printable(Abbreviate(status.message(), 2000));
   if (absl::IsUnimplemented(status)) return {.outcome = Outcome::kUnsupported, .message = message};
   poisoned_ |= absl::IsAborted(status) || absl::IsFailedPrecondition(status);
-  if (absl::IsAborted(status))
+  if (absl::IsAborted(status)) {
     return {.outcome = Outcome::kCrash, .message = message, .symptom = message};
+  }
   return {.outcome = absl::IsDataLoss(status) ? Outcome::kMemoryDamage : Outcome::kError,
           .message = message,
           .symptom = SymptomOf(message)};

@@ -20,8 +20,9 @@ std::string Ranges(const std::set<int64_t>& values) {
     int64_t last = first;
     while (++next != values.end() && *next == last + 1) ++last;
     ranges.push_back(first == last ? absl::StrCat(first) : absl::StrCat(first, "-", last));
-    if (ranges.size() == 6 && next != values.end())
+    if (ranges.size() == 6 && next != values.end()) {
       return absl::StrCat(absl::StrJoin(ranges, ", "), ", ...");
+    }
   }
   return absl::StrJoin(ranges, ", ");
 }
@@ -37,8 +38,9 @@ std::string DescribeFeatures(const std::set<int64_t>& features, int64_t count,
   }
   const std::string text =
       absl::StrCat("only output feature", features.size() > 1 ? "s " : " ", Ranges(features));
-  if (std::ssize(groups) < group_count)
+  if (std::ssize(groups) < group_count) {
     return absl::StrCat(text, " (group", groups.size() > 1 ? "s " : " ", Ranges(groups), ")");
+  }
   for (const int64_t width : {64, 32, 16, 8, 4}) {
     if (per_group > width && per_group % width != 0 &&
         first_in_group >= per_group / width * width) {
@@ -52,8 +54,9 @@ bool TouchesPadding(const ConvSpec& spec, const Dims& canonical_index) {
   for (int d = 0; d < spec.conv.spatial_rank(); ++d) {
     const WindowDimension& window = spec.conv.window[d];
     const int64_t start = canonical_index[kSpatial + d] * window.stride - window.padding_low;
-    if (start < 0 || start + window.Extent() > window.DilatedSize(spec.PaddedInputSize(d)))
+    if (start < 0 || start + window.Extent() > window.DilatedSize(spec.PaddedInputSize(d))) {
       return true;
+    }
   }
   return false;
 }
@@ -116,8 +119,9 @@ std::string Conclusion(const WrongResult& wrong, const std::vector<Explanation>&
   if (!explanations.empty() && std::ranges::all_of(explanations, &Explanation::is_rounding)) {
     return "could be rounding, but coarser than the variant's contract allows";
   }
-  if (wrong.verdict.rounding_sized && explanations.empty())
+  if (wrong.verdict.rounding_sized && explanations.empty()) {
     return "small enough for rounding, but more than the variant's contract allows";
+  }
   return "a bug: no order of summation and no rounding that the contract allows gives this";
 }
 

@@ -69,8 +69,9 @@ class Explainer {
     UnderContract("flushed subnormals", true, [](Contract& c) { c.keeps_subnormals = false; });
     if (!found_.empty() || !wrong_.verdict.rounding_sized) return;
     // These only bound the error, so they are named only where nothing above matches.
-    if (UnderContract("sums that truncate", true, [](Contract& c) { c.truncating_sums = true; }))
+    if (UnderContract("sums that truncate", true, [](Contract& c) { c.truncating_sums = true; })) {
       return;
+    }
     const ElementType type = wrong_.result.type();
     for (const ElementType sum : {type == ElementType::kF64 ? ElementType::kF32 : type,
                                   ElementType::kF16, ElementType::kBF16}) {
@@ -102,14 +103,16 @@ class Explainer {
     ConvSpec spec = match_->spec;
     edit(spec);
     if (spec == match_->spec || !IsValid(spec) || spec.OutputDims() != match_->spec.OutputDims() ||
-        spec.ResultType() != wrong_.result.type())
+        spec.ResultType() != wrong_.result.type()) {
       return;
+    }
     const std::vector<Role> old_roles = match_->spec.Roles();
     std::vector<Tensor> inputs;
-    for (const Role role : spec.Roles())
+    for (const Role role : spec.Roles()) {
       inputs.push_back(
           wrong_
               .inputs[match_->parameters[std::ranges::find(old_roles, role) - old_roles.begin()]]);
+    }
     const Module module = BuildModule(spec);
     Record(Reference(module, inputs).Under(wrong_.contract), text, /*is_rounding=*/false);
   }

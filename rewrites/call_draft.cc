@@ -27,8 +27,9 @@ int64_t NearestHighPadding(int64_t low, int64_t least, int64_t stride) {
 Id ReverseSpatial(const CallDraft& draft, Id kernel, const Dims& labels, const Dims& spatial) {
   Dims axes;
   for (const int64_t d : spatial) {
-    if (draft.builder.shape(kernel).dims[labels[kSpatial + d]] > 1)
+    if (draft.builder.shape(kernel).dims[labels[kSpatial + d]] > 1) {
       axes.push_back(labels[kSpatial + d]);
+    }
   }
   return draft.InLayoutOf(kernel, draft.builder.Reverse(kernel, axes));
 }
@@ -111,8 +112,9 @@ bool CallDraft::TryBackwardInput(Id unreversed, const Dims& reversed) {
     const WindowDimension& window = conv.window[d];
     if (window.stride != 1) return false;
     dilated |= window.lhs_dilation > 1;
-    if (window.size > 1 && window.reversal == (std::ranges::count(reversed, d) > 0))
+    if (window.size > 1 && window.reversal == (std::ranges::count(reversed, d) > 0)) {
       to_reverse.push_back(d);
+    }
     const int64_t low = window.Extent() - 1 - window.padding_low;
     forward.window[d] = {.size = window.size,
                          .stride = window.lhs_dilation,
@@ -122,8 +124,9 @@ bool CallDraft::TryBackwardInput(Id unreversed, const Dims& reversed) {
                          .rhs_dilation = window.rhs_dilation};
   }
   if ((!dilated && (reversed.empty() || !to_reverse.empty())) ||
-      capabilities.Lacks(forward) != nullptr)
+      capabilities.Lacks(forward) != nullptr) {
     return false;
+  }
 
   second = ReverseSpatial(*this, unreversed, conv.labels.kernel, to_reverse);
   if (!to_reverse.empty()) steps.insert("reversed the kernel");
@@ -146,8 +149,9 @@ bool CallDraft::TryBackwardFilter() {
   ConvAttributes forward = {.labels = {labels.input, labels.output, labels.kernel},
                             .feature_group_count = conv.batch_group_count,
                             .precision = conv.precision};
-  for (Dims* part : {&forward.labels.input, &forward.labels.kernel, &forward.labels.output})
+  for (Dims* part : {&forward.labels.input, &forward.labels.kernel, &forward.labels.output}) {
     std::swap((*part)[0], (*part)[1]);
+  }
   ConvAttributes unpadded = forward;  // Padding can be stood in for.
   int64_t window_size = 1;
   int64_t output_size = 1;

@@ -23,8 +23,9 @@ bool Capabilities::TakesEpilogue(const CudnnConfig& config, bool has_side) const
 }
 
 const char* Capabilities::Lacks(const ConvAttributes& conv) const {
-  if (conv.spatial_rank() < min_spatial_rank || conv.spatial_rank() > max_spatial_rank)
+  if (conv.spatial_rank() < min_spatial_rank || conv.spatial_rank() > max_spatial_rank) {
     return "this number of spatial dimensions";
+  }
   if (conv.feature_group_count > 1 && !feature_groups) return "feature groups";
   if (conv.batch_group_count > 1 && !batch_groups) return "batch groups";
   for (const WindowDimension& window : conv.window) {

@@ -12,8 +12,9 @@ constexpr int64_t kMaxOutputFeatures = 1 << 24;
 
 std::optional<Strategy> Choose(const Computation& computation, const Instruction& instruction,
                                const GroupConverterOptions& options) {
-  if (instruction.opcode != Opcode::kConvolution || instruction.conv.groups() == 1)
+  if (instruction.opcode != Opcode::kConvolution || instruction.conv.groups() == 1) {
     return std::nullopt;
+  }
   if (options.should_expand && !options.should_expand(instruction)) return std::nullopt;
   const auto applies = [&](Strategy strategy) {
     return Applies(strategy, computation, instruction);

@@ -54,8 +54,9 @@ class Lowering {
 
   // A fused convolution is also lowered on its own, which is dead code unless something uses it.
   std::optional<Id> Replace(Builder& b, Id id, const std::vector<Id>& new_ids) {
-    if (const auto fusion = fusions_.find(id); fusion != fusions_.end())
+    if (const auto fusion = fusions_.find(id); fusion != fusions_.end()) {
       return BuildFused(b, fusion->second, id, new_ids);
+    }
     return IsCandidate(id) ? BuildUnfused(b, id, new_ids) : std::nullopt;
   }
 
@@ -91,8 +92,9 @@ class Lowering {
     for (const ElementType type : {ElementType::kF32, ElementType::kF64}) {
       const TypeSupport wide = {type, type, type, pass};
       if (Holds(type, own.x) && Holds(type, own.w) && Holds(type, y) &&
-          capabilities_.types.contains(wide))
+          capabilities_.types.contains(wide)) {
         return wide;
+      }
     }
     return std::nullopt;
   }
@@ -114,11 +116,13 @@ class Lowering {
                                ? Holds(AccumulatorType(bias), sum) && types->x != ElementType::kS32
                                : sum == ElementType::kS32;
     if (!IsFloat(bias) || !same_sums) return std::nullopt;
-    if (match.operands.bias >= 0 && entry_[match.operands.bias].shape.type != bias)
+    if (match.operands.bias >= 0 && entry_[match.operands.bias].shape.type != bias) {
       return std::nullopt;
+    }
     if (Id& side = match.operands.side; side >= 0 && entry_[side].shape.type != y) {
-      if (entry_[side].opcode != kConvert || entry_[entry_[side].operands[0]].shape.type != y)
+      if (entry_[side].opcode != kConvert || entry_[entry_[side].operands[0]].shape.type != y) {
         return std::nullopt;
+      }
       side = entry_[side].operands[0];
     }
     return Fusion{conv, match, *types};
@@ -136,8 +140,9 @@ class Lowering {
     draft.first = draft.InLayoutOf(lhs, b.Convert(lhs, types.x));
     draft.second = draft.InLayoutOf(rhs, b.Convert(rhs, types.w));
     draft.result.type = types.y;
-    if (draft.first != lhs || draft.second != rhs)
+    if (draft.first != lhs || draft.second != rhs) {
       draft.steps.insert(absl::StrCat("widened the operands to ", kTypeNames[types.x]));
+    }
     draft.RaiseSpatialRank();
     return draft;
   }
@@ -174,11 +179,13 @@ class Lowering {
     const Instruction& kernel = entry_[entry_[conv].operands[1]];
     Dims reversed;
     for (int d = 0; kernel.opcode == kReverse && d < draft.conv.spatial_rank(); ++d) {
-      if (std::ranges::count(kernel.dimensions, draft.conv.labels.kernel[kSpatial + d]) > 0)
+      if (std::ranges::count(kernel.dimensions, draft.conv.labels.kernel[kSpatial + d]) > 0) {
         reversed.push_back(d);
+      }
     }
-    if (reversed.empty() || reversed.size() != kernel.dimensions.size())
+    if (reversed.empty() || reversed.size() != kernel.dimensions.size()) {
       return draft.TryBackwardInput(draft.second, {});
+    }
     const Id source = new_ids[kernel.operands[0]];
     const Id converted = draft.InLayoutOf(
         source, draft.builder.Convert(source, draft.builder.shape(draft.second).type));
@@ -235,8 +242,9 @@ absl::Status VerifyTaken(const Instruction& instruction, const ConvView& view,
     return Unsupported("the backend lacks the types ", kTypeNames[view.x->type], " x ",
                        kTypeNames[view.w->type], " -> ", kTypeNames[view.y->type]);
   }
-  if (const char* lacking = capabilities.Lacks(instruction.conv))
+  if (const char* lacking = capabilities.Lacks(instruction.conv)) {
     return Unsupported("the backend lacks ", lacking);
+  }
   if (view.pass == Pass::kFused &&
       !capabilities.TakesEpilogue(ValueOrDie(ParseCudnnConfig(instruction.backend_config)),
                                   instruction.operands.size() == 4)) {

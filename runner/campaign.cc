@@ -43,8 +43,9 @@ class Campaign {
     for (CaseRunner* runner : runners) threads.emplace_back([this, runner] { Work(*runner); });
     for (double last_save = Now(); active_ > 0;) {
       changed_.wait_for(lock, std::chrono::milliseconds(200));
-      if (hooks.progress)
+      if (hooks.progress) {
         hooks.progress(summary_.cases, Now() - start_, std::ssize(summary_.findings));
+      }
       if (active_ > 0 &&
           (summary_.findings.size() > saved_findings_ || Now() - last_save > kSaveSeconds)) {
         Save(hooks, lock);
@@ -80,8 +81,9 @@ class Campaign {
   // The index of the next case, which stays pending until it is recorded.
   std::optional<int64_t> Take() {
     const std::lock_guard lock(mutex_);
-    if (StopSignal() != 0 || !error_.ok() || (plan_.seconds && Now() - start_ >= *plan_.seconds))
+    if (StopSignal() != 0 || !error_.ok() || (plan_.seconds && Now() - start_ >= *plan_.seconds)) {
       return std::nullopt;
+    }
     if (!unfinished_.empty()) return unfinished_.extract(unfinished_.begin()).value();
     if (summary_.next >= ShardSize(plan_).value_or(INT64_MAX)) return std::nullopt;
     return *summary_.pending
@@ -134,8 +136,9 @@ class Campaign {
 
   void Work(CaseRunner& runner) {
     absl::Status status;
-    for (std::optional<int64_t> index; status.ok() && (index = Take());)
+    for (std::optional<int64_t> index; status.ok() && (index = Take());) {
       status = RunCase(runner, *index);
+    }
     const std::lock_guard lock(mutex_);
     error_.Update(status);
     --active_;

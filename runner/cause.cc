@@ -21,8 +21,9 @@ constexpr Traits kLarge = 1;
 // Whether any small integers would do, as far as can be seen.
 bool HasOrdinaryData(const Case& test_case) {
   return std::ranges::all_of(test_case.data, [](const Data& data) {
-    if (const Recipe* recipe = std::get_if<Recipe>(&data))
+    if (const Recipe* recipe = std::get_if<Recipe>(&data)) {
       return recipe->pattern == Pattern::kIntegers && recipe->limit < 10;
+    }
     return std::ranges::all_of(std::get<Tensor>(data).ToDoubles(),
                                [](double v) { return v == std::trunc(v) && std::abs(v) < 10; });
   });
@@ -31,8 +32,9 @@ bool HasOrdinaryData(const Case& test_case) {
 void TakeRankAndLabels(const ConvSpec& other, ConvSpec& spec) {
   const int rank = other.conv.spatial_rank();
   if (spec.conv.labels != ChannelsFirstLabels(spec.conv.spatial_rank()) ||
-      spec.layouts != std::array<Dims, 3>() || rank < spec.conv.spatial_rank())
+      spec.layouts != std::array<Dims, 3>() || rank < spec.conv.spatial_rank()) {
     return;
+  }
   spec.conv.window.resize(rank);
   spec.input_sizes.resize(rank, 1);
   if (!spec.input_padding.empty()) spec.input_padding.resize(rank);
@@ -121,8 +123,9 @@ std::vector<ConvSpec> Project(ConvSpec spec, const ConvSpec& other, Projection p
 
 uint64_t HashProjection(const ConvSpec& spec) {
   uint64_t hash = 0;
-  for (const ElementType type : {spec.input_type, spec.kernel_type, spec.output_type})
+  for (const ElementType type : {spec.input_type, spec.kernel_type, spec.output_type}) {
     hash = Mix(hash, static_cast<uint64_t>(type));
+  }
   const DimensionLabels& labels = spec.conv.labels;
   for (const Dims& numbers :
        {Dims{spec.batch, spec.input_features, spec.output_features, spec.conv.groups()},
@@ -137,8 +140,9 @@ std::vector<Case> OnSmallIntegers(const Module& module, const Conditions& condit
                           {.module = module, .conditions = conditions});
   uint64_t seed = 100;
   for (Case& test_case : cases) {
-    for (size_t i = 0; i < module.entry.Parameters().size(); ++i)
+    for (size_t i = 0; i < module.entry.Parameters().size(); ++i) {
       test_case.data.emplace_back(Recipe{.seed = ++seed, .limit = 9});
+    }
   }
   return cases;
 }

@@ -59,13 +59,17 @@ Finding MakeFinding(BackendIdentity backend, Case test_case, CheckResult result,
 std::string FormatFinding(const Finding& finding) {
   Notes notes = {{"convcheck", ConvcheckVersion()}};
   for (const auto& [key, value] : Fields(finding)) {
-    if (value == &finding.result.symptom)
+    if (value == &finding.result.symptom) {
       notes.emplace_back("outcome", kOutcomeNames[finding.result.outcome]);
-    if (!value->empty() && (value != &finding.backend.info.name || *value != finding.backend.spec))
+    }
+    if (!value->empty() &&
+        (value != &finding.backend.info.name || *value != finding.backend.spec)) {
       notes.emplace_back(key, *value);
+    }
   }
-  for (const auto& [key, value] : finding.backend.options)
+  for (const auto& [key, value] : finding.backend.options) {
     notes.emplace_back("option", absl::StrCat(key, "=", value));
+  }
   for (const auto& [key, value] : finding.result.details) {
     for (const absl::string_view line : absl::StrSplit(value, '\n')) notes.emplace_back(key, line);
   }
@@ -126,8 +130,9 @@ std::string ReplayCommand(const Finding& finding, const std::string& path) {
   std::string command = "convcheck replay " + ShellQuote(path);
   if (IsBuiltIn(finding.backend.spec)) return command;
   absl::StrAppend(&command, " --backend ", ShellQuote(finding.backend.spec));
-  for (const auto& [key, value] : finding.backend.options)
+  for (const auto& [key, value] : finding.backend.options) {
     absl::StrAppend(&command, " --option ", ShellQuote(absl::StrCat(key, "=", value)));
+  }
   return command;
 }
 

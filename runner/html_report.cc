@@ -65,8 +65,9 @@ std::string WrongElements(const std::string& map) {
       R"(<figure><svg role=img aria-label="wrong elements" width=%1$d height=%2$d viewBox="0 0 %1$d %2$d">)",
       rows[0].size() * 18, rows.size() * 18);
   for (size_t y = 0; y < rows.size(); ++y) {
-    for (size_t x = 0; x < rows[y].size(); ++x)
+    for (size_t x = 0; x < rows[y].size(); ++x) {
       html += Cell(rows[y][x] == 'x' ? "wrong" : "right", x * 18, y * 18, 16);
+    }
   }
   return html +
          "</svg><figcaption>Wrong elements in red. Output features run down, batch and positions "
@@ -81,11 +82,13 @@ std::string FindingHtml(const Finding& finding) {
                        [](const auto& note) { return note.first != "map"; });
   std::string variants;
   for (const auto& [variant, count] : finding.variants) {
-    if (!variant.empty())
+    if (!variant.empty()) {
       absl::StrAppend(&variants, variants.empty() ? "" : ", ", variant, " (", Grouped(count), ")");
+    }
   }
-  if (finding.result.message.find('\n') != std::string::npos)
+  if (finding.result.message.find('\n') != std::string::npos) {
     rows.emplace_back("message", finding.result.message);
+  }
   rows.insert(
       rows.end(),
       {{"contract", finding.result.contract},
@@ -121,8 +124,9 @@ std::string OutcomeTable(const char* first_column,
 
 std::string CountList(const char* title, const std::map<std::string, int64_t>& counts, bool open) {
   Notes rows;
-  for (const auto& [text, count] : MostFrequentFirst(counts))
+  for (const auto& [text, count] : MostFrequentFirst(counts)) {
     rows.emplace_back(Grouped(count), text);
+  }
   return rows.empty() ? "" : Details(title, Facts(rows), open);
 }
 
@@ -152,9 +156,10 @@ std::string CoverageHtml(const Coverage& coverage) {
   }
   const std::vector<Coverage::Pair> holes = coverage.Holes();
   std::string names;
-  for (const auto& [a, b] : holes)
+  for (const auto& [a, b] : holes) {
     absl::StrAppend(&names, names.empty() ? "Never checked: " : ", ", kFeatureNames[a], " + ",
                     kFeatureNames[b]);
+  }
   const int64_t possible = std::ssize(Coverage::PossiblePairs());
   return Details(absl::StrCat("Coverage: ", Grouped(possible - std::ssize(holes)), " of ",
                               Grouped(possible), " pairs of features"),
@@ -170,8 +175,9 @@ std::string BackendHtml(const BackendTally& tally) {
                  {"version", info.version},
                  {"device", info.device},
                  {"flags", info.flags}};
-  for (const auto& [key, value] : tally.identity.options)
+  for (const auto& [key, value] : tally.identity.options) {
     facts.emplace_back("option", absl::StrCat(key, "=", value));
+  }
   return absl::StrCat(
       Tag("h3", info.name), Facts(facts),
       Details("Runs by variant",
@@ -196,13 +202,15 @@ std::string HtmlReport(const Summary& summary) {
   html += "</ul>\n";
   if (!summary.findings.empty()) html += Tag("h2", "Findings");
   for (const bool waived : {false, true}) {
-    for (const Finding& finding : summary.findings)
+    for (const Finding& finding : summary.findings) {
       html += finding.waiver.empty() != waived ? FindingHtml(finding) : "";
+    }
   }
   std::vector<std::pair<std::string, OutcomeCounts>> rows;
   rows.reserve(summary.backends.size());
-  for (const BackendTally& tally : summary.backends)
+  for (const BackendTally& tally : summary.backends) {
     rows.emplace_back(BackendText(tally.identity), tally.cases);
+  }
   absl::StrAppend(&html, Tag("h2", "Backends"), OutcomeTable("cases", rows));
   for (const BackendTally& tally : summary.backends) html += BackendHtml(tally);
 
@@ -210,8 +218,9 @@ std::string HtmlReport(const Summary& summary) {
                {"command", summary.command},
                {"time", absl::StrFormat("%.1f s", summary.seconds)}};
   if (summary.plan) run.emplace_back("seed", absl::StrCat(summary.plan->seed));
-  if (summary.plan && summary.plan->shard_count > 1)
+  if (summary.plan && summary.plan->shard_count > 1) {
     run.emplace_back("shard", absl::StrCat(summary.plan->shard, "/", summary.plan->shard_count));
+  }
   return absl::StrCat(html, Tag("h2", "Run"), Facts(run), "</body></html>\n");
 }
 

@@ -68,8 +68,9 @@ std::string JunitReport(const Summary& summary) {
       suite.Add(name, "cases that passed", passed ? nullptr : "skipped", CountsText(tally.cases));
     }
   }
-  for (const std::string& skipped : summary.skipped)
+  for (const std::string& skipped : summary.skipped) {
     suite.Add("run", skipped.substr(0, skipped.find(' ')), "skipped", skipped);
+  }
   if (summary.state != RunState::kFinished || !summary.gaps.empty() ||
       summary.unplaced_failures > 0) {
     suite.Add("run", "is complete", "error", VerdictOf(summary).sentence);

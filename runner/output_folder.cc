@@ -58,8 +58,9 @@ absl::StatusOr<OutputFolder> OutputFolder::Open(const std::string& given, Existi
   RETURN_IF_ERROR(MakeFolders(path + "/findings"));
   Descriptor lock(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   // Some network file systems have no locks. Then the run goes on without.
-  if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+  if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     return Invalid(path, " is in use by another run");
+  }
   for (const fs::path& file :
        existing == Existing::kKeep ? std::vector<fs::path>() : EarlierResults(path)) {
     if (existing == Existing::kRefuse) {

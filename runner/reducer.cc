@@ -45,8 +45,9 @@ class Reducer {
 
   Reduction Run() && {
     // More runs make a difference between runs all but certain.
-    if (original_.result.outcome == Outcome::kNondeterministic)
+    if (original_.result.outcome == Outcome::kNondeterministic) {
       best().conditions.runs = std::max(best().conditions.runs, 8);
+    }
     reduction_.reproducible = CalibrateTries();
     if (reduction_.reproducible) {
       do {
@@ -62,6 +63,7 @@ class Reducer {
       reduction_.failure = original_;
       reduction_.finished = false;
     }
+    WriteOut(best());  // In case time ran out before that move.
     return std::move(reduction_);
   }
 
@@ -97,8 +99,9 @@ class Reducer {
     if (!tried_.insert(HashText(FormatReproducer(candidate))).second) return false;
     CheckResult result;
     bool fails = false;
-    for (int i = 0; i < tries_ && !fails && !OutOfTime(); ++i)
+    for (int i = 0; i < tries_ && !fails && !OutOfTime(); ++i) {
       fails = FailsOnce(candidate, &result);
+    }
     if (!fails || (options_.slid && options_.slid(best(), candidate))) return false;
     best() = std::move(candidate);
     reduction_.failure.result = std::move(result);
@@ -111,8 +114,9 @@ class Reducer {
     std::optional<SpecMatch> match = MatchSpec(best().module);
     const Epilogue bias = {.bias_axis = kFeature};
     if (!match || match->spec.epilogue.empty() || match->spec.epilogue == bias ||
-        std::exchange(tried_epilogues_, true))
+        std::exchange(tried_epilogues_, true)) {
       return false;
+    }
     Case candidate = {.conditions = best().conditions};
     for (const Epilogue& epilogue :
          {Epilogue{.scale = 2}, Epilogue{.activation = Activation::kRelu}, bias}) {
@@ -206,8 +210,9 @@ Failure Sharpen(CaseRunner& runner, const Failure& failure) {
       sharp.test_case = {module, ChooseData(module, DataKind::kExact, seed),
                          failure.test_case.conditions};
       if (RetryOn(runner, sharp, sharp.test_case, &sharp.result).value_or(Retry::kOther) ==
-          Retry::kFails)
+          Retry::kFails) {
         return sharp;
+      }
     }
   }
   return failure;
@@ -238,9 +243,10 @@ void Characterize(CaseRunner& runner, Reduction& reduction, double seconds) {
   } else if (const std::string passes = NearestPasses(runner, failure, deadline); !passes.empty()) {
     details.emplace_back("passes", "with " + passes);
   }
-  if (!reduction.finished)
+  if (!reduction.finished) {
     details.emplace_back("note",
                          "the reduction was cut short; 'convcheck reduce' takes it further");
+  }
 }
 
 }  // namespace convcheck

@@ -11,18 +11,20 @@ namespace {
 constexpr int kFlakyTries = 40;
 
 std::vector<Case> CasesOf(const Reproducer& reproducer) {
-  if (reproducer.has_data())
+  if (reproducer.has_data()) {
     return std::vector(FindNote(reproducer.notes, "flaky").empty() ? 1 : kFlakyTries,
                        reproducer.test_case);
+  }
   std::vector<Case> cases;
   const Module& module = reproducer.test_case.module;
   for (const DataKind kind : kDataKindNames.Values()) {
     // Probes and special values are of several sorts, and a small case is cheap.
     const int seeds = InputElements(module) <= 4096 ? 4 : 1;
-    for (int seed = 0; seed < seeds; ++seed)
+    for (int seed = 0; seed < seeds; ++seed) {
       cases.push_back({module,
                        ChooseData(module, kind, seed),
                        {.backward_passes = seed != 1, .runs = kind == DataKind::kReal ? 2 : 1}});
+    }
   }
   return cases;
 }
@@ -32,8 +34,9 @@ std::vector<std::string> Differences(const BackendIdentity& recorded, const Back
   const auto compare = [&](const std::string& what, const std::string& then,
                            const std::string& now) {
     const auto shown = [](const std::string& text) { return text.empty() ? "none" : text; };
-    if (then != now)
+    if (then != now) {
       differences.push_back(absl::StrCat(what, ": recorded ", shown(then), ", here ", shown(now)));
+    }
   };
   compare("backend", recorded.info.name, here.info.name);
   compare("version", recorded.info.version, here.info.version);
@@ -85,8 +88,9 @@ absl::StatusOr<Replay> ReplayOn(CaseRunner& runner, int backend, const BackendId
       }
       if (IsFailure(result.outcome) &&
           (!replay.failure || !SameFailure(recorded.result, replay.failure->result))) {
-        if (!replay.failure || SameFailure(recorded.result, result))
+        if (!replay.failure || SameFailure(recorded.result, result)) {
           replay.failure = {test_case, backend, result};
+        }
       }
     }
     if (replay.failure) break;

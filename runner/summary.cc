@@ -62,13 +62,15 @@ absl::Status FindMissingShards(const std::vector<Summary>& runs,
     if (!runs[i].plan) continue;
     const CampaignPlan& plan = *runs[i].plan;
     std::string backends;
-    for (const BackendTally& tally : runs[i].backends)
+    for (const BackendTally& tally : runs[i].backends) {
       absl::StrAppend(&backends, tally.named ? tally.identity.spec : "",
                       plan.shard_count == 1 ? names[i] : "");
+    }
     const auto [earlier, added] = campaigns[{plan.seed, plan.shard_count, backends}].emplace(
         plan.shard % plan.shard_count, names[i]);
-    if (!added)
+    if (!added) {
       return Invalid(earlier->second, " and ", names[i], " are the same shard of seed ", plan.seed);
+    }
   }
   for (const auto& [campaign, shards] : campaigns) {
     const int64_t count = std::get<1>(campaign);
@@ -107,20 +109,23 @@ void BackendTally::Add(const std::vector<CheckResult>& results, const Features& 
   ++cases[static_cast<size_t>(telling.outcome)];
   if (telling.outcome == Outcome::kPass) coverage.Add(features);
   if (telling.outcome == Outcome::kUnsupported) ++Bounded(unsupported, SymptomOf(telling.message));
-  for (const absl::string_view step : absl::StrSplit(telling.steps, ", ", absl::SkipEmpty()))
+  for (const absl::string_view step : absl::StrSplit(telling.steps, ", ", absl::SkipEmpty())) {
     ++Bounded(steps, std::string(step));
+  }
   for (const CheckResult& result : results) {
-    if (!result.variant.empty())
+    if (!result.variant.empty()) {
       ++Bounded(variants, Printable(result.variant),
                 kMaxVariants)[static_cast<size_t>(result.outcome)];
+    }
     if (!result.contract.empty()) ++Bounded(contracts, result.contract);
   }
 }
 
 void BackendTally::Merge(const BackendTally& other) {
   AddCounts(other.cases, cases);
-  for (const auto& [name, counts] : other.variants)
+  for (const auto& [name, counts] : other.variants) {
     AddCounts(counts, Bounded(variants, name, kMaxVariants));
+  }
   for (const auto map :
        {&BackendTally::unsupported, &BackendTally::contracts, &BackendTally::steps}) {
     for (const auto& [key, count] : other.*map) Bounded(this->*map, key) += count;
@@ -149,22 +154,27 @@ RunVerdict VerdictOf(const Summary& summary) {
   if (summary.state == RunState::kRunning) gaps.emplace_back("the run has not finished");
   if (summary.state == RunState::kInterrupted) gaps.emplace_back("the run was interrupted");
   const std::string but = gaps.empty() ? "" : "; " + absl::StrJoin(gaps, "; ");
-  if (fresh > 0)
+  if (fresh > 0) {
     return {kExitFinding, "FAIL", absl::StrCat(Counted(fresh, "new finding"), tail, but)};
-  if (summary.unplaced_failures > 0)
+  }
+  if (summary.unplaced_failures > 0) {
     return {kExitFinding, "FAIL",
             absl::StrCat(Counted(summary.unplaced_failures, "failure"),
                          " past the limit on findings", tail, but)};
-  if (!gaps.empty())
+  }
+  if (!gaps.empty()) {
     return {kExitBadInput, "INCOMPLETE", absl::StrCat("no new finding", tail, but)};
+  }
 
   for (const BackendTally& tally : summary.backends) {
-    if (tally.named && !tally.CheckedSomething())
+    if (tally.named && !tally.CheckedSomething()) {
       return {kExitUnavailable, "NOTHING CHECKED",
               absl::StrCat(tally.identity.info.name, " checked no value", tail)};
+    }
   }
-  if (std::ranges::none_of(summary.backends, &BackendTally::CheckedSomething))
+  if (std::ranges::none_of(summary.backends, &BackendTally::CheckedSomething)) {
     return {kExitUnavailable, "NOTHING CHECKED", "no value was checked" + tail};
+  }
   const auto only_plans = [](const BackendTally& t) {
     return CountOf(t.cases, Outcome::kPass) + CountOf(t.cases, Outcome::kWrongResult) == 0;
   };

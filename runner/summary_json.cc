@@ -24,8 +24,9 @@ Json CountsToJson(const OutcomeCounts& counts) {
 
 OutcomeCounts CountsFromJson(const Json& json) {
   OutcomeCounts counts = {};
-  for (size_t i = 0; i < counts.size(); ++i)
+  for (size_t i = 0; i < counts.size(); ++i) {
     counts[i] = json.value(kOutcomeNames.spellings[i], int64_t{0});
+  }
   return counts;
 }
 
@@ -37,12 +38,14 @@ Json CoverageToJson(const Coverage& coverage) {
   for (const Feature a : kFeatureNames.Values()) {
     json["features"][kFeatureNames[a]] = coverage.Count(a, a);
     for (const Feature b : kFeatureNames.Values()) {
-      if (a < b && coverage.Count(a, b) != 0)
+      if (a < b && coverage.Count(a, b) != 0) {
         json["pairs"][kFeatureNames[a]][kFeatureNames[b]] = coverage.Count(a, b);
+      }
     }
   }
-  for (const auto& [a, b] : coverage.Holes())
+  for (const auto& [a, b] : coverage.Holes()) {
     json["holes"].push_back(absl::StrCat(kFeatureNames[a], " + ", kFeatureNames[b]));
+  }
   return json;
 }
 
@@ -52,8 +55,9 @@ Coverage CoverageFromJson(const Json& json) {
     coverage.SetCount(a, a, json.at("features").value(kFeatureNames[a], int64_t{0}));
     const Json row = json.at("pairs").value(kFeatureNames[a], Json::object());
     for (const auto& [name, count] : row.items()) {
-      if (const std::optional<Feature> b = kFeatureNames.Find(name))
+      if (const std::optional<Feature> b = kFeatureNames.Find(name)) {
         coverage.SetCount(a, *b, count);
+      }
     }
   }
   return coverage;
@@ -89,8 +93,9 @@ BackendTally TallyFromJson(const Json& json) {
       .contracts = json.at("weaker_contracts"),
       .steps = json.at("on_its_behalf"),
       .coverage = CoverageFromJson(json.at("coverage"))};
-  for (const auto& [name, counts] : json.at("variants").items())
+  for (const auto& [name, counts] : json.at("variants").items()) {
     tally.variants[name] = CountsFromJson(counts);
+  }
   return tally;
 }
 
@@ -117,8 +122,9 @@ absl::StatusOr<Finding> FindingFromJson(const Json& json) {
       ParseReproducer(json.at("reproducer").get<std::string>(), "a finding's reproducer"));
   Finding finding = RecordedFinding(reproducer);
   // The name becomes a file's.
-  if (finding.name.empty() || !std::ranges::all_of(finding.name, absl::ascii_isalnum))
+  if (finding.name.empty() || !std::ranges::all_of(finding.name, absl::ascii_isalnum)) {
     return Invalid("a finding's name must be letters and digits");
+  }
   json.at("variants").get_to(finding.variants);
   finding.waiver = json.at("waiver");
   finding.reproducible = json.at("reproducible");
@@ -144,8 +150,9 @@ absl::StatusOr<CampaignPlan> PlanFromJson(const Json& json) {
                        .variant = json.at("variant")};
   if (!json.at("cases").is_null()) plan.cases = json.at("cases");
   if (!json.at("seconds").is_null()) plan.seconds = json.at("seconds");
-  if (!absl::SimpleAtoi(json.at("seed").get<std::string>(), &plan.seed) || !IsValid(plan))
+  if (!absl::SimpleAtoi(json.at("seed").get<std::string>(), &plan.seed) || !IsValid(plan)) {
     return Invalid("the campaign's seed, shard or sizes are out of range");
+  }
   return plan;
 }
 
@@ -166,8 +173,9 @@ absl::StatusOr<Summary> FromJson(const Json& json) {
       .skipped = json.at("skipped"),
       .unused_waivers = json.at("unused_waivers"),
       .gaps = json.at("gaps")};
-  if (!absl::SimpleHexAtoi(json.at("case_digest").get<std::string>(), &summary.case_digest))
+  if (!absl::SimpleHexAtoi(json.at("case_digest").get<std::string>(), &summary.case_digest)) {
     return Invalid("case_digest is not hexadecimal");
+  }
   if (!json.at("campaign").is_null()) {
     ASSIGN_OR_RETURN(summary.plan, PlanFromJson(json.at("campaign")));
   }
@@ -201,8 +209,9 @@ std::string ToJson(const Summary& summary) {
                {"unused_waivers", summary.unused_waivers},
                {"findings", Json::array()},
                {"backends", Json::array()}};
-  for (const Finding& finding : summary.findings)
+  for (const Finding& finding : summary.findings) {
     json["findings"].push_back(FindingToJson(finding));
+  }
   for (const BackendTally& tally : summary.backends) json["backends"].push_back(TallyToJson(tally));
   return json.dump(1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + "\n";
 }

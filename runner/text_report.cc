@@ -38,10 +38,12 @@ void AppendRow(std::string& out, const std::string& label, const std::string& te
 std::string TopCounts(const std::map<std::string, int64_t>& counts) {
   const auto sorted = MostFrequentFirst(counts);
   std::string text;
-  for (size_t i = 0; i < std::min(sorted.size(), kShownItems); ++i)
+  for (size_t i = 0; i < std::min(sorted.size(), kShownItems); ++i) {
     absl::StrAppend(&text, Grouped(sorted[i].second), ": ", sorted[i].first, "\n");
-  if (sorted.size() > kShownItems)
+  }
+  if (sorted.size() > kShownItems) {
     absl::StrAppend(&text, "and ", sorted.size() - kShownItems, " more in the report");
+  }
   return text;
 }
 
@@ -62,16 +64,19 @@ std::string TallyText(const BackendTally& tally, bool generated) {
       absl::StrCat(absl::StrReplaceAll(BackendText(tally.identity), {{"\n", " "}}), "\n");
   AppendRow(out, "cases", CountsText(tally.cases));
   OutcomeCounts runs = {};
-  for (const auto& [name, counts] : tally.variants)
+  for (const auto& [name, counts] : tally.variants) {
     std::ranges::transform(runs, counts, runs.begin(), std::plus());
-  if (tally.variants.size() > 1)
+  }
+  if (tally.variants.size() > 1) {
     AppendRow(
         out, "runs",
         absl::StrCat(CountsText(runs), ", on ", Counted(std::ssize(tally.variants), "variant")));
+  }
   AppendRow(out, "declined", TopCounts(tally.unsupported));
   AppendRow(out, "weaker", TopCounts(tally.contracts));
-  if (generated && CountOf(tally.cases, Outcome::kPass) > 0)
+  if (generated && CountOf(tally.cases, Outcome::kPass) > 0) {
     AppendRow(out, "covered", CoverageText(tally.coverage));
+  }
   return out;
 }
 
@@ -87,8 +92,9 @@ std::vector<std::pair<std::string, int64_t>> MostFrequentFirst(
 std::string CountsText(const OutcomeCounts& counts) {
   std::vector<std::string> parts;
   for (const Outcome outcome : kOutcomeNames.Values()) {
-    if (CountOf(counts, outcome) > 0)
+    if (CountOf(counts, outcome) > 0) {
       parts.push_back(absl::StrCat(Grouped(CountOf(counts, outcome)), " ", kOutcomeNames[outcome]));
+    }
   }
   return parts.empty() ? "none" : absl::StrJoin(parts, ", ");
 }
@@ -106,8 +112,9 @@ std::vector<std::string> Remarks(const Summary& summary) {
   std::vector<std::string> remarks;
   remarks.reserve(summary.skipped.size());
   for (const std::string& skipped : summary.skipped) remarks.push_back("skipped: " + skipped);
-  for (const std::string& waiver : summary.unused_waivers)
+  for (const std::string& waiver : summary.unused_waivers) {
     remarks.push_back("this waiver matched nothing: " + waiver);
+  }
   if (summary.guessed_failures > 0) {
     remarks.push_back(Counted(summary.guessed_failures, "failure") +
                       " went unreduced, and count under the nearest finding");
@@ -129,8 +136,9 @@ std::string FindingText(const Finding& finding, const std::string& path, bool co
     if (key != "map" && key != "also") AppendRow(out, key, value, kShownOutputLines);
   }
   if (!waived) AppendRow(out, "contract", finding.result.contract);
-  if (!waived && !finding.result.steps.empty())
+  if (!waived && !finding.result.steps.empty()) {
     AppendRow(out, "for it", "convcheck " + finding.result.steps);
+  }
   if (finding.failures() > 1) {
     AppendRow(out, "seen",
               absl::StrCat(Counted(finding.failures(), "time"),
@@ -154,8 +162,9 @@ std::string SummaryText(const Summary& summary, const std::string& folder, bool 
                     color),
         "\n");
   }
-  for (const BackendTally& tally : summary.backends)
+  for (const BackendTally& tally : summary.backends) {
     out += TallyText(tally, summary.command != "replay");
+  }
   for (const std::string& remark : Remarks(summary)) absl::StrAppend(&out, Printable(remark), "\n");
   if (!folder.empty()) absl::StrAppend(&out, "report: ", Printable(folder), "/report.html\n");
   const RunVerdict verdict = VerdictOf(summary);
@@ -175,13 +184,15 @@ std::string GithubAnnotations(const Summary& summary) {
                     "\n");
   };
   for (const Finding& finding : summary.findings) {
-    if (finding.waiver.empty())
+    if (finding.waiver.empty()) {
       annotate("error", "convcheck finding " + finding.name,
                absl::StrCat(Headline(finding), "\n", DescribeCase(finding.test_case)));
+    }
   }
   for (const std::string& gap : summary.gaps) annotate("error", "convcheck is incomplete", gap);
-  for (const std::string& waiver : summary.unused_waivers)
+  for (const std::string& waiver : summary.unused_waivers) {
     annotate("warning", "convcheck waiver matched nothing", waiver);
+  }
   return out;
 }
 

@@ -143,8 +143,9 @@ bool Triage::Explains(CaseRunner& runner, const Known& known, const Failure& fai
   const auto cached = [&](uint64_t what, const auto& fails) {
     const uint64_t key = Mix(Mix(known.position, HashText(failure.result.variant)), what);
     std::unique_lock lock(mutex_);
-    if (const auto found = projections_.find(key); found != projections_.end())
+    if (const auto found = projections_.find(key); found != projections_.end()) {
       return found->second;
+    }
     lock.unlock();
     const bool result = fails();
     lock.lock();
@@ -177,8 +178,9 @@ int Triage::FindSameCause(CaseRunner& runner, const Reduction& reduction, bool p
     const bool same_symptom = SameFailure(failure.result, finding.result);
     const bool flaky = !FindNote(finding.result.details, "flaky").empty();
     // Of a failure that never came back, only the symptom is known.
-    if (!reduction.reproducible || !finding.reproducible)
+    if (!reduction.reproducible || !finding.reproducible) {
       return same_symptom && !reduction.reproducible && flaky;
+    }
     // Lost precision can look gross: in 16 bits, after cancellation, or at the ends of a range.
     if (particular_data && FindNote(finding.result.details, "data") == kSomeData &&
         SameTypes(finding.test_case, failure.test_case) &&
@@ -244,8 +246,9 @@ Triage::Placement Triage::Place(CaseRunner& runner, const Failure& failure,
     const double budget =
         kInitialBudget[likeness] + kBudgetPerCase[likeness] * static_cast<double>(cases_run);
     if (full && likeness != kExplained) return {};
-    if (may_skip && (full || static_cast<double>(wasted_checks_[likeness]) >= budget))
+    if (may_skip && (full || static_cast<double>(wasted_checks_[likeness]) >= budget)) {
       return {.finding = (*nearest)->position, .guessed = likeness != kExplained};
+    }
   }
 
   // A smaller or plainer case may wake a known fault that this one lacks, and then lose its own.

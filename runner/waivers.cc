@@ -62,8 +62,9 @@ absl::StatusOr<bool> Holds(absl::string_view term, const Features& features, con
   const size_t sign = term.find_first_of("<=>");
   if (sign == absl::string_view::npos) {
     const bool negated = absl::ConsumePrefix(&term, "!");
-    if (const std::optional<Feature> feature = kFeatureNames.Find(term))
+    if (const std::optional<Feature> feature = kFeatureNames.Find(term)) {
       return Has(features, *feature) != negated;
+    }
     return Invalid("'", Printable(term), "' is not a feature: they are ", kFeatureNames.List());
   }
   const std::optional<Size> size = kSizeNames.Find(term.substr(0, sign));
@@ -90,8 +91,9 @@ absl::Status SetField(const Source& source, absl::string_view key, absl::string_
   } else if (key == "case") {
     for (const absl::string_view term :
          absl::StrSplit(value, absl::ByAnyChar(" \t,"), absl::SkipEmpty())) {
-      if (const absl::Status status = Holds(term, {}, {}).status(); !status.ok())
+      if (const absl::Status status = Holds(term, {}, {}).status(); !status.ok()) {
         return source.ErrorAt(term, status.message());
+      }
       waiver.case_terms.emplace_back(term);
     }
   } else if (std::ranges::count(kPatternKeys, key) > 0) {
@@ -140,8 +142,9 @@ absl::StatusOr<std::vector<Waiver>> ParseWaivers(absl::string_view text,
       continue;
     }
     const size_t sign = line.find('=');
-    if (sign == absl::string_view::npos)
+    if (sign == absl::string_view::npos) {
       return source.ErrorAt(line, "expected '[waiver]' or 'key = value'");
+    }
     const absl::string_view key = absl::StripAsciiWhitespace(line.substr(0, sign));
     const absl::string_view value = absl::StripAsciiWhitespace(line.substr(sign + 1));
     if (key == "format") {
@@ -150,16 +153,18 @@ absl::StatusOr<std::vector<Waiver>> ParseWaivers(absl::string_view text,
                                                 kWaiverVersion, " only: use a newer one"));
     }
     if (waivers.empty()) return source.ErrorAt(line, "expected '[waiver]' before this line");
-    if (!keys.insert(key).second)
+    if (!keys.insert(key).second) {
       return source.ErrorAt(key,
                             absl::StrCat(key, " is given twice: is a '[waiver]' line missing?"));
+    }
     RETURN_IF_ERROR(SetField(source, key, value, waivers.back()));
   }
   for (const Waiver& waiver : waivers) {
     if (waiver.reason.empty()) return Invalid(waiver.location, ":1: the waiver needs a reason");
-    if (waiver.patterns.empty() && waiver.case_terms.empty())
+    if (waiver.patterns.empty() && waiver.case_terms.empty()) {
       return Invalid(waiver.location,
                      ":1: the waiver has no condition, and would waive everything");
+    }
   }
   return waivers;
 }
@@ -189,8 +194,9 @@ bool Matches(const Waiver& waiver, const Finding& finding, const std::string& va
   for (const auto& entry : waiver.patterns) {
     const auto [first, last] = texts.equal_range(entry.first);
     if (std::none_of(first, last,
-                     [&](const auto& text) { return Glob(entry.second, text.second); }))
+                     [&](const auto& text) { return Glob(entry.second, text.second); })) {
       return false;
+    }
   }
   const Features features = FeaturesOf(finding.test_case);
   const auto named = [&](const std::string& term) {
@@ -223,8 +229,9 @@ std::vector<std::string> ApplyWaivers(const std::vector<Waiver>& waivers,
   }
   std::vector<std::string> unused;
   for (const Waiver& waiver : waivers) {
-    if (!used.contains(&waiver))
+    if (!used.contains(&waiver)) {
       unused.push_back(absl::StrCat(Printable(waiver.location), " (", waiver.reason, ")"));
+    }
   }
   return unused;
 }
@@ -238,8 +245,9 @@ std::string SuggestWaiver(const Finding& finding) {
   field("version", PatternFor(finding.backend.info.version));
   std::vector<std::string> variants;
   for (const auto& [variant, count] : finding.variants) variants.push_back(PatternFor(variant));
-  if (variants.size() <= 4 && !finding.variants.contains("default"))
+  if (variants.size() <= 4 && !finding.variants.contains("default")) {
     field("variant", absl::StrJoin(variants, " | "));
+  }
   field("outcome", kOutcomeNames[finding.result.outcome]);
   field("message", PatternFor(finding.result.symptom));
 

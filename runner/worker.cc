@@ -22,8 +22,9 @@ constexpr const char* kOutOfMemory = "out of memory";
 // Roughly what convcheck itself holds in the worker: tensors, sums and bounds.
 int64_t ReferenceBytes(const Module& module) {
   int64_t elements = 0;
-  for (const Instruction& instruction : module.entry.instructions)
+  for (const Instruction& instruction : module.entry.instructions) {
     elements += instruction.shape.size();
+  }
   return 128 * elements;
 }
 
@@ -43,8 +44,9 @@ std::string FailedAssertion(const std::string& output) {
 void AttachOutput(const std::string& output, CheckResult& result) {
   if (output.empty()) return;
   result.details.emplace_back("output", output);
-  if (result.outcome == Outcome::kCrash && result.symptom == "SIGABRT")
+  if (result.outcome == Outcome::kCrash && result.symptom == "SIGABRT") {
     result.symptom += Printable(FailedAssertion(output));
+  }
 }
 
 CheckResult DeathResult(End end, const Activity& activity, double timeout, int64_t memory_bytes) {
@@ -135,8 +137,9 @@ absl::Status Worker::Attempt(CheckMessage& message, double timeout, CaseResults&
   if (end == End::kReplied) {
     for (size_t i = 0; i < results.size(); ++i) {
       for (CheckResult& result : reply.results[i]) {
-        if (IsFailure(result.outcome) && result.outcome != Outcome::kWrongResult)
+        if (IsFailure(result.outcome) && result.outcome != Outcome::kWrongResult) {
           AttachOutput(process_->LastOutput(), result);
+        }
         results[i].push_back(std::move(result));
       }
     }
@@ -152,8 +155,9 @@ absl::Status Worker::Attempt(CheckMessage& message, double timeout, CaseResults&
   if (end == End::kOutOfMemory && !was_fresh) return absl::OkStatus();
   if (end != End::kReplied) {
     const Activity& activity = spent->activity();
-    if (activity.backend < 0)
+    if (activity.backend < 0) {
       return absl::InternalError("a worker died before any backend ran: " + spent->LastOutput());
+    }
     // The last to run may be of an earlier case, and not asked for now.
     culprit = message.backends.contains(activity.backend) ? activity.backend
                                                           : message.backends.begin()->first;

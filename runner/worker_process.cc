@@ -31,8 +31,9 @@ absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(const std::s
   ASSIGN_OR_RETURN(auto output, MakePipe());
   const Descriptor nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
   const Descriptor memory(memfd_create("activity", MFD_CLOEXEC));
-  if (ftruncate(memory.get(), sizeof(Activity)) == 0)
+  if (ftruncate(memory.get(), sizeof(Activity)) == 0) {
     process->activity_ = MapActivity(memory.get());
+  }
   if (process->activity_ == nullptr) return SystemError("cannot share memory with a worker");
   process->activity_->backend = -1;
   ASSIGN_OR_RETURN(process->keeper_, Spawn({program, "worker"},
@@ -101,8 +102,10 @@ WorkerProcess::End WorkerProcess::Await(const Limits& limits, std::string& reply
       continue;
     }
     const double since = activity_->since;
-    if ((since != 0 && now - since > limits.backend_seconds) || now - start > limits.total_seconds)
+    if ((since != 0 && now - since > limits.backend_seconds) ||
+        now - start > limits.total_seconds) {
       return End::kTimedOut;
+    }
   }
   return End::kReplied;
 }

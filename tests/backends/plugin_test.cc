@@ -79,9 +79,10 @@ TEST(Plugin, GetsOnlyWhatItDeclaresAndStillPasses) {
                       problem->w->strides[1] == 1 && problem->batch_groups == 1);
           EXPECT_TRUE(problem->scale == 1 && problem->side == nullptr && problem->activation == 0);
           EXPECT_EQ(reinterpret_cast<uintptr_t>(buffers->y) % 256, problem->alignment % 256);
-          for (const zoo::Axis& a : job.axes)
+          for (const zoo::Axis& a : job.axes) {
             EXPECT_TRUE(a.stride * a.input_dilation * a.kernel_dilation == 1 && a.low == 0 &&
                         a.high == 0 && !a.reversed);
+          }
           return zoo_run(context, problem, variant, buffers);
         };
       })));
@@ -95,8 +96,9 @@ TEST(Plugin, GetsOnlyWhatItDeclaresAndStillPasses) {
 }
 
 TEST(Registry, OnlySpecsThatRunNothingOfTheirOwnAreBuiltIn) {
-  for (const char* spec : {"naive", "cudnn-plan", "group-converter:F3+cudnn", "lowering"})
+  for (const char* spec : {"naive", "cudnn-plan", "group-converter:F3+cudnn", "lowering"}) {
     EXPECT_TRUE(IsBuiltIn(spec)) << spec;
+  }
   for (const char* spec : {"exec:x", "plugin:x", "rewrite:x", "rewrite:x+naive",
                            "group-converter+exec:x", "lowering+group-converter+plugin:x", ""}) {
     EXPECT_FALSE(IsBuiltIn(spec)) << spec;
@@ -121,8 +123,9 @@ TEST(CudnnPlan, NearlyEveryFloatCaseReachesAPlan) {
   for (int index = 0; cases < 3000; ++index) {
     const Case test_case = GenerateCase(1, index);
     if (!IsFloat(test_case.module.entry[0].shape.type) ||
-        Has(FeaturesOf(test_case), Feature::kEmpty))
+        Has(FeaturesOf(test_case), Feature::kEmpty)) {
       continue;
+    }
     const std::vector<CheckResult> results =
         Checker(test_case).Check(*backend, {.variant = "eng0"});
     ++cases;

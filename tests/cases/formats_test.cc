@@ -13,8 +13,9 @@ TEST(Recipe, ValuesAreFrozen) {
   std::string hashes;
   for (const Pattern pattern : kPatternNames.Values()) {
     std::string bytes;
-    for (const ElementType type : kTypeNames.Values())
+    for (const ElementType type : kTypeNames.Values()) {
       bytes += EncodeNpy(MakeTensor({pattern, 7, 5, 2}, type, {200}));
+    }
     absl::StrAppend(&hashes, absl::Hex(HashText(bytes) >> 40), " ");
   }
   EXPECT_EQ(hashes, "40c085 d783e1 322e1e 8be6e0 a70c93 5370fe 56726f f09aef ");

@@ -29,11 +29,13 @@ std::vector<Site> ListSites(const Job& job) {
         Tap tap = job.CorrectTap(axis, p, k);
         if (job.edit_tap) job.edit_tap(d, p, k, tap);
         const bool inside = tap.x >= 0 && tap.x < axis.input;
-        if (tap.w < 0 || tap.w >= axis.kernel || (!inside && !job.arithmetic.multiplies_padding))
+        if (tap.w < 0 || tap.w >= axis.kernel || (!inside && !job.arithmetic.multiplies_padding)) {
           continue;
-        for (const Site& s : sites)
+        }
+        for (const Site& s : sites) {
           longer.push_back({inside && s.x >= 0 ? s.x * axis.input + tap.x : -1,
                             s.w * axis.kernel + tap.w, s.y * axis.output + p});
+        }
       }
     }
     sites = std::move(longer);
@@ -59,8 +61,9 @@ void ForEachTerm(const Job& job, const std::vector<Site>& sites, const Visit& vi
       if (job.edit_channel) job.edit_channel(n, o, i, c);
       const auto within = [](int64_t value, int64_t size) { return value >= 0 && value < size; };
       if (!within(c.batch, p.x->dims[0]) || !within(c.feature, p.x->dims[1]) ||
-          !within(c.kernel_output, features) || !within(c.kernel_input, job.inputs))
+          !within(c.kernel_output, features) || !within(c.kernel_input, job.inputs)) {
         continue;
+      }
       for (const Site& site : sites) {
         const int64_t x = (c.batch * p.x->dims[1] + c.feature) * x_size + site.x;
         const int64_t w = (c.kernel_output * job.inputs + c.kernel_input) * w_size + site.w;
@@ -98,12 +101,14 @@ class FloatSums {
         return half == 0 ? InOrder(terms, start)
                          : Round(Sum(terms.first(half), start) + Sum(terms.subspan(half), 0));
       case Order::kSplit:
-        for (size_t at = 0; at < terms.size(); at += 7)
+        for (size_t at = 0; at < terms.size(); at += 7) {
           start = Round(start + InOrder(Block(terms, at, 7), 0));
+        }
         return start;
       case Order::kMatrixUnit:
-        for (size_t at = 0; at < terms.size(); at += 4)
+        for (size_t at = 0; at < terms.size(); at += 4) {
           start = AlignedSum(Block(terms, at, 4), start);
+        }
         return start;
       default:
         return InOrder(terms, start);
@@ -131,8 +136,9 @@ class FloatSums {
   double AlignedSum(Terms terms, double start) const {
     double largest = std::abs(start);
     for (const Term& term : terms) largest = std::max(largest, std::abs(term.a * term.b));
-    if (format_ == kF64Format || !(largest > 0 && largest <= format_.Largest()))
+    if (format_ == kF64Format || !(largest > 0 && largest <= format_.Largest())) {
       return InOrder(terms, start);
+    }
     const int place = std::ilogb(largest) + 1 - format_.significand_bits;
     double sum = std::trunc(std::ldexp(start, -place));
     for (const Term& term : terms) sum += std::trunc(std::ldexp(term.a * term.b, -place));
@@ -153,8 +159,9 @@ double IntegerSum(const Job& job, Terms terms, ElementType type) {
     }
     sum += product;
   }
-  if (job.arithmetic.integers_through_f32)
+  if (job.arithmetic.integers_through_f32) {
     return ConvertTo(type, kF32Format.Round(static_cast<double>(sum)));
+  }
   return job.arithmetic.saturates ? ConvertTo(type, static_cast<double>(sum))
                                   : WrapTo(type, static_cast<int64_t>(sum));
 }
@@ -166,8 +173,9 @@ void FlushOperands(Job& job) {
                               {&job.bias, job.y_type},
                               {&job.side, job.y_type}}) {
     if (!IsFloat(type)) continue;
-    for (double& value : *values)
+    for (double& value : *values) {
       value = std::abs(value) < FormatOf(type).SmallestNormal() ? 0 : value;
+    }
   }
 }
 

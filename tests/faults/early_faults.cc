@@ -39,8 +39,9 @@ std::vector<Fault> WindowFaults() {
          std::swap(a.input_dilation, a.kernel_dilation);
        })},
       {"hole-test-missing", {InputDilated}, EachTap([](const Axis& a, I p, I k, Tap& t) {
-         if (const I at = p * a.stride + k * a.kernel_dilation - a.low; at >= 0)
+         if (const I at = p * a.stride + k * a.kernel_dilation - a.low; at >= 0) {
            t.x = at / a.input_dilation;
+         }
        })},
       {"reversal-ignored", {Reversed}, EachAxis([](Axis& a) { a.reversed = false; })},
       {"one-reversal-flips-all", {Reversed}, EachAxis([](Axis& a) { a.reversed = true; })},
@@ -142,8 +143,9 @@ std::vector<Fault> NumberFaults() {
        [](Job& j) {
          j.before_store = [&j] {
            std::vector<double>& r = j.result();
-           if (std::ranges::any_of(r, [](double v) { return std::isnan(v); }))
+           if (std::ranges::any_of(r, [](double v) { return std::isnan(v); })) {
              r.front() = r.back() = std::nan("");
+           }
          };
        }},
       {"unordered-atomics",
@@ -160,9 +162,10 @@ std::vector<Fault> FusionFaults() {
       {"bias-read-as-f32",
        {Fused, [](const Job& j) { return j.y_type == kF16 || j.y_type == kF64; }},
        [](Job& j) {
-         for (size_t i = 0; i < j.bias.size(); ++i)
+         for (size_t i = 0; i < j.bias.size(); ++i) {
            j.bias[i] = LoadElement(
                kF32, static_cast<const char*>(j.buffers->bias) + 4 * std::min<size_t>(i, 256));
+         }
        }},
       {"bias-along-wrong-axis",
        {Fused},
@@ -208,9 +211,10 @@ std::vector<Fault> MemoryFaults() {
        {Layout(CONVCHECK_CHANNELS_LAST),
         [](const Job& j) { return j.pass != CONVCHECK_BACKWARD_FILTER; }},
        [](Job& j) {
-         for (size_t i = 0; i < j.w.size(); ++i)
+         for (size_t i = 0; i < j.w.size(); ++i) {
            j.w[i] = LoadElement(j.w_type,
                                 static_cast<const char*>(j.buffers->w) + i * ByteWidth(j.w_type));
+         }
        }},
       {"adds-to-stale-output",
        {},
@@ -265,8 +269,9 @@ const std::vector<Fault>& EarlyFaults() {
   static const std::vector<Fault> faults = [] {
     std::vector<Fault> all;
     for (const auto& part :
-         {WindowFaults(), GroupFaults(), NumberFaults(), FusionFaults(), MemoryFaults()})
+         {WindowFaults(), GroupFaults(), NumberFaults(), FusionFaults(), MemoryFaults()}) {
       all.insert(all.end(), part.begin(), part.end());
+    }
     return all;
   }();
   return faults;

@@ -140,8 +140,9 @@ void Job::Store() {
     } else if (!IsFloat(type)) {
       value = std::nearbyint(value);
     }
-    if (arithmetic.flushes && IsFloat(type) && std::abs(value) < FormatOf(type).SmallestNormal())
+    if (arithmetic.flushes && IsFloat(type) && std::abs(value) < FormatOf(type).SmallestNormal()) {
       value = 0;
+    }
     StoreElement(type, value, static_cast<char*>(result_buffer()) + at);
   });
   if (after_store) after_store();

@@ -260,8 +260,9 @@ std::vector<Fault> MemoryFaults() {
        {PassIs(CONVCHECK_BACKWARD_FILTER), Halves, Pointwise},
        BeforeStore([](Job& j) {
          const size_t count = std::min<size_t>(j.w.size(), j.buffers->workspace_bytes / 4);
-         for (size_t i = 0; i < count; ++i)
+         for (size_t i = 0; i < count; ++i) {
            j.w[i] += LoadElement(kF32, static_cast<const char*>(j.buffers->workspace) + 4 * i);
+         }
        })},
       {"col2im-scatters-before-start",
        {PassIs(CONVCHECK_BACKWARD_INPUT), Layout(CONVCHECK_CHANNELS_FIRST),
@@ -346,8 +347,9 @@ std::vector<Fault> NanFaults() {
          const size_t image = j.y.size() / j.batch;
          for (size_t at = 0; at + image < j.y.size(); ++at) {
            if (at / image % 2 == 0 && (std::isnan(j.y[at]) || std::isnan(j.y[at + image])) &&
-               IsFloat(j.y_type))
+               IsFloat(j.y_type)) {
              j.y[at] = j.y[at + image] = std::nan("");
+           }
          }
        })},
   };
@@ -360,8 +362,9 @@ const std::vector<Fault>& LateFaults() {
     std::vector<Fault> all;
     for (const auto& part :
          {WindowFaults(), FusionFaults(), GroupFaults(), AlgorithmFaults(), TypeFaults(),
-          LayoutFaults(), MemoryFaults(), RaceFaults(), NanFaults()})
+          LayoutFaults(), MemoryFaults(), RaceFaults(), NanFaults()}) {
       all.insert(all.end(), part.begin(), part.end());
+    }
     return all;
   }();
   return faults;

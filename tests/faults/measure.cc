@@ -22,8 +22,9 @@ std::unique_ptr<Backend> FaultyRewrites(const std::set<std::string>& skip) {
     std::vector<Rewritten> results;
     for (const RewriteFault& fault : RewriteFaults()) {
       if (skip.contains(fault.name) || (!only.empty() && only != fault.name)) continue;
-      if (std::optional<Rewritten> result = fault.apply(module))
+      if (std::optional<Rewritten> result = fault.apply(module)) {
         results.emplace_back(*std::move(result)).name = fault.name;
+      }
     }
     return absl::StatusOr<std::vector<Rewritten>>(std::move(results));
   };
@@ -63,16 +64,18 @@ Case BaselineCase(uint64_t seed, int64_t index) {
       continue;
     }
     Case test_case = {.module = BuildModule(spec)};
-    for (size_t i = 0; i < spec.Roles().size(); ++i)
+    for (size_t i = 0; i < spec.Roles().size(); ++i) {
       test_case.data.emplace_back(Recipe{Pattern::kUniform, draw.Bits(), 128});
+    }
     return test_case;
   }
 }
 
 bool WithinTolerance(const Tensor& result, const Tensor& expected) {
   for (int64_t i = 0; i < result.size(); ++i) {
-    if (!(std::abs(result.Get(i) - expected.Get(i)) <= 0.01 + 0.01 * std::abs(expected.Get(i))))
+    if (!(std::abs(result.Get(i) - expected.Get(i)) <= 0.01 + 0.01 * std::abs(expected.Get(i)))) {
       return false;
+    }
   }
   return true;
 }
@@ -95,8 +98,9 @@ std::vector<std::string> BaselineFailures(const Case& test_case, Backend& backen
   };
   for (const Variant& variant : variants(backend)) {
     if (!skip.contains(variant.name) && !passes(variant) &&
-        std::ranges::all_of(variants(correct), passes))
+        std::ranges::all_of(variants(correct), passes)) {
       failures.push_back(variant.name);
+    }
   }
   return failures;
 }
@@ -106,12 +110,14 @@ std::vector<std::string> BaselineFailures(const Case& test_case, Backend& backen
 std::vector<ZooEntry> AllFaults() {
   std::vector<ZooEntry> entries;
   for (const bool late : {false, true}) {
-    for (const Fault& fault : late ? LateFaults() : EarlyFaults())
+    for (const Fault& fault : late ? LateFaults() : EarlyFaults()) {
       entries.push_back({fault.name, fault.conditions.size() >= 3, late});
+    }
   }
   for (const RewriteFault& fault : RewriteFaults()) entries.push_back({fault.name});
-  for (const IrFault& fault : IrFaults())
+  for (const IrFault& fault : IrFaults()) {
     entries.push_back({.name = fault.name, .has_case = false});
+  }
   return entries;
 }
 
@@ -141,8 +147,9 @@ std::map<std::string, int64_t> CasesToFind(Method method, uint64_t seed, int64_t
       }
     }
     for (const IrFault& fault : IrFaults()) {
-      if (!found.contains(fault.name) && !fault.property_holds(test_case.module))
+      if (!found.contains(fault.name) && !fault.property_holds(test_case.module)) {
         record(fault.name);
+      }
     }
   }
   return found;
@@ -177,9 +184,10 @@ StyleCounts RunStyles(uint64_t seed, int64_t cases, int per_case) {
     for (const CheckResult& result : Checker(test_case).Check(*backend, options)) {
       ++counts.by_style[result.variant][static_cast<size_t>(result.outcome)];
       if (result.contract.empty()) ++counts.default_contract[static_cast<size_t>(result.outcome)];
-      if (IsFailure(result.outcome))
+      if (IsFailure(result.outcome)) {
         counts.false_alarms.push_back(absl::StrCat(result.variant, " on seed ", seed, ", case ",
                                                    index, ": ", result.message));
+      }
     }
   }
   return counts;
@@ -196,8 +204,9 @@ std::vector<std::string> RareKernelFaults(const std::string& common) {
     Checker checker(test_case);
     if (IsFailure(checker.Check(*with_common).at(0).outcome)) continue;
     for (const CheckResult& result : checker.Check(*backend, options)) {
-      if (IsFailure(result.outcome) && ++failures[result.variant] > kSample / 10)
+      if (IsFailure(result.outcome) && ++failures[result.variant] > kSample / 10) {
         options.skip.insert(result.variant);
+      }
     }
   }
   std::vector<std::string> rare;
@@ -219,16 +228,18 @@ Distinctness FuzzTogether(const std::vector<std::string>& faults, uint64_t seed,
     const std::unique_ptr<Backend> alone = convcheck::OpenZoo({{"faults", fault}});
     for (size_t i = 0; i < suspects.size(); ++i) {
       const Finding& finding = summary.findings[i];
-      if (Checker(finding.test_case).Check(*alone).at(0).outcome == finding.result.outcome)
+      if (Checker(finding.test_case).Check(*alone).at(0).outcome == finding.result.outcome) {
         suspects[i].push_back(fault);
+      }
     }
   }
   // A case that shows several faults counts for one only: that with the fewest findings so far.
   std::ranges::sort(suspects, {}, &std::vector<std::string>::size);
   for (const std::vector<std::string>& names : suspects) {
-    if (!names.empty())
+    if (!names.empty()) {
       ++result.by_fault[std::ranges::min(
           names, {}, [&](const std::string& name) { return result.by_fault[name]; })];
+    }
   }
   return result;
 }

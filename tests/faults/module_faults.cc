@@ -109,8 +109,9 @@ Id SplitWithoutTranspose(Builder& b, Instruction conv) {
 
 Id MultiplyByMask(Builder& b, Instruction select) {
   if (b[select.operands[1]].opcode != kConvolution ||
-      b[b[select.operands[0]].operands[0]].shape.type != ElementType::kS32)
+      b[b[select.operands[0]].operands[0]].shape.type != ElementType::kS32) {
     return b.Add(std::move(select));
+  }
   return b.Binary(kMultiply, select.operands[1], b.Convert(select.operands[0], select.shape.type));
 }
 
@@ -202,9 +203,10 @@ const std::vector<IrFault>& IrFaults() {
       {"rewrite-drops-precision",
        [](const Module& m) {
          return KeepsPrecision(m, [](Module& out) {
-           if (ValueOrDie(ConvertAllGroups(out)).changed)
+           if (ValueOrDie(ConvertAllGroups(out)).changed) {
              out = EditEach(out, kConvolution,
                             Changing([](Instruction& conv) { conv.conv.precision = {}; }));
+           }
          });
        }},
       {"changed-flag-cleared",

@@ -33,8 +33,9 @@ Tile Transform(Tile tile, const std::array<Axis, 2>& axes, Line (*transform)(con
 Tile Gather(const double* image, int64_t rows, int64_t columns, int64_t top, int64_t left) {
   Tile tile = {};
   for (int64_t r = std::max<int64_t>(top, 0); r < std::min(top + 4, rows); ++r) {
-    for (int64_t c = std::max<int64_t>(left, 0); c < std::min(left + 4, columns); ++c)
+    for (int64_t c = std::max<int64_t>(left, 0); c < std::min(left + 4, columns); ++c) {
       tile[r - top][c - left] = static_cast<float>(image[r * columns + c]);
+    }
   }
   return tile;
 }
@@ -84,8 +85,9 @@ std::vector<double> WinogradSums(const Job& job) {
       for (int64_t left = 0; left < columns.output; left += width) {
         const Tile tile = OutputTile(job, axes, image / features, image % features, top, left);
         for (int64_t r = top; r < std::min(top + height, rows.output); ++r) {
-          for (int64_t c = left; c < std::min(left + width, columns.output); ++c)
+          for (int64_t c = left; c < std::min(left + width, columns.output); ++c) {
             sums[(image * rows.output + r) * columns.output + c] = tile[r - top][c - left];
+          }
         }
       }
     }

@@ -22,8 +22,9 @@ const convcheck_capabilities& Everything() {
         {CONVCHECK_S8, CONVCHECK_S8, CONVCHECK_F32, CONVCHECK_FUSED}};
     for (convcheck_type x = CONVCHECK_PRED; x <= CONVCHECK_F64; ++x) {
       if (x >= CONVCHECK_F16) list.push_back({x, x, x, kAll});
-      for (convcheck_type y = CONVCHECK_PRED; y <= CONVCHECK_F64; ++y)
+      for (convcheck_type y = CONVCHECK_PRED; y <= CONVCHECK_F64; ++y) {
         list.push_back({x, x, y, CONVCHECK_FORWARD});
+      }
     }
     list.push_back({CONVCHECK_U8, CONVCHECK_S8, CONVCHECK_S32, CONVCHECK_FORWARD});
     return list;
@@ -42,8 +43,9 @@ const convcheck_capabilities& Everything() {
 
 const Fault* FindFault(const std::string& name) {
   for (const std::vector<Fault>* faults : {&EarlyFaults(), &LateFaults(), &Mishaps()}) {
-    if (const auto found = std::ranges::find(*faults, name, &Fault::name); found != faults->end())
+    if (const auto found = std::ranges::find(*faults, name, &Fault::name); found != faults->end()) {
       return &*found;
+    }
   }
   return nullptr;
 }
@@ -66,8 +68,9 @@ convcheck_status ListVariants(void* opaque, const convcheck_problem* problem, co
   };
   if (context.variants.empty()) add("default", wraps);
   for (const Style& style : Styles()) {
-    if (context.variants == "styles" && (!style.applies || style.applies(job)))
+    if (context.variants == "styles" && (!style.applies || style.applies(job))) {
       add(style.name, style.contract);
+    }
   }
   for (const std::vector<Fault>* faults : {&EarlyFaults(), &LateFaults()}) {
     for (const Fault& fault : *faults) {

@@ -19,8 +19,9 @@ TEST(Zoo, EveryFaultIsFoundSoonAndReducesToAFewElements) {
     ASSERT_TRUE(found.contains(fault.name)) << fault.name;
     all.push_back(found.at(fault.name));
     if (fault.narrow) narrow.push_back(all.back());
-    if (fault.has_case && all.size() % 3 == 0)
+    if (fault.has_case && all.size() % 3 == 0) {
       sizes.push_back(ReducedSize(fault.name, 1, all.back() - 1));
+    }
   }
   EXPECT_GE(all.size(), 80);
   EXPECT_GE(narrow.size(), 30);
@@ -39,8 +40,9 @@ TEST(Zoo, CorrectKernelsRaiseNoFalseAlarm) {
   const StyleCounts counts = RunStyles(2, 4000, /*per_case=*/4);
   EXPECT_THAT(counts.false_alarms, IsEmpty());
   EXPECT_GE(counts.by_style.size(), 10);
-  for (const auto& [style, outcomes] : counts.by_style)
+  for (const auto& [style, outcomes] : counts.by_style) {
     EXPECT_GT(CountOf(outcomes, Outcome::kPass), 50) << style;
+  }
   EXPECT_LT(CountOf(counts.default_contract, Outcome::kInconclusive),
             CountOf(counts.default_contract, Outcome::kPass) / 50);
 }
@@ -53,8 +55,9 @@ TEST_P(FiveFaults, GiveOneOrTwoFindingsEach) {
                     "workspace-overrun"},
                    1, 4000);
   EXPECT_LE(result.findings, 8);
-  for (const auto& [fault, findings] : result.by_fault)
+  for (const auto& [fault, findings] : result.by_fault) {
     EXPECT_TRUE(findings == 1 || findings == 2) << fault << ": " << findings;
+  }
 }
 INSTANTIATE_TEST_SUITE_P(Zoo, FiveFaults,
                          ::testing::Values("wrong-with-stride", "wrong-in-f32",

@@ -32,11 +32,13 @@ TEST(Evaluator, MatchesEveryGoldenRowAloneAndAfterEveryRewrite) {
     };
     check("naive", module);
     for (const Strategy strategy : kStrategyNames.Values()) {
-      if (Module converted = module; ValueOrDie(ConvertAllGroups(converted, strategy)).changed)
+      if (Module converted = module; ValueOrDie(ConvertAllGroups(converted, strategy)).changed) {
         check(kStrategyNames[strategy], converted);
+      }
     }
-    if (const absl::StatusOr<Lowered> lowered = Lower(module, CudnnCapabilities()); lowered.ok())
+    if (const absl::StatusOr<Lowered> lowered = Lower(module, CudnnCapabilities()); lowered.ok()) {
       check("lowering", lowered->module);
+    }
   }
   EXPECT_EQ(matched["naive"], 400);
   EXPECT_EQ(matched.size(), 9);

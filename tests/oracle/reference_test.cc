@@ -221,9 +221,10 @@ TEST(Reference, ArithmeticAgreesWithExactRationals) {
     const Pattern pattern = draw.OneOf(
         {Pattern::kSignificands, Pattern::kUniform, Pattern::kCancelling, Pattern::kIntegers});
     std::vector<Tensor> inputs;
-    for (const Id id : module.entry.Parameters())
+    for (const Id id : module.entry.Parameters()) {
       inputs.push_back(MakeTensor({pattern, draw.Bits(), draw.Between(1, 25)}, type,
                                   module.entry[id].shape.dims));
+    }
     mpq_class centre = inputs[3].Get(0);
     mpq_class magnitude = abs(centre);
     for (int64_t i = 0; i < size; ++i) {

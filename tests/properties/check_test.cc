@@ -23,8 +23,9 @@ ConvSpec Spec(ElementType type = ElementType::kF32) {
 CheckResult CheckWith(const std::string& fault, const ConvSpec& spec,
                       const Conditions& conditions = {}, Pattern pattern = Pattern::kIntegers) {
   Case test_case = {.module = BuildModule(spec), .conditions = conditions};
-  for (size_t i = 0; i < spec.Roles().size(); ++i)
+  for (size_t i = 0; i < spec.Roles().size(); ++i) {
     test_case.data.emplace_back(Recipe{pattern, i, 9});
+  }
   return Checker(test_case).Check(*OpenZoo({{"faults", fault}}), {.diagnose = true}).at(0);
 }
 

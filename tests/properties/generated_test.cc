@@ -151,8 +151,9 @@ TEST(Generated, ACaseDependsOnlyOnSeedAndIndex) {
 TEST(Generated, EveryPossiblePairOfFeaturesOccurs) {
   Coverage coverage;
   for (int index = 0; index < 60000; ++index) coverage.Add(FeaturesOf(GenerateCase(1, index)));
-  for (const auto& [a, b] : coverage.Holes())
+  for (const auto& [a, b] : coverage.Holes()) {
     ADD_FAILURE() << "never generated: " << kFeatureNames[a] << " + " << kFeatureNames[b];
+  }
   for (const Feature a : kFeatureNames.Values()) {
     for (const Feature b : kFeatureNames.Values()) {
       EXPECT_TRUE(CanCoincide(a, b) || coverage.Count(a, b) == 0)
@@ -172,8 +173,9 @@ TEST(Shrinker, EveryChainOfShrinksIsValidAndEnds) {
       ASSERT_EQ(ErrorOf(ParseReproducer(text, "f")), "") << text;
       const std::vector<Shrink> shrinks = Shrinks(c, /*real_data=*/index % 2 == 0);
       std::optional<Case> next;
-      for (size_t i = 0; i < shrinks.size() && !next; ++i)
+      for (size_t i = 0; i < shrinks.size() && !next; ++i) {
         next = shrinks[(i + 31 * step + index) % shrinks.size()].make();
+      }
       if (!next) break;
       c = *std::move(next);
     }

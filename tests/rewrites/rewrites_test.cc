@@ -15,8 +15,9 @@ namespace {
 // "convolution(copy(parameter), ...)", down to `depth`.
 std::string Tree(const Computation& computation, Id id, int depth) {
   std::vector<std::string> operands;
-  for (const Id operand : depth > 0 ? computation[id].operands : std::vector<Id>())
+  for (const Id operand : depth > 0 ? computation[id].operands : std::vector<Id>()) {
     operands.push_back(Tree(computation, operand, depth - 1));
+  }
   return absl::StrCat(kOpcodeNames[computation[id].opcode],
                       operands.empty() ? "" : "(" + absl::StrJoin(operands, ", ") + ")");
 }
@@ -73,12 +74,14 @@ TEST(GroupConverter, OptionsChooseTheStrategy) {
     (batches ? spec.conv.batch_group_count : spec.conv.feature_group_count) = 3;
     options.batch_groups_only = batches;
     Module module = BuildModule(spec);
-    if (!ValueOrDie(ConvertGroups(module, options)).changed)
+    if (!ValueOrDie(ConvertGroups(module, options)).changed) {
       return module == BuildModule(spec) ? "unchanged" : "changed in secret";
+    }
     for (const Strategy strategy : kStrategyNames.Values()) {
       if (Module forced = BuildModule(spec);
-          ValueOrDie(ConvertAllGroups(forced, strategy)).changed && forced == module)
+          ValueOrDie(ConvertAllGroups(forced, strategy)).changed && forced == module) {
         return kStrategyNames[strategy];
+      }
     }
     return "unknown";
   };

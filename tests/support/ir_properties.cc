@@ -41,11 +41,13 @@ std::vector<int64_t*> Numbers(Instruction& instruction) {
                      &result.layout, &instruction.dimensions}) {
     for (int64_t& value : *dims) numbers.push_back(&value);
   }
-  for (WindowDimension& w : conv.window)
+  for (WindowDimension& w : conv.window) {
     numbers.insert(numbers.end(), {&w.size, &w.stride, &w.padding_low, &w.padding_high,
                                    &w.lhs_dilation, &w.rhs_dilation});
-  for (PadDimension& p : instruction.padding)
+  }
+  for (PadDimension& p : instruction.padding) {
     numbers.insert(numbers.end(), {&p.low, &p.high, &p.interior});
+  }
   return numbers;
 }
 
@@ -72,9 +74,10 @@ std::vector<Module> SingleChanges(const Module& module, Id id) {
   Instruction original = module.entry[id];
   for (size_t i = 0; i < Numbers(original).size(); ++i) ++*Numbers(fresh())[i];
   for (size_t d = 0; d < original.conv.window.size(); ++d) fresh().conv.window[d].reversal ^= true;
-  for (int i = 0; i < 2; ++i)
+  for (int i = 0; i < 2; ++i) {
     fresh().conv.precision[i] =
         original.conv.precision[i] == Precision::kHigh ? Precision::kDefault : Precision::kHigh;
+  }
   fresh().target += "x";
   fresh().backend_config += " ";
   fresh().shape.type =
