@@ -51,6 +51,7 @@ absl::StatusOr<Summary> Resumed(const Flags& flags, const CampaignPlan& asked,
   }
   CampaignPlan& plan = *summary.plan;
   std::vector<std::string> recorded;
+  recorded.reserve(summary.backends.size());
   for (const BackendTally& tally : summary.backends) recorded.push_back(tally.identity.spec);
   if (options.backends.empty()) {
     if (!std::ranges::all_of(recorded, IsBuiltIn)) {

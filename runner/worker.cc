@@ -1,11 +1,13 @@
 #include "runner/worker.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "base/text.h"
+#include "hlo/cudnn_call.h"
 #include "runner/worker_process.h"
 
 namespace convcheck {
@@ -26,6 +28,20 @@ int64_t ReferenceBytes(const Module& module) {
     elements += instruction.shape.size();
   }
   return 128 * elements;
+}
+
+// Whole seconds on top of the timeout, so that a plain loop over a large case is not a hang.
+double SecondsForSize(const Module& module) {
+  constexpr double kSecondsPerProduct = 2e-7;
+  double products = 0;
+  for (const Instruction& instruction : module.entry.instructions) {
+    const std::optional<ConvView> view = ViewConvolution(module.entry, instruction);
+    if (!view || view->w->size() == 0) continue;
+    const int64_t per_output =
+        view->w->size() / view->w->dims[instruction.conv.labels.kernel[kKernelOutput]];
+    products += static_cast<double>(view->y->size()) * static_cast<double>(per_output);
+  }
+  return std::floor(products * kSecondsPerProduct);
 }
 
 // Failed assertions all abort alike, so their first words tell them apart.
@@ -181,7 +197,8 @@ absl::StatusOr<CaseResults> Worker::Check(const Case& test_case, const CheckRequ
     if (request.backend < 0 || request.backend == i) message.backends[i] = {};
   }
   const double timeout =
-      request.timeout > 0 ? std::min(request.timeout, options_.timeout) : options_.timeout;
+      SecondsForSize(test_case.module) +
+      (request.timeout > 0 ? std::min(request.timeout, options_.timeout) : options_.timeout);
   absl::Status status;
   while (status.ok() && !message.backends.empty()) status = Attempt(message, timeout, results);
 

@@ -156,3 +156,15 @@ def test_overwriting_spares_what_is_being_replayed_and_the_users_own_files():
     path.rename("out/findings/mine.hlo")
     fuzz(*zoo(), "--overwrite")
     assert os.listdir("out/findings") == ["mine.hlo"]
+
+
+def test_a_large_case_is_not_a_hang():
+    Path("large.hlo").write_text("""// convcheck reproducer 1
+// input 0: integers seed=1 limit=3 thinning=1000
+// input 1: integers seed=2 limit=3 thinning=1000
+ENTRY e {
+  x = f32[300,300] parameter(0)
+  w = f32[300,300] parameter(1)
+  y = convolution(x, w), dim_labels=bf_oi->bf
+}""")
+    run("replay", "large.hlo", "--backend", "naive", "--timeout", "1ms")
