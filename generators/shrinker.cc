@@ -48,7 +48,7 @@ bool IsPlain(const Data& data) {
 bool IsWritten(const Data& data) { return std::holds_alternative<Tensor>(data); }
 
 template <typename Edit>
-void Add(std::vector<Shrink>& shrinks, const Shared& base, std::string change, Edit edit,
+void Add(std::vector<Shrink>& shrinks, const Shared& base, std::string change, const Edit& edit,
          Shrink::Stage stage = Shrink::Stage::kStructure) {
   shrinks.push_back({stage, std::move(change), [base, edit]() -> std::optional<Case> {
                        Case smaller = *base;
@@ -92,7 +92,7 @@ void AddRecipeShrinks(std::vector<Shrink>& shrinks, const Shared& base) {
   for (int choice = 0; choice < 2; ++choice) {
     Add(shrinks, base, "", [choice](Case& c) { c.data = PlainData(c.data.size(), choice); });
   }
-  Add(shrinks, base, "", WriteOut);
+  Add(shrinks, base, "", &WriteOut);
 }
 
 // The case of a spec, with the old case's data in the same roles.
@@ -200,7 +200,7 @@ void AddModuleShrinks(std::vector<Shrink>& shrinks, const Shared& base) {
       c.data = PlainData(spec->Roles().size(), 0);
     });
   }
-  Add(shrinks, base, "", Prune);
+  Add(shrinks, base, "", &Prune);
   for (Id id = 0; id < entry.root; ++id) {
     if (entry[id].operands.empty() || entry[id].shape.is_tuple) continue;
     Add(shrinks, base, "", [id](Case& c) {
@@ -210,6 +210,7 @@ void AddModuleShrinks(std::vector<Shrink>& shrinks, const Shared& base) {
   }
   // Constants and masks stay: as parameters they would be larger, and no longer an epilogue.
   std::vector<bool> from_data;
+  from_data.reserve(entry.instructions.size());
   for (const Instruction& instruction : entry.instructions) {
     from_data.push_back(instruction.opcode == Opcode::kParameter ||
                         std::ranges::any_of(instruction.operands, [&](Id id) {
@@ -237,7 +238,7 @@ int Complexity(double value) {
 void AddValueShrinks(std::vector<Shrink>& shrinks, const Shared& base) {
   if (InputElements(base->module) > kMaxWrittenElements) return;
   if (!std::ranges::all_of(base->data, IsWritten)) {
-    return Add(shrinks, base, "", WriteOut, Shrink::Stage::kValues);
+    return Add(shrinks, base, "", &WriteOut, Shrink::Stage::kValues);
   }
   for (size_t parameter = 0; parameter < base->data.size(); ++parameter) {
     const Tensor& tensor = std::get<Tensor>(base->data[parameter]);

@@ -18,7 +18,7 @@ std::string Ranges(const std::set<int64_t>& values) {
   for (auto next = values.begin(); next != values.end();) {
     const int64_t first = *next;
     int64_t last = first;
-    while (++next != values.end() && *next == last + 1) ++last;
+    for (++next; next != values.end() && *next == last + 1; ++next) ++last;
     ranges.push_back(first == last ? absl::StrCat(first) : absl::StrCat(first, "-", last));
     if (ranges.size() == 6 && next != values.end()) {
       return absl::StrCat(absl::StrJoin(ranges, ", "), ", ...");
