@@ -17,6 +17,9 @@ namespace {
 
 // A small case that takes longer than this is taken to hang, until the full timeout confirms it.
 constexpr double kQuickTimeout = 1;
+// A failure that comes this many times running is not flaky. One that is gets more runs, for a
+// rate.
+constexpr int kSureRuns = 12;
 constexpr int kRateRuns = 20;
 
 absl::StatusOr<Retry> Run(CaseRunner& runner, const Failure& failure, const Case& test_case,
@@ -225,7 +228,7 @@ void Characterize(CaseRunner& runner, Reduction& reduction, double seconds) {
   int failures = 0;
   if (failure.result.outcome != Outcome::kHang) {  // Reduce has waited for that already.
     runner.Reset();
-    while (runs < (failures == runs ? 5 : kRateRuns) && (runs == 0 || Now() < deadline)) {
+    while (runs < (failures == runs ? kSureRuns : kRateRuns) && (runs == 0 || Now() < deadline)) {
       CheckResult result;
       const absl::StatusOr<Retry> retry =
           Run(runner, failure, failure.test_case, {.diagnose = failures == 0}, &result);

@@ -244,6 +244,7 @@ std::string SuggestWaiver(const Finding& finding) {
   field("backend", PatternFor(finding.backend.info.name));
   field("version", PatternFor(finding.backend.info.version));
   std::vector<std::string> variants;
+  variants.reserve(finding.variants.size());
   for (const auto& [variant, count] : finding.variants) variants.push_back(PatternFor(variant));
   if (variants.size() <= 4 && !finding.variants.contains("default")) {
     field("variant", absl::StrJoin(variants, " | "));
