@@ -61,4 +61,7 @@ foreach(file IN LISTS cli_tests)
   set_tests_properties("cli/${name}" PROPERTIES COST 30
     ENVIRONMENT "CONVCHECK_BUILD=${PROJECT_BINARY_DIR}"
     SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in")
+  if(name MATCHES "^test_large_")
+    set_tests_properties("cli/${name}" PROPERTIES LABELS large)
+  endif()
 endforeach()
