@@ -20,6 +20,7 @@
 #include "absl/functional/function_ref.h"
 #include "cases/case.h"
 #include "oracle/contract.h"
+#include "rewrites/capabilities.h"
 #include "rewrites/steps.h"
 
 namespace convcheck {
@@ -31,6 +32,8 @@ struct BackendInfo {
   std::string flags;         // Options and environment variables that change results.
   bool declares = false;     // Its capabilities, so that it is given only what it says it can do.
   int64_t engine_count = 0;  // How many values Variant::engine can have, if it says.
+  // If not empty, a case runs only if it can be lowered to one of these. They are not stored.
+  std::vector<Capabilities> capabilities;
 
   // The count follows from the rest, and stored results may lack it.
   bool operator==(const BackendInfo& other) const {

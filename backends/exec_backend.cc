@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "backends/plugin_types.h"
 #include "backends/worker_connection.h"
+#include "conv/conv_hlo.h"
 #include "hlo/printer.h"
 
 namespace convcheck {
@@ -23,13 +25,22 @@ class ModuleWorker : public Backend {
         0) {
       return Unsupported("a worker takes no custom-calls");
     }
+    const std::string hlo = ToString(module);
+    ASSIGN_OR_RETURN(const std::vector<KernelVariant> listed,
+                     connection_->ListVariants({.hlo = hlo}));
     std::vector<Variant> variants;
-    for (const KernelVariant& variant : connection_->greeting().variants) {
-      const auto run = [this, &module, &variant](absl::Span<const Tensor> inputs) {
-        return connection_->Run({.variant = variant.name, .hlo = ToString(module)}, inputs,
-                                module.entry.result_shape());
+    for (const KernelVariant& variant : listed) {
+      const auto run = [this, &module, hlo, name = variant.name](absl::Span<const Tensor> inputs) {
+        return connection_->Run({.variant = name, .hlo = hlo}, inputs, module.entry.result_shape());
       };
-      variants.push_back({.name = variant.name, .contract = variant.contract, .run = run});
+      variants.push_back({.name = variant.name,
+                          .contract = variant.contract,
+                          .run = run,
+                          .engine = variant.engine});
+      const std::optional<ConvMatch> match =
+          variant.may_lose_nan_in != 0 ? MatchConv(module) : std::nullopt;
+      variants.back().contract.may_lose_nan |=
+          match && HasAny(match->conv.post_ops, variant.may_lose_nan_in);
     }
     return variants;
   }
@@ -42,42 +53,34 @@ class ModuleWorker : public Backend {
 class KernelWorker : public KernelLibrary {
  public:
   KernelWorker(std::unique_ptr<WorkerConnection> connection, int64_t memory_bytes)
-      : connection_(std::move(connection)),
-        memory_bytes_(memory_bytes),
-        greeting_(connection_->greeting()),
-        declared_(greeting_.capabilities->declared) {
-    declared_.types = greeting_.capabilities->types.data();
-  }
+      : connection_(std::move(connection)), memory_bytes_(memory_bytes) {}
 
-  const BackendInfo& info() const override { return greeting_.info; }
-  const convcheck_capabilities& declared() const override { return declared_; }
-  const Capabilities& capabilities() const override { return greeting_.capabilities->capabilities; }
+  const BackendInfo& info() const override { return connection_->greeting().info; }
   int64_t memory_bytes() const override { return memory_bytes_; }
 
-  absl::StatusOr<std::vector<KernelVariant>> ListVariants(const Problem&,
-                                                          const std::string&) override {
-    return greeting_.variants;
+  absl::StatusOr<std::vector<KernelVariant>> ListVariants(const Problem& problem,
+                                                          const std::string& only) override {
+    return connection_->ListVariants({.variant = only, .problem = &problem});
   }
 
   absl::StatusOr<Tensor> Run(const Problem& problem, const KernelVariant& variant,
-                             Operands operands) override {
+                             Operands operands, uint64_t plan) override {
     std::vector<Tensor> inputs;
     for (const Role role : problem.operands()) {
       const Tensor& operand = *operands[inputs.size()];
       Tensor& packed = inputs.emplace_back(operand.type(), WorkerShape(problem, role).dims);
+      if (problem.HasGaps(role)) std::ranges::fill(packed.bytes(), kPoison);
       problem.Pack(role, operand, /*feature_block=*/0, packed.bytes().data());
     }
     ASSIGN_OR_RETURN(const Tensor result,
-                     connection_->Run({.variant = variant.name, .problem = &problem}, inputs,
-                                      WorkerShape(problem, problem.result())));
+                     connection_->Run({.variant = variant.name, .problem = &problem, .plan = plan},
+                                      inputs, WorkerShape(problem, problem.result())));
     return problem.Unpack(result.bytes().data(), /*feature_block=*/0);
   }
 
  private:
   std::unique_ptr<WorkerConnection> connection_;
   const int64_t memory_bytes_;
-  const Greeting& greeting_;
-  convcheck_capabilities declared_;
 };
 
 }  // namespace
@@ -85,7 +88,7 @@ class KernelWorker : public KernelLibrary {
 absl::StatusOr<std::unique_ptr<Backend>> StartExecBackend(const std::vector<std::string>& command,
                                                           int64_t memory_bytes) {
   ASSIGN_OR_RETURN(std::unique_ptr<WorkerConnection> connection, WorkerConnection::Start(command));
-  if (!connection->greeting().capabilities)
+  if (connection->greeting().info.capabilities.empty())
     return std::make_unique<ModuleWorker>(std::move(connection));
   return MakeKernelBackend(std::make_unique<KernelWorker>(std::move(connection), memory_bytes));
 }

@@ -28,9 +28,15 @@ uint64_t Mismatch(const uint8_t* a, const uint8_t* b, uint64_t size) {
 }  // namespace
 
 GuardedBuffer::GuardedBuffer(Plugin& plugin, const char* name, Use use, uint64_t size,
-                             uint32_t alignment)
+                             uint32_t alignment, GuardPage guard_page, uint32_t readable_margin)
     : plugin_(plugin), name_(name), use_(use), size_(size) {
-  if (size >= Bytes::kHuge) {
+  if (guard_page != GuardPage::kNone) {
+    const uint64_t page = FencedPages::PageSize();
+    image_ = fenced_.emplace(size + readable_margin + alignment).memory();
+    start_ = guard_page == GuardPage::kBefore
+                 ? page
+                 : (image_.size() - page - readable_margin - size) / alignment * alignment;
+  } else if (size >= Bytes::kHuge) {
     own_ = Bytes(size + kBaseAlignment);
     Adopt(own_, alignment % kBaseAlignment);
   } else {
@@ -91,6 +97,7 @@ absl::StatusOr<void*> GuardedBuffer::Upload() {
   } else if (use_ == Use::kRead) {
     before_.assign(content(), content() + size_);
   }
+  if (fenced_) fenced_->Close();
   return (device_ != nullptr ? device_ : image_.data()) + start_;
 }
 
@@ -117,6 +124,7 @@ absl::Status GuardedBuffer::CompareWithDevice() {
 }
 
 absl::Status GuardedBuffer::Check() {
+  const std::optional<uint64_t> stray = fenced_ ? fenced_->Open() : std::nullopt;
   if (!in_place_) {
     if (use_ == Use::kRead) return CompareWithDevice();
     const convcheck_plugin& functions = plugin_.functions();
@@ -138,7 +146,12 @@ absl::Status GuardedBuffer::Check() {
     const uint64_t same = Mismatch(before_.data(), content(), size_);
     if (same < size_) return Damage(start_ + same);
   }
-  return check_guard(start_ + size_, image_.size());
+  RETURN_IF_ERROR(check_guard(start_ + size_, image_.size()));
+  if (!stray) return absl::OkStatus();
+  return absl::DataLossError(
+      *stray < start_ ? absl::StrCat("read before ", name_, ", at byte -", start_ - *stray)
+                      : absl::StrCat("read past the end of ", name_, ", at byte ", *stray - start_,
+                                     " of ", size_));
 }
 
 }  // namespace convcheck

@@ -6,21 +6,21 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "backends/fenced_pages.h"
 #include "backends/plugin.h"
 #include "base/bytes.h"
 
 namespace convcheck {
-
-// What a result and a workspace hold before a run. As any float it is NaN.
-inline constexpr uint8_t kPoison = 0xff;
 
 class GuardedBuffer {
  public:
   enum class Use { kRead, kWrite };
 
   // The content starts as poison, at an address that is a multiple of `alignment` and, below 256,
-  // of nothing larger.
-  GuardedBuffer(Plugin& plugin, const char* name, Use use, uint64_t size, uint32_t alignment);
+  // of nothing larger. With a guard page, it lies as near to that as its alignment allows, but for
+  // `readable_margin` bytes after it.
+  GuardedBuffer(Plugin& plugin, const char* name, Use use, uint64_t size, uint32_t alignment,
+                GuardPage guard_page = GuardPage::kNone, uint32_t readable_margin = 0);
   // Uses a huge array where it lies, with its margins as guard zones. It must outlive the buffer.
   // One that is to be written is poisoned; one that is to be read, a faulty plugin may yet change.
   GuardedBuffer(Plugin& plugin, const char* name, Use use, const Bytes& lent);
@@ -34,7 +34,8 @@ class GuardedBuffer {
   // Returns the pointer for the plugin.
   absl::StatusOr<void*> Upload();
 
-  // DataLoss if a guard zone changed, or the content of a buffer that is only to be read.
+  // DataLoss if a guard zone changed, or the content of a buffer that is only to be read; or if a
+  // guard page was read.
   absl::Status Check();
 
  private:
@@ -50,10 +51,11 @@ class GuardedBuffer {
   uint64_t size_;
   uint64_t start_ = 0;
   Bytes own_;
-  absl::Span<uint8_t> image_;  // Guard, content, guard.
-  int descriptor_ = -1;        // Of a file that holds the image.
-  uint8_t* device_ = nullptr;  // Null for a plugin without memory hooks.
-  bool in_place_ = true;       // The plugin works on the image itself.
+  std::optional<FencedPages> fenced_;  // In place of own_.
+  absl::Span<uint8_t> image_;          // Guard, content, guard.
+  int descriptor_ = -1;                // Of a file that holds the image.
+  uint8_t* device_ = nullptr;          // Null for a plugin without memory hooks.
+  bool in_place_ = true;               // The plugin works on the image itself.
   // What it then must leave as it is: a copy, or if that would be huge, a hash.
   std::vector<uint8_t> before_;
   uint64_t fingerprint_ = 0;

@@ -4,6 +4,8 @@
 #include <deque>
 
 #include "absl/strings/strip.h"
+#include "backends/plugin_types.h"
+#include "backends/warm_up.h"
 #include "rewrites/lowering.h"
 
 namespace convcheck {
@@ -17,12 +19,24 @@ constexpr const char* kUnfusedPrefix = "unfused:";
 // A lowered module, shared by its variants.
 struct LoweredCase {
   Lowered lowered;
-  std::deque<Problem> calls;  // In the module's order.
-  std::string prefix;         // Of the variants' names.
+  std::optional<Capabilities> reduced;  // If it was lowered to fewer than the library declares.
+  std::deque<Problem> calls;            // In the module's order.
+  std::string prefix;                   // Of the variants' names.
 };
 
 Variants List(const std::shared_ptr<const LoweredCase>& program, const std::string& only,
               KernelLibrary& library);
+
+absl::StatusOr<Tensor> RunCall(KernelLibrary& library, const Problem& problem,
+                               const KernelVariant& variant, Operands operands) {
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const Role role = problem.operands()[i];
+    if (!problem.capabilities().TakesValues(role, *operands[i])) {
+      return Unsupported("the backend declares a narrower range for ", kTensorNames[role]);
+    }
+  }
+  return RunAfterWarmUp(library, problem, variant, operands);
+}
 
 // The variant that runs every call under one name. Nothing if a call lacks that name.
 std::optional<Variant> Combine(const std::shared_ptr<const LoweredCase>& program,
@@ -38,6 +52,8 @@ std::optional<Variant> Combine(const std::shared_ptr<const LoweredCase>& program
     const auto found = std::ranges::find(offered, first.name, &KernelVariant::name);
     if (found == offered.end()) return std::nullopt;
     variant.contract = Weakest(variant.contract, found->contract);
+    variant.contract.may_lose_nan |=
+        HasAny(program->calls[choices.size()].call().post_ops, found->may_lose_nan_in);
     variant.compiles |= found->compiles;
     choices.push_back(*found);
   }
@@ -51,7 +67,7 @@ std::optional<Variant> Combine(const std::shared_ptr<const LoweredCase>& program
     size_t next = 0;
     return Evaluate(program->lowered.module, inputs, [&](const Instruction&, Operands operands) {
       ++next;
-      return library.Run(program->calls[next - 1], choices[next - 1], operands);
+      return RunCall(library, program->calls[next - 1], choices[next - 1], operands);
     });
   };
   return variant;
@@ -91,22 +107,22 @@ class KernelBackend : public Backend {
 
   Variants ListVariants(const Module& module, const Conditions& conditions,
                         const std::string& only) override {
-    const Capabilities& capabilities = library_->capabilities();
-    ASSIGN_OR_RETURN(const auto fused, Prepare(module, conditions, capabilities));
-    const bool partial = std::ranges::any_of(fused->calls, [&](const Problem& call) {
-      return (call.described().activation & library_->declared().partial_activations) != 0;
-    });
-    if (!partial) return List(fused, only, *library_);
+    const std::vector<Capabilities>& choices = library_->info().capabilities;
+    const auto fused = std::make_shared<LoweredCase>();
+    ASSIGN_OR_RETURN(fused->lowered, LowerToBest(module, choices, conditions.backward_passes));
+    const Capabilities& capabilities = choices[fused->lowered.choice];
+    RETURN_IF_ERROR(Describe(capabilities, conditions, *fused));
+    const auto is_partial = [&](PostOpKind kind) {
+      return std::ranges::any_of(fused->lowered.calls,
+                                 [&](const Conv& call) { return call.post_ops.Has(kind); });
+    };
+    if (std::ranges::none_of(capabilities.partial_activations, is_partial))
+      return List(fused, only, *library_);
 
-    Capabilities fewer = capabilities;
-    for (const PostOpInfo& activation : Activations()) {
-      if ((activation.abi & library_->declared().partial_activations) != 0)
-        fewer.post_ops.erase(activation.kind);
-    }
     // This fails for a module that came with the fused call in it.
-    const absl::StatusOr<std::shared_ptr<LoweredCase>> unfused = Prepare(module, conditions, fewer);
+    const absl::StatusOr<std::shared_ptr<LoweredCase>> unfused =
+        Unfused(module, conditions, capabilities);
     if (!unfused.ok()) return List(fused, only, *library_);
-    (*unfused)->prefix = kUnfusedPrefix;
     if (absl::string_view name = only; absl::ConsumePrefix(&name, kUnfusedPrefix)) {
       return List(*unfused, std::string(name), *library_);
     }
@@ -123,19 +139,31 @@ class KernelBackend : public Backend {
   }
 
  private:
-  absl::StatusOr<std::shared_ptr<LoweredCase>> Prepare(const Module& module,
+  absl::Status Describe(const Capabilities& capabilities, Conditions conditions,
+                        LoweredCase& program) const {
+    Steps& steps = program.lowered.steps;
+    if (ValueBytes(program.lowered.module) > static_cast<double>(library_->memory_bytes())) {
+      return TooLarge("once lowered, ");
+    }
+    if (conditions.guard_page != GuardPage::kNone && !library_->has_guard_pages()) {
+      conditions.guard_page = GuardPage::kNone;
+      steps.Add(Step::kNoGuardPages);
+    }
+    for (const Conv& call : program.lowered.calls) {
+      steps.bits |= program.calls.emplace_back(capabilities, call, conditions).steps().bits;
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::shared_ptr<LoweredCase>> Unfused(const Module& module,
                                                        const Conditions& conditions,
                                                        const Capabilities& capabilities) const {
     auto program = std::make_shared<LoweredCase>();
-    ASSIGN_OR_RETURN(program->lowered, Lower(module, capabilities, conditions.backward_passes));
-    if (ValueBytes(program->lowered.module) > static_cast<double>(library_->memory_bytes())) {
-      return TooLarge("once lowered, ");
-    }
-    for (const Conv& call : program->lowered.calls) {
-      if (program->calls.emplace_back(library_->declared(), call, conditions).repacks()) {
-        program->lowered.steps.Add(Step::kLayout);
-      }
-    }
+    program->prefix = kUnfusedPrefix;
+    Capabilities& fewer = program->reduced.emplace(capabilities);
+    for (const PostOpKind kind : capabilities.partial_activations) fewer.post_ops.erase(kind);
+    ASSIGN_OR_RETURN(program->lowered, Lower(module, fewer, conditions.backward_passes));
+    RETURN_IF_ERROR(Describe(fewer, conditions, *program));
     return program;
   }
 

@@ -20,6 +20,7 @@ struct KernelVariant {
   std::string engine;
   bool deferred = false;  // It is planned by listing it alone.
   bool compiles = false;
+  uint64_t may_lose_nan_in = 0;  // As in convcheck_contract.
 };
 
 // A plugin, or a worker that declares its capabilities. Failures have backend.h's codes.
@@ -27,10 +28,9 @@ class KernelLibrary {
  public:
   virtual ~KernelLibrary() = default;
 
+  // With its capabilities.
   virtual const BackendInfo& info() const = 0;
-  // One declaration in two forms.
-  virtual const convcheck_capabilities& declared() const = 0;
-  virtual const Capabilities& capabilities() const = 0;
+  virtual bool has_guard_pages() const { return false; }
   virtual bool plans_only() const { return false; }
   virtual bool poisons_results() const { return false; }
   // What a case may take, with all that is done on the library's behalf.
@@ -39,8 +39,9 @@ class KernelLibrary {
   // As Backend::ListVariants.
   virtual absl::StatusOr<std::vector<KernelVariant>> ListVariants(const Problem& problem,
                                                                   const std::string& only) = 0;
+  // `plan` is that of convcheck_buffers.
   virtual absl::StatusOr<Tensor> Run(const Problem& problem, const KernelVariant& variant,
-                                     Operands operands) = 0;
+                                     Operands operands, uint64_t plan) = 0;
 };
 
 std::unique_ptr<Backend> MakeKernelBackend(std::unique_ptr<KernelLibrary> library);

@@ -11,8 +11,19 @@ namespace convcheck {
 namespace {
 
 // For messages.
-constexpr Names<Role, 6> kBufferNames = {
-    {"x", "w", "y", "the channel scale", "the side input", "the bias"}};
+constexpr Names<Role, 11> kBufferNames = {{"x", "w", "y", "the channel scale", "the side input",
+                                           "the bias", "the integer bias", "the slope",
+                                           "the addend", "the factor", "the zero points"}};
+constexpr size_t kMaxCapabilities = 256;  // So that a chain which loops has an end.
+
+// An s4 operand shares each byte between two elements.
+void PackInto(const Problem& problem, Role role, const Tensor& tensor, int64_t block, uint8_t* to) {
+  if (tensor.type() != ElementType::kS4) return problem.Pack(role, tensor, block, to);
+  std::vector<uint8_t> whole(problem.span(role) + 1, kPoison);
+  problem.Pack(role, tensor, block, whole.data());
+  for (size_t i = 0; i < whole.size() / 2; ++i)
+    to[i] = (whole[2 * i] & 0xf) | whole[2 * i + 1] << 4;
+}
 
 std::string Text(const char* text) { return text != nullptr ? text : ""; }
 
@@ -104,12 +115,17 @@ absl::Status Plugin::Adopt(const convcheck_plugin* given) {
       hooks != (plugin.copy_to_host != nullptr)) {
     return Invalid("it has some of the four memory hooks but not all");
   }
-  if (plugin.capabilities != nullptr && plugin.capabilities->struct_size == 0) {
-    return Invalid("the struct_size of its capabilities is not set");
-  }
-  declared_ = ReadVersioned(plugin.capabilities);
-  ASSIGN_OR_RETURN(capabilities_, FromPlugin(declared_));
   info_ = {plugin.name, Text(plugin.version), Text(plugin.device), Text(plugin.flags)};
+  const convcheck_capabilities* link = plugin.capabilities;
+  do {
+    if (link != nullptr && link->struct_size == 0)
+      return Invalid("the struct_size of its capabilities is not set");
+    if (info_.capabilities.size() == kMaxCapabilities)
+      return Invalid("the chain of its capabilities has no end");
+    const convcheck_capabilities declared = ReadVersioned(link);
+    ASSIGN_OR_RETURN(info_.capabilities.emplace_back(), FromPlugin(declared));
+    link = declared.next;
+  } while (link != nullptr);
   info_.engine_count = plugin.engine_count;
   return absl::OkStatus();
 }
@@ -135,11 +151,13 @@ void Plugin::AddVariant(const convcheck_variant* given) {
     listed_ = Invalid("the struct_size of a variant's contract is not set");
     return;
   }
-  const absl::StatusOr<Contract> contract = FromPlugin(ReadVersioned(variant.contract));
+  const convcheck_contract declared = ReadVersioned(variant.contract);
+  const absl::StatusOr<Contract> contract = FromPlugin(declared);
   if (contract.ok() && !Text(variant.name).empty()) {
     listed_->push_back({variant.name, *contract, variant.workspace_bytes, variant.feature_block,
                         Text(variant.engine), variant.deferred != CONVCHECK_PLANNED,
-                        variant.deferred == CONVCHECK_DEFERRED_COMPILATION});
+                        variant.deferred == CONVCHECK_DEFERRED_COMPILATION,
+                        declared.may_lose_nan_in});
   } else {
     listed_ = contract.ok() ? Invalid("a variant has no name") : contract.status();
   }
@@ -160,7 +178,7 @@ absl::StatusOr<std::vector<KernelVariant>> Plugin::ListVariants(const Problem& p
 }
 
 absl::StatusOr<Tensor> Plugin::Run(const Problem& problem, const KernelVariant& variant,
-                                   Operands operands) {
+                                   Operands operands, uint64_t plan) {
   using enum Role;
   using enum GuardedBuffer::Use;
 
@@ -172,11 +190,13 @@ absl::StatusOr<Tensor> Plugin::Run(const Problem& problem, const KernelVariant& 
     }
   }
   const auto bytes = [&](Role role) -> uint64_t {
-    return problem.shape(role).size() * ByteWidth(problem.shape(role).type);
+    const ElementType type = problem.shape(role).type;
+    return type == ElementType::kS4 ? (problem.span(role) + 1) / 2
+                                    : problem.span(role) * ByteWidth(type);
   };
   const auto lends = [&](Role role) {
     return bytes(role) >= Bytes::kHuge && problem.AlignmentOf(role) == 256 &&
-           problem.TakesAsItIs(role, block);
+           problem.shape(role).type != ElementType::kS4 && problem.TakesAsItIs(role, block);
   };
   const auto cost = [&](Role role) {
     return static_cast<double>(bytes(role) * (lends(role) ? 1 : 2));
@@ -196,33 +216,50 @@ absl::StatusOr<Tensor> Plugin::Run(const Problem& problem, const KernelVariant& 
     if (lends(role)) {
       buffers[role].emplace(*this, name, use, tensor.storage());
     } else {
-      buffers[role].emplace(*this, name, use, bytes(role), problem.AlignmentOf(role));
+      const bool fenced = use == kRead && has_guard_pages();
+      buffers[role].emplace(*this, name, use, bytes(role), problem.AlignmentOf(role),
+                            fenced ? problem.conditions().guard_page : GuardPage::kNone,
+                            problem.capabilities().readable_margin);
     }
   };
   allocate(out, kWrite, result);
+  if (out == kBias)
+    buffers[kKernel].emplace(*this, "w", kWrite, bytes(kKernel), problem.AlignmentOf(kKernel));
   GuardedBuffer workspace(*this, "the workspace", kWrite, variant.workspace_bytes, 256);
   for (size_t i = 0; i < operands.size(); ++i) {
     const Role role = problem.operands()[i];
-    const bool in_place = role == kSide && problem.side_in_place();
+    const bool in_place = role == kSide && problem.conditions().side_in_place;
     if (!in_place) allocate(role, kRead, *operands[i]);
     if (in_place || !lends(role)) {
-      problem.Pack(role, *operands[i], block, buffers[in_place ? kOutput : role]->content());
+      PackInto(problem, role, *operands[i], block, buffers[in_place ? kOutput : role]->content());
     }
   }
 
-  convcheck_buffers pointers = {.struct_size = sizeof pointers,
-                                .workspace_bytes = variant.workspace_bytes};
-  for (const auto& [role, pointer] : {std::pair(kInput, &pointers.x),
-                                      {kKernel, &pointers.w},
-                                      {kOutput, &pointers.y},
-                                      {kBias, &pointers.bias},
-                                      {kSide, &pointers.side},
-                                      {kChannelScale, &pointers.channel_scale}}) {
+  ByRole<void*> addresses;
+  for (const Role role : kRoleNames.Values()) {
     if (!buffers[role]) continue;
-    ASSIGN_OR_RETURN(*pointer, buffers[role]->Upload());
+    ASSIGN_OR_RETURN(addresses[role], buffers[role]->Upload());
   }
+  std::vector<void*> listed;
+  for (const PostOp& op : problem.call().post_ops.Listed()) {
+    const std::optional<Role> role = Info(op.kind).operand;
+    listed.push_back(role ? std::exchange(addresses[*role], nullptr) : nullptr);
+  }
+  convcheck_buffers pointers = {
+      .struct_size = sizeof pointers,
+      .x = addresses[kInput],
+      .w = addresses[kKernel],
+      .y = addresses[kOutput],
+      .bias = addresses[kBias],
+      .side = addresses[problem.conditions().side_in_place ? kOutput : kSide],
+      .workspace_bytes = variant.workspace_bytes,
+      .channel_scale = addresses[kChannelScale],
+      .w_zero_points = addresses[kKernelZeroPoints],
+      .integer_bias = addresses[kIntegerBias],
+      .post_ops = listed.data(),
+      .plan = plan};
   ASSIGN_OR_RETURN(pointers.workspace, workspace.Upload());
-  if (problem.side_in_place()) pointers.side = pointers.y;
+
   const absl::Status ran = Call([&] {
     return plugin_.run(plugin_.context, &problem.described(), variant.name.c_str(), &pointers);
   });

@@ -38,8 +38,7 @@ class Plugin : public KernelLibrary {
   ~Plugin() override;
 
   const BackendInfo& info() const override { return info_; }
-  const Capabilities& capabilities() const override { return capabilities_; }
-  const convcheck_capabilities& declared() const override { return declared_; }
+  bool has_guard_pages() const override { return plugin_.allocate == nullptr && !plans_only(); }
   bool plans_only() const override { return plugin_.plans_only != 0; }
   bool poisons_results() const override { return true; }
   int64_t memory_bytes() const override { return options_.memory_bytes; }
@@ -49,7 +48,7 @@ class Plugin : public KernelLibrary {
                                                           const std::string& only) override;
   // On guarded buffers.
   absl::StatusOr<Tensor> Run(const Problem& problem, const KernelVariant& variant,
-                             Operands operands) override;
+                             Operands operands, uint64_t plan) override;
 
   // Calls into the plugin, and returns its status with the message that it left, in backend.h's
   // codes. The plugin keeps its own rounding mode and flush-to-zero flags from call to call, and
@@ -66,8 +65,6 @@ class Plugin : public KernelLibrary {
   BackendOptions options_;
   convcheck_host host_;
   convcheck_plugin plugin_ = {};
-  convcheck_capabilities declared_ = {};
-  Capabilities capabilities_;
   BackendInfo info_;
   std::fenv_t environment_;
   std::string message_;

@@ -16,6 +16,7 @@ absl::StatusOr<ElementType> FromPluginType(convcheck_type type) {
 
 absl::StatusOr<std::optional<FloatFormat>> NarrowFormat(const char* field, convcheck_type type) {
   if (type == 0) return std::nullopt;
+  if (type == CONVCHECK_TF32) return kTF32Format;
   if (type != CONVCHECK_F16 && type != CONVCHECK_BF16 && type != CONVCHECK_F32) {
     return Invalid("the contract's ", field, " cannot be ", type);
   }
@@ -23,6 +24,12 @@ absl::StatusOr<std::optional<FloatFormat>> NarrowFormat(const char* field, convc
 }
 
 }  // namespace
+
+bool HasAny(const PostOps& ops, uint64_t activations) {
+  return std::ranges::any_of(ops.list, [&](const PostOp& op) {
+    return Info(op.kind).slot == Slot::kActivation && (Info(op.kind).abi & activations) != 0;
+  });
+}
 
 absl::StatusOr<Capabilities> FromPlugin(const convcheck_capabilities& declared) {
   if (declared.types == nullptr || declared.type_count == 0) return Invalid("it declares no types");
@@ -38,19 +45,43 @@ absl::StatusOr<Capabilities> FromPlugin(const convcheck_capabilities& declared) 
   if (declared.alignment > 256 || std::popcount(declared.alignment) > 1) {
     return Invalid("its alignment is not a power of two up to 256");
   }
+  if (declared.x_min > declared.x_max || declared.w_min > declared.w_max)
+    return Invalid("the least value of an operand is above its greatest");
   const auto has = [&](uint32_t feature) { return (declared.features & feature) != 0; };
-  Capabilities capabilities = {.min_spatial_rank = declared.min_spatial_rank,
-                               .max_spatial_rank = declared.max_spatial_rank,
-                               .feature_groups = has(CONVCHECK_FEATURE_GROUPS),
-                               .batch_groups = has(CONVCHECK_BATCH_GROUPS),
-                               .stride = has(CONVCHECK_STRIDE),
-                               .padding = has(CONVCHECK_PADDING),
-                               .asymmetric_padding = has(CONVCHECK_ASYMMETRIC_PADDING),
-                               .negative_padding = has(CONVCHECK_NEGATIVE_PADDING),
-                               .lhs_dilation = has(CONVCHECK_INPUT_DILATION),
-                               .rhs_dilation = has(CONVCHECK_KERNEL_DILATION),
-                               .full_reversal = has(CONVCHECK_FULL_REVERSAL),
-                               .partial_reversal = has(CONVCHECK_PARTIAL_REVERSAL)};
+  Capabilities capabilities = {
+      .min_spatial_rank = declared.min_spatial_rank,
+      .max_spatial_rank = declared.max_spatial_rank,
+      .feature_groups = has(CONVCHECK_FEATURE_GROUPS),
+      .batch_groups = has(CONVCHECK_BATCH_GROUPS),
+      .stride = has(CONVCHECK_STRIDE),
+      .padding = has(CONVCHECK_PADDING),
+      .asymmetric_padding = has(CONVCHECK_ASYMMETRIC_PADDING),
+      .negative_padding = has(CONVCHECK_NEGATIVE_PADDING),
+      .lhs_dilation = has(CONVCHECK_INPUT_DILATION),
+      .rhs_dilation = has(CONVCHECK_KERNEL_DILATION),
+      .full_reversal = has(CONVCHECK_FULL_REVERSAL),
+      .partial_reversal = has(CONVCHECK_PARTIAL_REVERSAL),
+      .max_listed_post_ops =
+          std::max(declared.max_post_ops, declared.activations >= CONVCHECK_PRELU ? 1 : 0),
+      .optional_bias = has(CONVCHECK_OPTIONAL_BIAS),
+      .no_float_bias = has(CONVCHECK_NO_FLOAT_BIAS),
+      .transposed_bias = has(CONVCHECK_TRANSPOSED_BIAS),
+      .input_zero_point = has(CONVCHECK_INPUT_ZERO_POINT),
+      .kernel_zero_point = has(CONVCHECK_KERNEL_ZERO_POINT),
+      .channel_zero_points = has(CONVCHECK_CHANNEL_ZERO_POINTS),
+      .result_zero_point = has(CONVCHECK_RESULT_ZERO_POINT),
+      .positive_scales_only = has(CONVCHECK_POSITIVE_SCALES_ONLY),
+      .input_range = {declared.x_min, declared.x_max},
+      .kernel_range = {declared.w_min, declared.w_max},
+      .channels_first = (declared.layouts & CONVCHECK_CHANNELS_FIRST) != 0,
+      .channels_last = (declared.layouts & CONVCHECK_CHANNELS_LAST) != 0,
+      .any_layout = (declared.layouts & CONVCHECK_ANY_LAYOUT) != 0,
+      .side_in_place = has(CONVCHECK_SIDE_IN_PLACE),
+      .views = has(CONVCHECK_VIEWS),
+      .constant_kernel = has(CONVCHECK_CONSTANT_KERNEL),
+      .dynamic_shapes = has(CONVCHECK_DYNAMIC_SHAPES),
+      .alignment = declared.alignment,
+      .readable_margin = declared.readable_margin};
   for (const convcheck_types& types : absl::MakeSpan(declared.types, declared.type_count)) {
     if (types.passes == 0) return Invalid("one of its types has no passes");
     ASSIGN_OR_RETURN(const ElementType x, FromPluginType(types.x));
@@ -62,8 +93,11 @@ absl::StatusOr<Capabilities> FromPlugin(const convcheck_capabilities& declared) 
     }
   }
   for (const PostOpInfo& op : PostOpTable()) {
-    const uint32_t bits = op.slot == Slot::kActivation ? declared.activations : declared.features;
-    if ((bits & op.abi) != 0) capabilities.post_ops.insert(op.kind);
+    const bool activation = op.slot == Slot::kActivation || op.slot == Slot::kBinary;
+    if (((activation ? declared.activations : declared.features) & op.abi) != 0)
+      capabilities.post_ops.insert(op.kind);
+    if (activation && (declared.partial_activations & op.abi) != 0)
+      capabilities.partial_activations.insert(op.kind);
   }
   return capabilities;
 }
@@ -72,7 +106,7 @@ absl::StatusOr<Contract> FromPlugin(const convcheck_contract& declared) {
   if (declared.integer_overflow < 0 || declared.integer_overflow > CONVCHECK_SATURATE) {
     return Invalid("the contract's integer_overflow cannot be ", declared.integer_overflow);
   }
-  if (declared.rounding < 0 || declared.rounding > CONVCHECK_EITHER_NEIGHBOUR) {
+  if (declared.rounding < 0 || declared.rounding > CONVCHECK_FIXED_POINT) {
     return Invalid("the contract's rounding cannot be ", declared.rounding);
   }
   if (!(declared.transform_gain >= 0 && declared.activation_error >= 0 &&
@@ -90,15 +124,14 @@ absl::StatusOr<Contract> FromPlugin(const convcheck_contract& declared) {
                        .integer_overflow = static_cast<Overflow>(declared.integer_overflow),
                        .integers_through_f32 = has(CONVCHECK_INTEGERS_THROUGH_F32),
                        .exact_on_even_kernel_only = has(CONVCHECK_EXACT_ON_EVEN_KERNEL_ONLY),
+                       .saturating_pairs = has(CONVCHECK_SATURATING_PAIRS),
                        .max_exact_kernel = declared.max_exact_kernel,
                        .may_round_to_integer = has(CONVCHECK_MAY_ROUND_TO_INTEGER),
                        .rounding = static_cast<IntegerRounding>(declared.rounding)};
   if (declared.activation_error != 0) contract.activation_error = declared.activation_error;
   ASSIGN_OR_RETURN(contract.accumulator_format,
                    NarrowFormat("accumulator_type", declared.accumulator_type));
-  if (declared.operand_type == CONVCHECK_TF32) {
-    contract.operand_format = kTF32Format;
-  } else if (declared.operand_type == CONVCHECK_BF16) {
+  if (declared.operand_type == CONVCHECK_BF16) {
     contract.operand_format = {kBF16Format.significand_bits, kF16Format.min_exponent,
                                kF16Format.max_exponent};
   } else {

@@ -23,7 +23,10 @@ Struct ReadVersioned(const Struct* given) {
 inline constexpr std::array<uint32_t, 4> kPluginPasses = {
     CONVCHECK_FORWARD, CONVCHECK_BACKWARD_INPUT, CONVCHECK_BACKWARD_FILTER, CONVCHECK_FUSED};
 
-// Both name the field that is out of range.
+// Whether the bits, of convcheck_capabilities.activations, name one of the post-ops.
+bool HasAny(const PostOps& ops, uint64_t activations);
+
+// Both name the field that is out of range. The first reads one link of a chain.
 absl::StatusOr<Capabilities> FromPlugin(const convcheck_capabilities& declared);
 absl::StatusOr<Contract> FromPlugin(const convcheck_contract& declared);
 

@@ -4,16 +4,24 @@
 #define CONVCHECK_BACKENDS_PROBLEM_H_
 
 #include <array>
+#include <deque>
 #include <vector>
 
 #include "cases/case.h"
 #include "convcheck/plugin.h"
 #include "hlo/strided_copy.h"
+#include "rewrites/capabilities.h"
+#include "rewrites/steps.h"
 
 namespace convcheck {
 
 // As the plugin header and the worker protocol call them.
-inline constexpr Names<Role, 6> kTensorNames = {{"x", "w", "y", "channel_scale", "side", "bias"}};
+inline constexpr Names<Role, 11> kTensorNames = {{"x", "w", "y", "channel_scale", "side", "bias",
+                                                  "integer_bias", "slope", "addend", "factor",
+                                                  "w_zero_points"}};
+
+// What a result, a workspace and the gaps of a view hold before a run. As any float it is NaN.
+inline constexpr uint8_t kPoison = 0xff;
 
 // Makes the target dense, with `block` consecutive features as its innermost dimension.
 StridedCopy InFeatureBlocks(StridedCopy copy, int64_t block);
@@ -26,17 +34,23 @@ bool PrefersChannelsLast(const Conv& conv);
 
 class Problem {
  public:
-  // The capabilities must take `call`, and outlive the problem.
-  Problem(const convcheck_capabilities& declared, Conv call, const Conditions& conditions);
+  // The capabilities must take `call`, and outlive the problem. `layout` is one of the header's, or
+  // 0 for the one that suits the call best.
+  Problem(const Capabilities& capabilities, Conv call, const Conditions& conditions,
+          uint32_t layout = 0);
   // The description points into the object.
   Problem(const Problem&) = delete;
   Problem& operator=(const Problem&) = delete;
 
   const Conv& call() const { return call_; }
   const convcheck_problem& described() const { return problem_; }
-  // Whether the library's layout differs from the one in the module.
-  bool repacks() const { return repacks_; }
-  bool side_in_place() const;
+  const Capabilities& capabilities() const { return capabilities_; }
+  // As far as the library declares them.
+  const Conditions& conditions() const { return conditions_; }
+  // A change of layout, and the conditions that were given up.
+  const Steps& steps() const { return steps_; }
+  // Whether the tensor is that of an entry in the list of post-ops.
+  bool IsListed(Role role) const;
 
   // In the order of the call's operands.
   const std::vector<Role>& operands() const { return operands_; }
@@ -44,35 +58,47 @@ class Problem {
   // As the module has it, and in canonical order.
   const Shape& shape(Role role) const { return tensors_[role].shape; }
   const Dims& dims(Role role) const { return tensors_[role].dims; }
+  // As the library has it: its strides in canonical order, and its elements with their gaps.
+  const Dims& strides(Role role) const { return tensors_[role].strides; }
+  int64_t span(Role role) const { return tensors_[role].span; }
+  bool HasGaps(Role role) const { return span(role) != shape(role).size(); }
   uint32_t AlignmentOf(Role role) const;
 
   // Whether the library takes the tensor as a Tensor holds it, so that packing would only copy it.
   bool TakesAsItIs(Role role, int64_t feature_block) const;
 
-  // An operand into the library's layout, and the result out of it.
+  // An operand into the library's layout, and the result out of it. An s4 takes a whole byte here.
   void Pack(Role role, const Tensor& tensor, int64_t feature_block, uint8_t* to) const;
-  Tensor Unpack(const uint8_t* from, int64_t feature_block) const;
+  // DataLoss if a gap no longer holds kPoison.
+  absl::StatusOr<Tensor> Unpack(const uint8_t* from, int64_t feature_block) const;
 
  private:
   struct Described {
     Shape shape;
-    Dims dims;  // These two in canonical order.
+    Dims dims;         // These three in canonical order.
+    Dims own_strides;  // In a Tensor.
     Dims strides;
+    int64_t span = 0;
     convcheck_tensor tensor;
   };
 
-  void ChooseLayout();
+  void KeepDeclaredConditions();
+  void ChooseLayout(uint32_t layout);
+  void DescribePostOps();
+  bool IsImage(Role role) const;
   const convcheck_tensor* Describe(Role role);
   void DescribeWindow();
   StridedCopy Packing(Role role, int64_t block) const;
 
-  const convcheck_capabilities& declared_;
+  const Capabilities& capabilities_;
   Conv call_;
   Conditions conditions_;
   std::vector<Role> operands_;
   ByRole<Described> tensors_;
   std::array<Dims, 6> window_;
-  bool repacks_ = false;
+  std::deque<convcheck_post_op> post_ops_;
+  std::vector<const convcheck_post_op*> post_op_pointers_;
+  Steps steps_;
   convcheck_problem problem_ = {};
 };
 

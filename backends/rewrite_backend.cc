@@ -60,6 +60,7 @@ class RewriteBackend : public Backend {
   BackendInfo info() const override {
     BackendInfo info = next_->info();
     info.name = info.name == "naive" ? rewrite_.name : absl::StrCat(rewrite_.name, "+", info.name);
+    info.capabilities.clear();  // They say nothing of the module before the rewrite.
     return info;
   }
 

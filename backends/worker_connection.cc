@@ -16,7 +16,7 @@ constexpr int64_t kMaxInlineBytes = int64_t{47} << 20;
 constexpr int64_t kMaxResultFileBytes = (int64_t{1} << 30) - (1 << 17);
 
 absl::StatusOr<Tensor> DecodeResult(const std::string& bytes, const Shape& shape) {
-  ASSIGN_OR_RETURN(Tensor result, DecodeNpy(bytes));
+  ASSIGN_OR_RETURN(Tensor result, DecodeNpy(bytes, shape.type));
   if (Compatible(result.shape(), shape)) return result;
   return Invalid("it holds ", ToString(result.shape()), ", and the module needs ",
                  ToString(ArrayShape(shape.type, shape.dims)));
@@ -86,6 +86,22 @@ absl::Status WorkerConnection::WriteFiles(WorkerRequest& request) const {
   return absl::OkStatus();
 }
 
+absl::Status WorkerConnection::AsRefusal(const absl::Status& status) const {
+  return absl::IsUnimplemented(status) && !greeting_.info.capabilities.empty()
+             ? Declined(status.message())
+             : status;
+}
+
+absl::StatusOr<std::vector<KernelVariant>> WorkerConnection::ListVariants(WorkerRequest request) {
+  if (!greeting_.variants.empty()) return greeting_.variants;
+  request.id = ++last_id_;
+  request.lists = true;
+  ASSIGN_OR_RETURN(const std::string line, Exchange(FormatRequest(request)));
+  absl::StatusOr<std::vector<KernelVariant>> variants = ParseListing(line, request.id, greeting_);
+  RETURN_IF_ERROR(AsRefusal(variants.status()));
+  return variants;
+}
+
 absl::StatusOr<Tensor> WorkerConnection::Run(WorkerRequest request, absl::Span<const Tensor> inputs,
                                              const Shape& result) {
   const int64_t result_bytes = result.size() * ByteWidth(result.type);
@@ -99,9 +115,7 @@ absl::StatusOr<Tensor> WorkerConnection::Run(WorkerRequest request, absl::Span<c
   if (!greeting_.inline_tensors) RETURN_IF_ERROR(WriteFiles(request));
   ASSIGN_OR_RETURN(const std::string line, Exchange(FormatRequest(request)));
   const absl::StatusOr<std::optional<std::string>> bytes = ParseReply(line, request.id);
-  if (absl::IsUnimplemented(bytes.status()) && greeting_.capabilities)
-    return Declined(bytes.status().message());
-  RETURN_IF_ERROR(bytes.status());
+  RETURN_IF_ERROR(AsRefusal(bytes.status()));
   if (greeting_.inline_tensors) {
     if (!*bytes) return absl::InternalError("the worker's reply has no output_data");
     absl::StatusOr<Tensor> tensor = DecodeResult(**bytes, result);

@@ -27,6 +27,9 @@ class WorkerConnection {
   absl::StatusOr<Tensor> Run(WorkerRequest request, absl::Span<const Tensor> inputs,
                              const Shape& result);
 
+  // Those of the greeting, or else what the worker lists for the request's case.
+  absl::StatusOr<std::vector<KernelVariant>> ListVariants(WorkerRequest request);
+
   // For a worker of convcheck's own that has other requests: sends a line, and returns the next.
   absl::StatusOr<std::string> Exchange(const std::string& line);
 
@@ -36,6 +39,7 @@ class WorkerConnection {
   // Returns the worker's wait status.
   int Stop();
   absl::StatusOr<std::string> Receive();
+  absl::Status AsRefusal(const absl::Status& status) const;
   absl::Status WriteFiles(WorkerRequest& request) const;
 
   TemporaryFolder folder_;

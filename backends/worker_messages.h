@@ -10,19 +10,13 @@
 
 namespace convcheck {
 
-// A worker's capabilities. `declared.types` is null, for whoever keeps `types` to fill in.
-struct WorkerCapabilities {
-  std::vector<convcheck_types> types;
-  convcheck_capabilities declared = {};
-  Capabilities capabilities;
+struct Greeting {
+  BackendInfo info;                     // Without capabilities, the worker gets HLO.
+  bool inline_tensors = false;          // They travel in the lines, not in files.
+  std::vector<KernelVariant> variants;  // None if it lists them for each case.
+  KernelVariant common;                 // Has the contract of a variant that names none.
 };
 
-struct Greeting {
-  BackendInfo info;
-  bool inline_tensors = false;                     // They travel in the lines, not in files.
-  std::vector<KernelVariant> variants;             // At least one.
-  std::optional<WorkerCapabilities> capabilities;  // Without them, the worker gets HLO.
-};
 // The error names what is wrong with the line.
 absl::StatusOr<Greeting> ParseGreeting(const std::string& line);
 
@@ -34,6 +28,8 @@ struct WorkerRequest {
   // The paths of .npy files; or their bytes, with no output.
   std::vector<std::string> inputs;
   std::string output;
+  uint64_t plan = 0;   // As in convcheck_buffers.
+  bool lists = false;  // It asks for the variants, and has no tensors.
 };
 // With its newline.
 std::string FormatRequest(const WorkerRequest& request);
@@ -42,7 +38,12 @@ std::string FormatRequest(const WorkerRequest& request);
 // worker, in backend.h's codes.
 absl::StatusOr<std::optional<std::string>> ParseReply(const std::string& line, int64_t id);
 
-// The shape in which a worker gets or gives a problem's tensor: its dimensions in memory order.
+// The same for a request that lists.
+absl::StatusOr<std::vector<KernelVariant>> ParseListing(const std::string& line, int64_t id,
+                                                        const Greeting& greeting);
+
+// The shape in which a worker gets or gives a problem's tensor: its dimensions in memory order,
+// or for a view, one dimension with all its gaps.
 Shape WorkerShape(const Problem& problem, Role role);
 
 }  // namespace convcheck

@@ -48,6 +48,7 @@ class XlaPassesBackend : public Backend {
     prepend(own.version, "+", info.version);
     if (own.flags != info.flags) prepend(own.flags, " ", info.flags);
     info.declares = false;  // XLA's calls are not lowered to what it declares.
+    info.capabilities.clear();
     return info;
   }
 

@@ -26,7 +26,7 @@ bool OnlyPlans(const BackendTally& tally) {
 }
 
 // " in 100 cases (90 checked on a, 5 on b; 1 finding waived)"
-std::string Extent(const Summary& summary) {
+std::string Scope(const Summary& summary) {
   std::vector<std::string> counts;
   counts.reserve(summary.backends.size());
   for (const BackendTally& tally : summary.backends) {
@@ -100,7 +100,7 @@ std::string UncheckedVariants(const Summary& summary) {
 RunVerdict ConformanceVerdict(const Summary& summary, const Conformance& conformance,
                               const std::string& clean) {
   if (conformance.Total(&GroupTally::pass) == 0) {
-    return {kExitUnavailable, "NOTHING CHECKED", "no case passed" + Extent(summary)};
+    return {kExitUnavailable, "NOTHING CHECKED", "no case passed" + Scope(summary)};
   }
   const std::string suite =
       absl::StrCat("suite ", conformance.version, " (", kLevelNames[conformance.level], ")");
@@ -130,32 +130,32 @@ std::string NothingChecked(const Summary& summary) {
     const bool never_offered =
         summary.plan && !summary.plan->variant.empty() && tally.variants.empty();
     return absl::StrCat(
-        tally.identity.info.name, " checked no value", Extent(summary),
+        tally.identity.info.name, " checked no value", Scope(summary),
         never_offered ? absl::StrCat("; it never offered the variant '", summary.plan->variant,
                                      "' ('convcheck backends FILE' lists them)")
                       : UncheckedVariants(summary));
   }
   const bool none = std::ranges::count(summary.backends, 0, &BackendTally::Checked) ==
                     std::ssize(summary.backends);
-  return none ? "no value was checked" + Extent(summary) : "";
+  return none ? "no value was checked" + Scope(summary) : "";
 }
 
 }  // namespace
 
 RunVerdict VerdictOf(const Summary& summary) {
-  const std::string clean = "no new finding" + Extent(summary);
+  const std::string clean = "no new finding" + Scope(summary);
   const std::string gaps = Gaps(summary);
   const std::string unmet = gaps.empty() ? UnmetRequirements(summary) : "";
   if (const int64_t fresh = CountNewCauses(summary.findings); fresh > 0) {
     return {kExitFinding, "FAIL",
-            absl::StrCat(Counted(fresh, "new finding"), Extent(summary), gaps, unmet)};
+            absl::StrCat(Counted(fresh, "new finding"), Scope(summary), gaps, unmet)};
   }
   if (summary.unplaced_failures > 0) {
     return {kExitFinding, "FAIL",
             absl::StrCat(Counted(summary.unplaced_failures, "failure"),
-                         " past the limit on findings", Extent(summary), gaps)};
+                         " past the limit on findings", Scope(summary), gaps)};
   }
-  if (!unmet.empty()) return {kExitFinding, "FAIL", absl::StrCat(unmet.substr(2), Extent(summary))};
+  if (!unmet.empty()) return {kExitFinding, "FAIL", absl::StrCat(unmet.substr(2), Scope(summary))};
   if (!gaps.empty()) return {kExitBadInput, "INCOMPLETE", clean + gaps};
   if (const std::string nothing = NothingChecked(summary); !nothing.empty()) {
     return {kExitUnavailable, "NOTHING CHECKED", nothing};

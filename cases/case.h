@@ -13,6 +13,27 @@ namespace convcheck {
 
 using Data = std::variant<Recipe, Tensor>;
 
+// How the input, the result and a side input lie within larger tensors, whose other elements hold
+// poison.
+enum class View : uint8_t {
+  kDense,
+  kChannelSlice,  // The larger tensor has three more features, as in a concatenation.
+  kCrop,          // It is longer by one in each dimension.
+  kEveryOther,    // No two elements are adjacent.
+};
+inline constexpr Names<View, 4> kViewNames = {
+    {"dense", "channel-slice", "cropped-view", "every-other"}};
+
+// A run of the same plan before the one that is checked.
+enum class WarmUp : uint8_t { kNone, kOtherData, kSmaller, kLarger };
+inline constexpr Names<WarmUp, 4> kWarmUpNames = {
+    {"none", "after-other-data", "after-smaller", "after-larger"}};
+
+// Where each tensor that is read meets a page that cannot be.
+enum class GuardPage : uint8_t { kNone, kAfter, kBefore };
+inline constexpr Names<GuardPage, 3> kGuardPageNames = {
+    {"none", "guard-page-after", "guard-page-before"}};
+
 struct Conditions {
   // Buffers have the least alignment that the backend declares, instead of 256 bytes.
   bool least_alignment = false;
@@ -23,6 +44,11 @@ struct Conditions {
   bool backward_passes = false;
   // Runs whose results must agree bit for bit under a deterministic contract.
   int runs = 1;
+  // These reach a backend only as far as it declares them.
+  View view = View::kDense;
+  bool constant_kernel = false;  // It may be packed when the plan is made.
+  WarmUp warm_up = WarmUp::kNone;
+  GuardPage guard_page = GuardPage::kNone;
   bool operator==(const Conditions&) const = default;
 };
 

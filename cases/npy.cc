@@ -126,9 +126,12 @@ absl::StatusOr<Header> TakeHeader(absl::string_view& bytes) {
   return ParseHeader(text);
 }
 
-absl::StatusOr<ElementType> TypeOf(absl::string_view descr) {
+absl::StatusOr<ElementType> TypeOf(absl::string_view descr, ElementType due) {
   absl::string_view code = descr;
   if (!code.empty() && absl::StrContains("<>|=", code[0])) code.remove_prefix(1);
+  if (code == kDtypes[due]) return due;
+  if (code == "i1") return ElementType::kS8;
+  if (code == "f1") return ElementType::kF8E5M2;  // As ml_dtypes saves it.
   if (const std::optional<ElementType> type = kDtypes.Find(code)) return *type;
   if (absl::StartsWith(code, "O")) {
     return Invalid("it holds an object array, whose pickled data is never read");
@@ -141,7 +144,7 @@ absl::StatusOr<ElementType> TypeOf(absl::string_view descr) {
 
 absl::StatusOr<Tensor> ReadWithDims(const std::string& path, const Shape& shape, bool any_type) {
   ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
-  absl::StatusOr<Tensor> tensor = DecodeNpy(bytes);
+  absl::StatusOr<Tensor> tensor = DecodeNpy(bytes, shape.type);
   if (!tensor.ok()) return InContext(path, tensor.status());
   if (tensor->dims() == shape.dims && (any_type || tensor->type() == shape.type)) return tensor;
   const bool transposed =
@@ -167,9 +170,9 @@ std::string EncodeNpy(const Tensor& tensor) {
   return bytes;
 }
 
-absl::StatusOr<Tensor> DecodeNpy(absl::string_view bytes) {
+absl::StatusOr<Tensor> DecodeNpy(absl::string_view bytes, ElementType due) {
   ASSIGN_OR_RETURN(const Header header, TakeHeader(bytes));
-  ASSIGN_OR_RETURN(const ElementType type, TypeOf(*header.descr));
+  ASSIGN_OR_RETURN(const ElementType type, TypeOf(*header.descr, due));
   const Dims& dims = *header.shape;
   const Shape shape = ArrayShape(type, dims);
   RETURN_IF_ERROR(VerifyShape(shape));
@@ -186,6 +189,10 @@ absl::StatusOr<Tensor> DecodeNpy(absl::string_view bytes) {
       type, reinterpret_cast<const uint8_t*>(bytes.data()), tensor.bytes().data());
   for (int64_t i = 0; header.descr->front() == '>' && i < tensor.size(); ++i) {
     std::ranges::reverse(tensor.bytes().subspan(i * width, width));
+  }
+  for (int64_t i = 0; type == ElementType::kS4 && i < tensor.size(); ++i) {
+    if (const double value = tensor.Get(i); ConvertTo(type, value) != value)
+      return Invalid("its ", value, " is not a value of type s4");
   }
   if (type == ElementType::kPred) {  // To NumPy, any byte but 0 is true.
     for (uint8_t& byte : tensor.bytes()) byte = std::min<uint8_t>(byte, 1);

@@ -1,5 +1,5 @@
 // NumPy's .npy format. Reads versions 1 to 3, either order and either byte order; writes version 1,
-// C order, little-endian. bf16 is the two-byte void dtype, as NumPy saves it.
+// C order, little-endian. bf16 and FP8 are void dtypes, as NumPy saves them, and s4 is int8.
 #ifndef CONVCHECK_CASES_NPY_H_
 #define CONVCHECK_CASES_NPY_H_
 
@@ -12,8 +12,8 @@ namespace convcheck {
 std::string EncodeNpy(const Tensor& tensor);
 
 // Takes any bytes. The tensor is never larger than they are, whatever the header declares, and
-// nothing in them is executed or unpickled.
-absl::StatusOr<Tensor> DecodeNpy(absl::string_view bytes);
+// nothing in them is executed or unpickled. Where types share a dtype, it is read as `due`.
+absl::StatusOr<Tensor> DecodeNpy(absl::string_view bytes, ElementType due = ElementType::kS8);
 
 // Reads a file that must hold an array of `shape`. Errors name the path.
 absl::StatusOr<Tensor> ReadNpy(const std::string& path, const Shape& shape);

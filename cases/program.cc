@@ -5,7 +5,7 @@ namespace convcheck {
 Program::Program(const Conv& conv) {
   ConvMatch match = {Normalized(conv), ByRole<int64_t>()};
   int64_t next = 0;
-  for (const Role role : conv.Roles()) (*match.parameters)[role] = next++;
+  for (const Role role : match.conv.Roles()) (*match.parameters)[role] = next++;
   views_ = std::make_shared<Views>(Views{BuildModule(match.conv), match, /*built=*/true});
 }
 

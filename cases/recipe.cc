@@ -100,6 +100,12 @@ void WithPattern(const Recipe& recipe, ElementType type, const Use& use) {
         return (Fraction(bits) - Fraction(Mix(bits))) +
                (Fraction(Mix(bits + 1)) - Fraction(Mix(bits + 2)));
       });
+    case Pattern::kScales:
+    case Pattern::kFineScales:
+      return use([fine = recipe.pattern == Pattern::kFineScales,
+                  unit = PowerOfTwo(-std::min<int64_t>(limit, 1022))](uint64_t bits) {
+        return (0.5 + (fine ? Fraction(bits) : static_cast<double>(Below(bits, 8)) / 8)) * unit;
+      });
     case Pattern::kPositive:
       return use([](uint64_t bits) { return Fraction(bits); });
     default:

@@ -22,10 +22,12 @@ enum class Pattern : uint8_t {
   kSpecial,       // Small integers, and one in `limit` a NaN, infinity, -0, subnormal or extreme.
   kEvenIntegers,  // Twice what kIntegers gives with half the `limit`.
   kSubnormals,    // What kIntegers gives, times a sixteenth of the smallest normal number.
+  kScales,        // 4/8 to 11/8 of 2^-limit, so that results land on ties.
+  kFineScales,    // Any number from 1/2 to 3/2 of 2^-limit.
 };
-inline constexpr Names<Pattern, 10> kPatternNames = {{"integers", "powers", "significands",
-                                                      "cancelling", "uniform", "normal", "positive",
-                                                      "special", "even", "subnormals"}};
+inline constexpr Names<Pattern, 12> kPatternNames = {
+    {"integers", "powers", "significands", "cancelling", "uniform", "normal", "positive", "special",
+     "even", "subnormals", "scales", "fine-scales"}};
 
 struct Recipe {
   Pattern pattern = Pattern::kIntegers;

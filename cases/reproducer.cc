@@ -86,11 +86,26 @@ absl::StatusOr<Data> ParseData(absl::string_view text, const Shape& shape) {
   return Tensor(shape.type, shape.dims, values);
 }
 
+// The first value of each is the default, and has no word.
+template <typename Enum, size_t kCount>
+std::string WordFor(const Names<Enum, kCount>& names, Enum value) {
+  return value == Enum() ? "" : absl::StrCat(" ", names[value]);
+}
+
+template <typename Enum, size_t kCount>
+bool ReadWord(const Names<Enum, kCount>& names, absl::string_view word, Enum& value) {
+  const Enum found = names.Find(word).value_or(Enum());
+  if (found != Enum()) value = found;
+  return found != Enum();
+}
+
 std::string ConditionsText(const Conditions& conditions) {
-  return absl::StrCat("runs=", conditions.runs,
-                      conditions.least_alignment ? " least-alignment" : "",
-                      conditions.side_in_place ? " side-in-place" : "",
-                      conditions.backward_passes ? " backward-passes" : "");
+  return absl::StrCat(
+      "runs=", conditions.runs, conditions.least_alignment ? " least-alignment" : "",
+      conditions.side_in_place ? " side-in-place" : "",
+      conditions.backward_passes ? " backward-passes" : "", WordFor(kViewNames, conditions.view),
+      conditions.constant_kernel ? " constant-kernel" : "",
+      WordFor(kWarmUpNames, conditions.warm_up), WordFor(kGuardPageNames, conditions.guard_page));
 }
 
 absl::StatusOr<Conditions> ParseConditions(absl::string_view text) {
@@ -102,11 +117,18 @@ absl::StatusOr<Conditions> ParseConditions(absl::string_view text) {
       conditions.side_in_place = true;
     } else if (word == "backward-passes") {
       conditions.backward_passes = true;
+    } else if (word == "constant-kernel") {
+      conditions.constant_kernel = true;
+    } else if (ReadWord(kViewNames, word, conditions.view) ||
+               ReadWord(kWarmUpNames, word, conditions.warm_up) ||
+               ReadWord(kGuardPageNames, word, conditions.guard_page)) {
+      continue;
     } else if (!absl::ConsumePrefix(&word, "runs=") || !absl::SimpleAtoi(word, &conditions.runs) ||
                conditions.runs < 1 || conditions.runs > 1000) {
       return Invalid(
-          "a condition is least-alignment, side-in-place, backward-passes or runs=N, with N from 1 "
-          "to 1000");
+          "a condition is least-alignment, side-in-place, backward-passes, channel-slice, "
+          "cropped-view, every-other, constant-kernel, after-other-data, after-smaller, "
+          "after-larger, guard-page-after, guard-page-before or runs=N, with N from 1 to 1000");
     }
   }
   return conditions;

@@ -5,6 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/hash.h"
+#include "conformance/suite_additions.h"
 
 namespace convcheck {
 
@@ -168,40 +169,6 @@ constexpr std::array<std::pair<const char*, const char*>, 18> kReported = {{
     {"cudnn-int8x4-groups", "s8.nchw.0d.g4_c4"},
 }};
 
-// What version 2 adds to a group. Each entry is all combinations of its axes whose words go
-// together.
-struct Crossing {
-  Group group;
-  Level level;
-  std::vector<const char*> axes;
-};
-
-const std::vector<Crossing>& Version2() {
-  constexpr const char* kLongTypes = "f32 f16 bf16 f64 s8 f16-to-f32";
-  constexpr const char* kLongData = "max3 all-bits-x all-bits-w cancelling";
-  static const std::vector<Crossing> kCrossings = {
-      // Sums of 16,704 products.
-      {Group::kNumerics,
-       Level::kQuick,
-       {"n4_c1856_o4.nhwc.2d.in3_k3 n464_c4_o4.nchw.2d.in6_k1.filter-gradient", kLongTypes,
-        kLongData}},
-      {Group::kNumerics,
-       Level::kFull,
-       {"n4_c16704_o4.nchw.1d.in1_k1 n4_c4_o16704.nhwc.2d.in1_k1.input-gradient "
-        "n4_c512_o8.nchw.2d.in3_k3 n4_c128_o8.nhwc.2d.in4_k3 n2_c40_o8.nhwc.2d.in5_k3_pad1 "
-        "n4_c1856_o4.nhwc.2d.in3_k3.bias",
-        kLongTypes, kLongData}},
-      {Group::kSpecialValues,
-       Level::kQuick,
-       {"subnormal-x subnormal-w", "f32 f16 bf16 f64",
-        "nhwc.2d.c3_o4.in5_k3 nchw.2d.c2_o3.in4_k2 nchw.2d.c2_o3.in4_k2.filter-gradient"}},
-      {Group::kTypes,
-       Level::kQuick,
-       {"even-w", "s8 s8-to-f32", "c3_o4 c16_o16 g4 g16 g2_c4_o4", "nchw nhwc", "1d 2d 3d",
-        "in3_k1 in4_k3"}}};
-  return kCrossings;
-}
-
 std::vector<absl::string_view> ChoicesOf(const char* axis) { return absl::StrSplit(axis, ' '); }
 
 // Other picks are tried until the words go together and the case is small.
@@ -266,9 +233,10 @@ std::vector<SuiteCase> SuiteCases(Group group, Level level, int version) {
       }
     }
   }
-  for (const Crossing& crossing : Version2()) {
-    if (version >= 2 && crossing.group == group && crossing.level <= level)
-      AddCrossing(crossing, cases);
+  for (int added = 2; added <= version; ++added) {
+    for (const Crossing& crossing : AddedBy(added)) {
+      if (crossing.group == group && crossing.level <= level) AddCrossing(crossing, cases);
+    }
   }
   return cases;
 }

@@ -12,7 +12,7 @@
 
 namespace convcheck {
 
-inline constexpr int kSuiteVersion = 2;
+inline constexpr int kSuiteVersion = 3;
 
 enum class Group : uint8_t {
   kPlain,

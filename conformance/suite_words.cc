@@ -1,6 +1,7 @@
 #include "conformance/suite_words.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "absl/strings/numbers.h"
@@ -32,6 +33,15 @@ class Words {
       if (Take(word)) return value;
     }
     return std::nullopt;
+  }
+
+  // The first value is the default.
+  template <typename Enum, size_t kCount>
+  Enum TakeNamed(const Names<Enum, kCount>& names) {
+    for (const Enum value : names.Values()) {
+      if (Take(names[value])) return value;
+    }
+    return Enum();
   }
 
   // One number stands for all `count`.
@@ -77,7 +87,19 @@ void ReadTypes(Words& words, Conv& conv) {
                                           {"f32-to-f16", {kF32, kF32, kF16}},
                                           {"f32-to-bf16", {kF32, kF32, kBF16}},
                                           {"f32-to-f64", {kF32, kF32, kF64}},
-                                          {"f64-to-f32", {kF64, kF64, kF32}}}));
+                                          {"f64-to-f32", {kF64, kF64, kF32}},
+                                          {"u8u8", {kU8, kU8, kS32}},
+                                          {"s8u8", {kS8, kU8, kS32}},
+                                          {"s8s4", {kS8, kS4, kS32}},
+                                          {"u8s4", {kU8, kS4, kS32}},
+                                          {"f32s4", {kF32, kS4, kF32}},
+                                          {"e4m3", {kF8E4M3, kF8E4M3, kF32}},
+                                          {"e5m2", {kF8E5M2, kF8E5M2, kF32}},
+                                          {"e5m2e4m3", {kF8E5M2, kF8E4M3, kF32}}}));
+  conv.quantization = {.widened = words.Take("widened") || conv.kernel.type == kS4,
+                       .input_zero_point = words.TakeNumber("zx", 0),
+                       .kernel_zero_point = words.TakeNumber("zw", 0),
+                       .per_channel = words.Take("zw-channel")};
   if (words.Take("highest")) conv.precision = {Precision::kHighest, Precision::kHighest};
 }
 
@@ -162,6 +184,8 @@ bool ReadPostOps(Words& words, Conv& conv) {
                                  {"side-scaled", {kSide, -2}},
                                  {"side-tenth", {kSide, tenth}},
                                  {"bias", {kBias}},
+                                 {"integer-bias", {kIntegerBias}},
+                                 {"bias-gradient", {kBiasGradient}},
                                  {"batch-bias", {.kind = kBias, .axis = kBatch}}}) {
     if (words.Take(word)) ops.Set(op);
   }
@@ -173,9 +197,27 @@ bool ReadPostOps(Words& words, Conv& conv) {
     if (words.Take(activation.name)) ops.Set(Usual(activation.kind));
   }
   if (words.Take("shifted")) *ops.Find(Slot::kActivation)->constant += 1;
+  if (const int64_t shift = words.TakeNumber("multiplier", -1); shift >= 0) {
+    ops.Set({kScale, std::ldexp(0.6875, -static_cast<int>(shift))});
+  }
+  if (words.Take("activation-first"))
+    std::rotate(ops.list.begin(), ops.list.end() - 1, ops.list.end());
+  for (const auto& [word, op] :
+       {std::pair<const char*, PostOp>("multiply-sample",
+                                       {.kind = kMultiply, .extent = {true, true, false}}),
+        {"multiply-whole", {.kind = kMultiply, .extent = {true, true, true}}},
+        {"add-position", {.kind = kAdd, .extent = {false, false, true}}},
+        {"add-image", {.kind = kAdd, .extent = {false, true, true}}},
+        {"then-relu", Usual(kRelu)}}) {
+    if (words.Take(word)) ops.list.push_back(op);
+  }
   if (words.Take("quantized")) {
-    ops.Set(RoundTo(conv.input.type));
-    return IsInteger(conv.input.type) && conv.output.type == kS32;
+    PostOp convert = RoundTo(
+        words.TakeOneOf<ElementType>({{"to-s8", kS8}, {"to-u8", kU8}}).value_or(conv.input.type));
+    if (const int64_t zero_point = words.TakeNumber("zy", 0)) convert.constant = zero_point;
+    ops.Set(convert);
+    const ElementType x = conv.input.type;
+    return (IsInteger(x) || IsNarrow(x)) && conv.output.type == AccumulatorType(x);
   }
   return ops.empty() || conv.output.type != kPred;
 }
@@ -258,18 +300,27 @@ std::optional<SpelledCase> SpellCase(absl::string_view text) {
   const auto gradient = words.TakeOneOf<Conv (*)(const Conv&)>(
       {{"input-gradient", InputGradient}, {"filter-gradient", FilterGradient}});
   if (gradient) conv = (*gradient)(conv);
+  const int64_t channel_shift = words.TakeNumber("multipliers", -1);
+  if (channel_shift >= 0) conv.post_ops.Set({PostOpKind::kChannelScale});
   if (!ReadPostOps(words, conv) || !IsValid(conv)) return std::nullopt;
+  if (conv.quantization != Quantization()) conv = Normalized(conv);
   const std::optional<Recipes> recipes = ReadData(words, conv);
   if (!recipes) return std::nullopt;
   for (size_t i = 0; i < conv.Roles().size(); ++i) {
     Recipe recipe = (*recipes)[std::min<size_t>(i, 2)];
+    if (channel_shift >= 0 && conv.Roles()[i] == Role::kChannelScale)
+      recipe = {.pattern = Pattern::kScales, .limit = channel_shift};
     recipe.seed = Mix(HashText(text), i) >> 32;
     spelled.data.emplace_back(recipe);
   }
   spelled.conditions = {.least_alignment = words.Take("unaligned"),
                         .side_in_place = words.Take("in-place"),
                         .backward_passes = gradient.has_value(),
-                        .runs = static_cast<int>(words.TakeNumber("runs", 1))};
+                        .runs = static_cast<int>(words.TakeNumber("runs", 1)),
+                        .view = words.TakeNamed(kViewNames),
+                        .constant_kernel = words.Take("constant-kernel"),
+                        .warm_up = words.TakeNamed(kWarmUpNames),
+                        .guard_page = words.TakeNamed(kGuardPageNames)};
   CONVCHECK_CHECK(words.done());
   return spelled;
 }

@@ -74,8 +74,12 @@ Conv MatchCall(const Computation& computation, const Instruction& call) {
 }
 
 Conv Raised(Conv call) {
-  if (std::exchange(call.call, std::nullopt) == Pass::kFused && IsInteger(call.input.type)) {
-    call.post_ops.Set(RoundTo(std::exchange(call.output.type, ElementType::kS32)));
+  const ElementType x = call.input.type;
+  if (std::exchange(call.call, std::nullopt) == Pass::kFused && (IsInteger(x) || IsNarrow(x))) {
+    PostOp convert = RoundTo(std::exchange(call.output.type, AccumulatorType(x)));
+    convert.constant = call.post_ops.ConstantOr(Slot::kConvert, 0);
+    if (convert.constant == 0) convert.constant.reset();
+    call.post_ops.Set(convert);
   }
   return Normalized(std::move(call));
 }

@@ -9,8 +9,9 @@
 
 namespace convcheck {
 
-// Appends the custom-call, and returns its result. `operands` follow call.Roles(). XLA has no call
-// with a scale for each channel, so such a one is good only for handing to a backend.
+// Appends the custom-call, and returns its result. `operands` follow call.Roles(). XLA's calls lack
+// much, such as zero points and a scale for each channel: those are good only for handing to a
+// backend.
 Id BuildCall(Builder& b, const Conv& call, std::vector<Id> operands, std::string name = "");
 
 // Of a custom-call that has been verified.

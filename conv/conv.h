@@ -23,6 +23,20 @@ struct Operand {
   bool operator==(const Operand&) const = default;
 };
 
+// A stored integer q stands for q - zero_point. Scales and the result's zero point are post-ops.
+struct Quantization {
+  // Instructions in front convert the narrow operands to the type of the sums, as zero points need.
+  bool widened = false;
+  int64_t input_zero_point = 0;
+  int64_t kernel_zero_point = 0;
+  bool per_channel = false;  // The kernel has a zero point for each output feature instead.
+
+  bool has_zero_points() const {
+    return input_zero_point != 0 || kernel_zero_point != 0 || per_channel;
+  }
+  bool operator==(const Quantization&) const = default;
+};
+
 // Of the input, the kernel and the output.
 using Types = std::array<ElementType, 3>;
 
@@ -40,9 +54,12 @@ struct Conv : ConvAttributes {
   // A reverse instruction in front of the kernel: spatial dimensions, ascending.
   Dims reversed_kernel;
   PostOps post_ops;
+  Quantization quantization;
 
   // Set if this is one call of a library, rather than HLO instructions. A gradient call is
-  // described by its forward convolution. A fused one has a bias, and rounds once, at its end.
+  // described by its forward convolution; that of the input may add a bias, and that of the filter
+  // gives the bias gradient instead if it has that post-op. A fused call rounds once, at its end,
+  // and keeps a convert only for its zero point.
   std::optional<Pass> call;
 
   Types types() const { return {input.type, kernel.type, output.type}; }
@@ -71,14 +88,19 @@ struct Conv : ConvAttributes {
   Shape ShapeOf(Role role) const;
   Dims Labels(Role role) const;
   ElementType ResultType() const;
+  int64_t ResultZeroPoint() const {
+    return static_cast<int64_t>(post_ops.ConstantOr(Slot::kConvert, 0));
+  }
 
   bool operator==(const Conv&) const = default;
 };
 
-// Whether no padding crops too much, and the types go together. A call's types are not checked.
+// Whether no padding crops too much, and the types and post-ops go together. A call's types are not
+// checked.
 bool IsValid(const Conv& conv);
 
-// Without what has no effect on its HLO, such as a pad of nothing.
+// Without what has no effect on its HLO, such as a pad of nothing, or what its types cannot have,
+// such as a zero point of floats. It may then have fewer roles.
 Conv Normalized(Conv conv);
 
 }  // namespace convcheck

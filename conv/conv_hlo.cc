@@ -4,6 +4,7 @@
 #include <set>
 
 #include "conv/calls.h"
+#include "conv/quantization.h"
 
 namespace convcheck {
 
@@ -18,7 +19,8 @@ void MatchPadAndReverse(const Computation& entry, Conv& conv, ByRole<Id>& operan
   const DimensionLabels& labels = conv.labels;
   const Instruction& pad = entry[operands[Role::kInput]];
   if (pad.opcode == Opcode::kPad && entry[pad.operands[1]].opcode == Opcode::kConstant &&
-      entry[pad.operands[1]].literal.Get(0) == 0 &&
+      entry[pad.operands[1]].literal.Get(0) ==
+          static_cast<double>(conv.quantization.input_zero_point) &&
       pad.padding[labels.input[kBatch]] == PadDimension() &&
       pad.padding[labels.input[kFeature]] == PadDimension()) {
     operands[Role::kInput] = pad.operands[0];
@@ -64,13 +66,15 @@ Id BuildInstructions(Builder& b, const Conv& conv, const ByRole<Id>& operands) {
   for (size_t d = 0; d < conv.input_padding.size(); ++d) {
     padding[conv.labels.input[kSpatial + d]] = conv.input_padding[d];
   }
-  const Id input = b.PadWithZeros(operands[Role::kInput], std::move(padding));
+  const Id input = b.Pad(operands[Role::kInput], std::move(padding),
+                         static_cast<double>(conv.quantization.input_zero_point));
   Dims reversed;
   for (const int64_t d : conv.reversed_kernel) reversed.push_back(conv.labels.kernel[kSpatial + d]);
   const Id kernel = b.Reverse(operands[Role::kKernel], std::move(reversed));
+  const auto [x, w] = BuildWidened(b, conv, input, kernel, operands[Role::kKernelZeroPoints]);
   const Id sums = b.Infer({.opcode = Opcode::kConvolution,
                            .shape = {.type = conv.output.type},
-                           .operands = {input, kernel},
+                           .operands = {x, w},
                            .name = "conv",
                            .conv = conv});
   const Id root = BuildPostOps(b, sums, conv.labels.output, conv.post_ops, operands);
@@ -127,11 +131,14 @@ std::optional<ConvMatch> MatchConv(const Module& module) {
   }
 
   Conv conv = BareConv(entry, instruction);
-  auto [post_ops, operands, root] = MatchPostOps(entry, id).back();
+  auto [post_ops, operands, root, kernel_sum] = MatchPostOps(entry, id).back();
   conv.post_ops = std::move(post_ops);
   conv.output.layout = OperandOf(entry[root].shape).layout;
-  operands[Role::kInput] = instruction.operands[0];
-  operands[Role::kKernel] = instruction.operands[1];
+  const StoredOperands stored = MatchStoredOperands(entry, instruction);
+  conv.quantization = stored.quantization;
+  conv.input = OperandOf(entry[operands[Role::kInput] = stored.input].shape);
+  conv.kernel = OperandOf(entry[operands[Role::kKernel] = stored.kernel].shape);
+  operands[Role::kKernelZeroPoints] = stored.kernel_zero_points;
   MatchPadAndReverse(entry, conv, operands);
   if (Id& side = operands[Role::kSide]; entry[side].opcode == Opcode::kConvert) {
     side = entry[side].operands[0];

@@ -1,4 +1,5 @@
 #include "conv/gradients.h"
+#include <algorithm>
 
 namespace convcheck {
 
@@ -40,6 +41,28 @@ Conv FilterGradient(const Conv& forward) {
         forward.window[d].Extent() + window.Extent() - 1 - conv.input_sizes[d] - window.padding_low;
   }
   return conv;
+}
+
+Form FormOf(const Conv& conv) {
+  const auto any = [&](auto predicate) { return std::ranges::any_of(conv.window, predicate); };
+  const bool strided = any([](const WindowDimension& d) { return d.stride > 1; });
+  const bool dilated = any([](const WindowDimension& d) { return d.lhs_dilation > 1; });
+  const bool reversed = any([](const WindowDimension& d) { return d.reversal; });
+  if (conv.window.empty()) return Form::kForward;
+  if (!strided && !reversed && conv.batch_group_count == 1 &&
+      conv.reversed_kernel.size() == conv.window.size()) {
+    return Form::kInputGradient;
+  }
+  if (!strided && dilated) return Form::kTransposed;
+  const Dims kernel = conv.KernelDims();
+  const Dims output = conv.OutputDims();
+  const bool image_as_kernel = Product({kernel.begin() + kSpatial, kernel.end()}) >
+                               Product({output.begin() + kSpatial, output.end()});
+  const bool batch_is_summed = conv.labels.input[kFeature] < conv.labels.input[kBatch];
+  return image_as_kernel && batch_is_summed && !dilated && !reversed &&
+                 conv.feature_group_count == 1
+             ? Form::kFilterGradient
+             : Form::kForward;
 }
 
 }  // namespace convcheck

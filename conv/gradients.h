@@ -10,6 +10,11 @@ namespace convcheck {
 Conv InputGradient(const Conv& forward);
 Conv FilterGradient(const Conv& forward);
 
+enum class Form : uint8_t { kForward, kInputGradient, kFilterGradient, kTransposed };
+
+// By the marks that automatic differentiation leaves.
+Form FormOf(const Conv& conv);
+
 }  // namespace convcheck
 
 #endif  // CONVCHECK_CONV_GRADIENTS_H_

@@ -1,6 +1,7 @@
 #include "conv/post_ops.h"
 
 #include <algorithm>
+#include <numbers>
 
 namespace convcheck {
 
@@ -19,8 +20,53 @@ Id WherePositive(Builder& b, Id value, absl::FunctionRef<Id()> otherwise) {
   return b.Select(positive, value, otherwise());
 }
 
+Id Times(Builder& b, Id value, double factor) {
+  return b.Binary(kMultiply, value, b.Splat(factor, value));
+}
+Id Plus(Builder& b, Id value, double addend) {
+  return b.Binary(kAdd, value, b.Splat(addend, value));
+}
+
+// value / 2 * (1 + odd), where `odd` goes from -1 to 1.
+Id Gelu(Builder& b, Id value, Id odd) {
+  const Id half = Times(b, value, 0.5);
+  return b.Binary(kMultiply, half, Plus(b, odd, 1));
+}
+
+Id GeluByTanh(Builder& b, Id value) {
+  const Id cube = b.Binary(kMultiply, b.Binary(kMultiply, value, value), value);
+  const Id polynomial = b.Binary(kAdd, value, Times(b, cube, 0.044715));
+  return Gelu(b, value,
+              b.Unary(kTanh, Times(b, polynomial, std::numbers::sqrt2 * std::numbers::inv_sqrtpi)));
+}
+
+// Libraries compute either this or relu6(value + 3) / 6. Only this form's bounds hold both, since
+// the other is exact near -3.
+Id HardSigmoid(Builder& b, Id value) {
+  return b.Clamp(0, Plus(b, b.Binary(kDivide, value, b.Splat(6, value)), 0.5), 1);
+}
+
+Id Added(Builder& b, const PostOp& /*op*/, Id value, Id operand) {
+  return b.Binary(kAdd, value, operand);
+}
+Id Multiplied(Builder& b, const PostOp& /*op*/, Id value, Id operand) {
+  return b.Binary(kMultiply, value, operand);
+}
+
+Id Quantize(Builder& b, const PostOp& op, Id value, Id /*operand*/) {
+  if (IsInteger(op.type)) value = b.Unary(kRoundNearestEven, value);
+  if (op.constant) value = Plus(b, value, *op.constant);
+  return b.Convert(b.Clamp(Lowest(op.type), value, Highest(op.type)), op.type);
+}
+
 // Each row's HLO is also the pattern by which MatchPostOps recognizes a scale or an activation.
 constexpr auto kTable = std::to_array<PostOpInfo>({
+    {.kind = Kind::kIntegerBias,
+     .name = "integer-bias",
+     .slot = Slot::kIntegerBias,
+     .build = Added,
+     .operand = Role::kIntegerBias,
+     .abi = 1 << 18},
     {.kind = Kind::kScale,
      .name = "scale",
      .slot = Slot::kScale,
@@ -30,8 +76,7 @@ constexpr auto kTable = std::to_array<PostOpInfo>({
     {.kind = Kind::kChannelScale,
      .name = "channel-scale",
      .slot = Slot::kScale,
-     .build = [](Builder& b, const PostOp&, Id v,
-                 Id scale) { return b.Binary(kMultiply, v, scale); },
+     .build = Multiplied,
      .operand = Role::kChannelScale,
      .abi = 1 << 13},
     {.kind = Kind::kSide,
@@ -44,7 +89,7 @@ constexpr auto kTable = std::to_array<PostOpInfo>({
     {.kind = Kind::kBias,
      .name = "bias",
      .slot = Slot::kBias,
-     .build = [](Builder& b, const PostOp&, Id v, Id bias) { return b.Binary(kAdd, v, bias); },
+     .build = Added,
      .operand = Role::kBias},
     {.kind = Kind::kRelu,
      .name = "relu",
@@ -99,21 +144,116 @@ constexpr auto kTable = std::to_array<PostOpInfo>({
      .xla_mode = "kSigmoid",
      .approximate = true,
      .frequency = 4},
+    {.kind = Kind::kSilu,
+     .name = "silu",
+     .slot = Slot::kActivation,
+     .build = [](Builder& b, const PostOp&, Id v,
+                 Id) { return b.Binary(kMultiply, v, b.Unary(kLogistic, v)); },
+     .abi = 1 << 6,
+     .approximate = true,
+     .frequency = 6},
+    {.kind = Kind::kGelu,
+     .name = "gelu",
+     .slot = Slot::kActivation,
+     .build = [](Builder& b, const PostOp&, Id v,
+                 Id) { return Gelu(b, v, b.Unary(kErf, Times(b, v, std::numbers::sqrt2 / 2))); },
+     .abi = 1 << 7,
+     .approximate = true,
+     .frequency = 4},
+    {.kind = Kind::kGeluTanh,
+     .name = "gelu-tanh",
+     .slot = Slot::kActivation,
+     .build = [](Builder& b, const PostOp&, Id v, Id) { return GeluByTanh(b, v); },
+     .abi = 1 << 8,
+     .approximate = true,
+     .frequency = 4},
+    {.kind = Kind::kHardSwish,
+     .name = "hard-swish",
+     .slot = Slot::kActivation,
+     .build = [](Builder& b, const PostOp&, Id v,
+                 Id) { return b.Binary(kMultiply, v, HardSigmoid(b, v)); },
+     .abi = 1 << 9,
+     .frequency = 5},
+    {.kind = Kind::kHardSigmoid,
+     .name = "hard-sigmoid",
+     .slot = Slot::kActivation,
+     .build = [](Builder& b, const PostOp&, Id v, Id) { return HardSigmoid(b, v); },
+     .abi = 1 << 10,
+     .frequency = 4},
+    {.kind = Kind::kPrelu,
+     .name = "prelu",
+     .slot = Slot::kActivation,
+     .build =
+         [](Builder& b, const PostOp&, Id v, Id slope) {
+           return WherePositive(b, v, [&] { return b.Binary(kMultiply, v, slope); });
+         },
+     .operand = Role::kSlope,
+     .abi = 1 << 11,
+     .frequency = 5,
+     .listed_only = true},
+    {.kind = Kind::kClip,
+     .name = "clip",
+     .slot = Slot::kActivation,
+     .build = [](Builder& b, const PostOp& op, Id v,
+                 Id) { return b.Clamp(*op.constant, v, *op.ceiling); },
+     .constant = -2,
+     .abi = 1 << 12,
+     .frequency = 5,
+     .listed_only = true},
+    {.kind = Kind::kAdd,
+     .name = "add",
+     .slot = Slot::kBinary,
+     .build = Added,
+     .operand = Role::kAddend,
+     .abi = 1 << 13,
+     .listed_only = true},
+    {.kind = Kind::kMultiply,
+     .name = "multiply",
+     .slot = Slot::kBinary,
+     .build = Multiplied,
+     .operand = Role::kFactor,
+     .abi = 1 << 14,
+     .listed_only = true},
+    {.kind = Kind::kBiasGradient,
+     .name = "bias-gradient",
+     .slot = Slot::kBiasGradient,
+     .build = Added,
+     .abi = 1 << 23},
     {.kind = Kind::kConvert,
      .name = "convert",
      .slot = Slot::kConvert,
      .build = [](Builder& b, const PostOp& op, Id v, Id) { return b.Convert(v, op.type); }},
-    {.kind = Kind::kQuantize,
-     .name = "quantize",
-     .slot = Slot::kConvert,
-     .build =
-         [](Builder& b, const PostOp& op, Id v, Id) {
-           const Id rounded = b.Unary(kRoundNearestEven, v);
-           return b.Convert(b.Clamp(Lowest(op.type), rounded, Highest(op.type)), op.type);
-         }},
+    {.kind = Kind::kQuantize, .name = "quantize", .slot = Slot::kConvert, .build = Quantize},
 });
 
 Slot SlotOf(const PostOp& op) { return Info(op.kind).slot; }
+
+Id BuildKernelSum(Builder& b, Id conv) {
+  const Instruction main = b[conv];
+  const Shape kernel = b.shape(main.operands[1]);
+  ConvAttributes sum = {.labels = ChannelsFirstLabels(main.conv.spatial_rank()),
+                        .precision = main.conv.precision};
+  sum.labels.kernel = main.conv.labels.kernel;
+  for (const WindowDimension& window : main.conv.window) sum.window.push_back({window.size});
+  Dims dims = Gather(kernel.dims, sum.labels.kernel);
+  const int64_t features = std::exchange(dims[kBatch], 1);
+  const Id ones = b.Broadcast(b.Scalar(kernel.type, 1), dims, {});
+  return b.Reshape(b.Convolution(main.shape.type, ones, main.operands[1], sum), {features});
+}
+
+// The post-op's tensor in the shape of the result.
+Id Spread(Builder& b, const PostOp& op, Id tensor, const Dims& dims, const Dims& labels) {
+  if (op.kind == Kind::kSide) return tensor;
+  if (SlotOf(op) != Slot::kBinary) return b.Broadcast(tensor, dims, {labels[op.axis]});
+  Dims axes;
+  for (size_t d = 0; d < labels.size(); ++d) {
+    if (op.extent.Has(d)) axes.push_back(labels[d]);
+  }
+  std::ranges::sort(axes);
+  return axes.size() == dims.size()
+             ? tensor
+             : b.Broadcast(b.Reshape(tensor, Gather(dims, axes)), dims, axes);
+}
 
 }  // namespace
 
@@ -126,6 +266,19 @@ const std::vector<PostOpInfo>& Activations() {
     return rows;
   }();
   return kActivations;
+}
+
+PostOp Usual(PostOpKind kind) {
+  PostOp op = {kind, Info(kind).constant};
+  if (kind == Kind::kClip) op.ceiling = 5;
+  if (SlotOf(op) == Slot::kBinary) op.extent = {.batch = true, .feature = false};
+  return op;
+}
+
+const PostOp* PostOps::Find(Role role) const {
+  const auto found =
+      std::ranges::find(list, role, [](const PostOp& op) { return Info(op.kind).operand; });
+  return found == list.end() ? nullptr : &*found;
 }
 
 const PostOp* PostOps::Find(Slot slot) const {
@@ -156,27 +309,66 @@ void PostOps::Remove(Slot slot) {
   std::erase_if(list, [&](const PostOp& op) { return SlotOf(op) == slot; });
 }
 
-bool PostOps::bias_first() const { return !std::ranges::is_sorted(list, {}, SlotOf); }
+bool PostOps::bias_first() const {
+  return Has(Slot::kBias) && Find(Slot::kBias) + 1 == Find(Slot::kSide);
+}
 
 void PostOps::set_bias_first(bool first) {
-  if (first != bias_first() && Has(Slot::kSide) && Has(Slot::kBias)) {
+  if (!Has(Slot::kSide) || !Has(Slot::kBias)) return;
+  if (Find(Slot::kSide) - Find(Slot::kBias) == (first ? -1 : 1)) {
     std::swap(*Find(Slot::kSide), *Find(Slot::kBias));
   }
 }
 
+size_t PostOps::fixed_count() const {
+  std::optional<Slot> last;
+  for (size_t i = 0; i < list.size(); ++i) {
+    const Slot slot = SlotOf(list[i]);
+    const bool side_after_bias = last == Slot::kBias && slot == Slot::kSide;
+    if ((slot <= last && !side_after_bias) || Info(list[i].kind).listed_only ||
+        slot == Slot::kConvert)
+      return i;
+    if (!side_after_bias) last = slot;
+  }
+  return list.size();
+}
+
+PostOps PostOps::Fixed() const {
+  PostOps fixed = *this;
+  fixed.list.resize(fixed_count());
+  return fixed;
+}
+
+absl::Span<const PostOp> PostOps::Listed() const {
+  return absl::MakeSpan(list)
+      .first(list.size() - (Has(Slot::kConvert) ? 1 : 0))
+      .subspan(fixed_count());
+}
+
+bool IsKernelSum(const Computation& computation, Id id) {
+  const Instruction& sum = computation[id];
+  if (sum.opcode != kConvolution || sum.conv.groups() != 1) return false;
+  const Instruction& ones = computation[sum.operands[0]];
+  if (ones.opcode != kBroadcast || !ones.dimensions.empty()) return false;
+  const Instruction& one = computation[ones.operands[0]];
+  const Dims dims = Gather(ones.shape.dims, sum.conv.labels.input);
+  for (int d = 0; d < sum.conv.spatial_rank(); ++d) {
+    if (sum.conv.window[d] != WindowDimension{dims[kSpatial + d]}) return false;
+  }
+  return dims[kBatch] == 1 && one.opcode == kConstant && one.literal.Get(0) == 1;
+}
+
 Id BuildPostOps(Builder& b, Id conv, const Dims& output_labels, const PostOps& ops,
                 const ByRole<Id>& operands) {
-  if (ops.empty()) return conv;
-  const ElementType type = PostOpType(b.shape(conv).type);
   const Dims dims = b.shape(conv).dims;
-  Id value = b.Convert(conv, type);
+  Id value = conv;
   for (const PostOp& op : ops.list) {
     const PostOpInfo& info = Info(op.kind);
-    Id operand = info.operand ? b.Convert(operands[*info.operand], type) : -1;
-    if (info.operand && info.operand != Role::kSide) {
-      operand = b.Broadcast(operand, dims, {output_labels[op.axis]});
-    }
-    value = info.build(b, op, value, operand);
+    if (op.kind != Kind::kIntegerBias) value = b.Convert(value, PostOpType(b.shape(conv).type));
+    Id operand = info.operand ? b.Convert(operands[*info.operand], b.shape(value).type) : -1;
+    if (op.kind == Kind::kBiasGradient) operand = BuildKernelSum(b, conv);
+    value =
+        info.build(b, op, value, operand < 0 ? -1 : Spread(b, op, operand, dims, output_labels));
   }
   return value;
 }

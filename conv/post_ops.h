@@ -15,9 +15,22 @@
 namespace convcheck {
 
 // The tensors of a convolution. kOutput is an operand only of a gradient call.
-enum class Role : uint8_t { kInput, kKernel, kOutput, kChannelScale, kSide, kBias };
-inline constexpr Names<Role, 6> kRoleNames = {
-    {"input", "kernel", "gradient", "scale", "side", "bias"}};
+enum class Role : uint8_t {
+  kInput,
+  kKernel,
+  kOutput,
+  kChannelScale,
+  kSide,
+  kBias,
+  kIntegerBias,
+  kSlope,
+  kAddend,
+  kFactor,
+  kKernelZeroPoints,
+};
+inline constexpr Names<Role, 11> kRoleNames = {{"input", "kernel", "gradient", "scale", "side",
+                                                "bias", "integer_bias", "slope", "addend", "factor",
+                                                "zero_points"}};
 
 // One value for each Role.
 template <typename Value>
@@ -28,6 +41,7 @@ struct ByRole {
 };
 
 enum class PostOpKind : uint8_t {
+  kIntegerBias,  // Joins s32 sums before they become floats. It can only come first.
   kScale,
   kChannelScale,
   kSide,
@@ -38,19 +52,56 @@ enum class PostOpKind : uint8_t {
   kLeakyRelu,
   kTanh,
   kSigmoid,
+  kSilu,
+  kGelu,
+  kGeluTanh,
+  kHardSwish,
+  kHardSigmoid,
+  kPrelu,
+  kClip,
+  kAdd,  // These two take a tensor that is broadcast.
+  kMultiply,
+  // Adds the sum of each output feature's kernel. In a filter gradient, whose kernel is the
+  // output's gradient, that is the bias gradient: one result then checks both. It has no other
+  // post-op.
+  kBiasGradient,
   kConvert,   // Truncates towards an integer type.
-  kQuantize,  // Rounds to the nearest integer, and saturates.
+  kQuantize,  // Rounds to the nearest value, adds the zero point, and saturates.
 };
 
-// A list has at most one post-op of each slot, in this order; but the bias may precede the side.
-enum class Slot : uint8_t { kScale, kSide, kBias, kActivation, kConvert };
+// The kinds that do one job. A list may have them in any order, with a convert last; but each
+// tensor's role at most once. Most lists have one of each slot at most, in this order.
+enum class Slot : uint8_t {
+  kIntegerBias,
+  kScale,
+  kSide,
+  kBias,
+  kActivation,
+  kBinary,
+  kBiasGradient,
+  kConvert
+};
+
+// The dimensions of the result along which a tensor varies. It has size 1 in the others.
+struct Extent {
+  bool batch = false;
+  bool feature = true;
+  bool spatial = false;
+
+  // Of a dimension in canonical order.
+  bool Has(size_t d) const { return d == kBatch ? batch : d == kFeature ? feature : spatial; }
+  bool operator==(const Extent&) const = default;
+};
 
 struct PostOp {
   PostOpKind kind = PostOpKind::kBias;
-  // The factor of a scale or side input, leaky ReLU's slope, ReLU's floor or ReLU6's ceiling.
+  // The factor of a scale or side input, leaky ReLU's slope, the floor of ReLU or a clip, ReLU6's
+  // ceiling, or the zero point of kQuantize.
   std::optional<double> constant;
   int axis = kFeature;                   // Along which a bias runs, in canonical order.
   ElementType type = ElementType::kF32;  // What kConvert and kQuantize give.
+  std::optional<double> ceiling;         // Of a clip.
+  Extent extent;                         // Of the tensor of kAdd or kMultiply.
   bool operator==(const PostOp&) const = default;
 };
 
@@ -68,17 +119,19 @@ struct PostOpInfo {
   const char* xla_mode = "";  // In a cuDNN call's backend_config.
   bool approximate = false;   // It needs a transcendental function.
   int frequency = 0;          // Its weight in generated cases.
+  bool listed_only = false;   // A call has it only in its list: see PostOps::fixed_count.
 };
 
 // A row for each PostOpKind, in its order.
 absl::Span<const PostOpInfo> PostOpTable();
 const std::vector<PostOpInfo>& Activations();
 inline const PostOpInfo& Info(PostOpKind kind) { return PostOpTable()[static_cast<size_t>(kind)]; }
-inline PostOp Usual(PostOpKind kind) { return {kind, Info(kind).constant}; }
+PostOp Usual(PostOpKind kind);
 
-// A convert to `type` as a layer has it: towards an integer, it rounds and saturates.
+// A convert to `type` as a layer has it: towards an integer or FP8, it rounds and saturates.
 inline PostOp RoundTo(ElementType type) {
-  return {.kind = IsInteger(type) ? PostOpKind::kQuantize : PostOpKind::kConvert, .type = type};
+  return {.kind = IsInteger(type) || IsFloat8(type) ? PostOpKind::kQuantize : PostOpKind::kConvert,
+          .type = type};
 }
 
 struct PostOps {
@@ -88,9 +141,10 @@ struct PostOps {
   PostOps(std::initializer_list<PostOp> ops) : list(ops) {}
 
   bool empty() const { return list.empty(); }
-  // Null if the slot is empty.
+  // The first of the slot. Null if there is none.
   const PostOp* Find(Slot slot) const;
   PostOp* Find(Slot slot);
+  const PostOp* Find(Role role) const;
   bool Has(Slot slot) const { return Find(slot) != nullptr; }
   bool Has(PostOpKind kind) const;
   // The constant of the slot's post-op, or else `otherwise`.
@@ -98,12 +152,19 @@ struct PostOps {
   // Zero if there is no side input.
   double SideScale() const { return Has(Slot::kSide) ? ConstantOr(Slot::kSide, 1) : 0; }
 
-  // Replaces what is in its slot, or inserts it in the slots' order.
+  // Replaces the first of its slot, or inserts it in the slots' order.
   void Set(const PostOp& op);
   void Remove(Slot slot);
-  // Whether the bias is added before the side input. Setting it needs both.
+  // Whether the bias is added just before the side input. Setting it needs them side by side.
   bool bias_first() const;
   void set_bias_first(bool first);
+
+  // A library call has fields for `activation(scale * (sums + integer bias) + side + bias)`, and a
+  // list for what follows. These are the number of post-ops that the fields hold, and the two parts
+  // without a last convert.
+  size_t fixed_count() const;
+  PostOps Fixed() const;
+  absl::Span<const PostOp> Listed() const;
 
   bool operator==(const PostOps&) const = default;
 };
@@ -116,10 +177,14 @@ inline ElementType PostOpType(ElementType sum_type) {
 Id BuildPostOps(Builder& b, Id conv, const Dims& output_labels, const PostOps& ops,
                 const ByRole<Id>& operands);
 
+// Whether the instruction is the sum of a kBiasGradient: a convolution of ones with the kernel.
+bool IsKernelSum(const Computation& computation, Id id);
+
 struct PostOpMatch {
   PostOps ops;
   ByRole<Id> operands;  // Of the roles that `ops` have.
   Id root = -1;         // Holds their result.
+  Id kernel_sum = -1;   // Of a kBiasGradient.
 };
 
 // Every prefix of the post-ops that follow the convolution, shortest first. The first is empty,

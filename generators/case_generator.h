@@ -19,14 +19,16 @@ struct Profile {
   int64_t max_work = 65536;      // Multiply-adds of a forward convolution. At least 1.
   Scale scale = Scale::kSmall;
   int64_t max_bytes = 0;  // Of all tensors of a huge case. At least kLeastHugeBytes.
-  // One small case in 32 has long sums and few results. This caps its tensors instead; 0 is none.
+  // One small case in 32 has long sums and few results, and two have a shape of
+  // reported_shapes.h. This caps their tensors instead; 0 is none of them.
   int64_t max_long_elements = 65536;
 
   bool operator==(const Profile&) const = default;
 };
 
-// Case `index` of the campaign with this seed. It depends on nothing else.
-Case GenerateCase(uint64_t seed, uint64_t index, const Profile& profile = {});
+// Case `index` of the campaign with this seed. It depends on nothing else. Each further `attempt`
+// is another case for the same place, for a campaign that cannot use the first.
+Case GenerateCase(uint64_t seed, uint64_t index, const Profile& profile = {}, uint64_t attempt = 0);
 
 }  // namespace convcheck
 

@@ -15,14 +15,17 @@ namespace {
 using enum ElementType;
 
 // In order of preference.
-constexpr std::array<Types, 8> kPlainTypes = {{{kF32, kF32, kF32},
-                                               {kF16, kF16, kF16},
-                                               {kBF16, kBF16, kBF16},
-                                               {kF64, kF64, kF64},
-                                               {kS8, kS8, kS32},
-                                               {kS8, kS8, kS8},
-                                               {kF16, kF16, kF32},
-                                               {kBF16, kBF16, kF32}}};
+constexpr std::array<Types, 11> kPlainTypes = {{{kF32, kF32, kF32},
+                                                {kF16, kF16, kF16},
+                                                {kBF16, kBF16, kBF16},
+                                                {kF64, kF64, kF64},
+                                                {kS8, kS8, kS32},
+                                                {kS8, kS8, kS8},
+                                                {kF16, kF16, kF32},
+                                                {kBF16, kBF16, kF32},
+                                                {kU8, kS8, kS32},
+                                                {kS8, kS4, kS32},
+                                                {kF8E4M3, kF8E4M3, kF32}}};
 
 int64_t Inversions(const Dims& order) {
   int64_t count = 0;
@@ -37,8 +40,15 @@ int64_t Inversions(const Dims& order) {
 PostOp PlainestOf(const PostOp& op) {
   const Slot slot = Info(op.kind).slot;
   const absl::Span<const PostOpInfo> table = PostOpTable();
-  return slot == Slot::kConvert ? op
+  return slot == Slot::kConvert ? PostOp{.kind = op.kind, .type = op.type}
                                 : Usual(std::ranges::find(table, slot, &PostOpInfo::slot)->kind);
+}
+
+// The pairs of post-ops that are not in their slots' order.
+int64_t Disorder(const PostOps& ops) {
+  Dims slots;
+  for (const PostOp& op : ops.list) slots.push_back(static_cast<int64_t>(Info(op.kind).slot));
+  return Inversions(slots);
 }
 
 auto Cost(const Conv& conv) {
@@ -48,13 +58,22 @@ auto Cost(const Conv& conv) {
   int64_t features = std::ranges::find(kPlainTypes, conv.types()) - kPlainTypes.begin() +
                      std::ssize(conv.reversed_kernel) + 2 * conv.spatial_rank() +
                      count({conv.groups() > 1, conv.precision != ConvAttributes().precision,
-                            conv.post_ops.bias_first(), !conv.input.layout.empty(),
+                            conv.quantization.widened, !conv.input.layout.empty(),
                             !conv.kernel.layout.empty(), !conv.output.layout.empty()});
+  const Quantization& q = conv.quantization;
+  features += Disorder(conv.post_ops) + count({q.input_zero_point != 0, q.kernel_zero_point != 0,
+                                               q.per_channel, q.per_channel});
   int64_t numbers = 0;
+  for (const int64_t zero_point :
+       {q.input_zero_point, q.kernel_zero_point, conv.ResultZeroPoint()}) {
+    numbers += 2 * std::abs(zero_point) + count({zero_point < 0});
+  }
   for (const PostOp& op : conv.post_ops.list) {
     features += 1 + count({op.kind != PlainestOf(op).kind, op.axis != kFeature,
-                           op.kind == PostOpKind::kSide && op.constant});
-    numbers += count({op.constant && op.constant != Info(op.kind).constant.value_or(2)});
+                           (op.kind == PostOpKind::kSide || op.kind == PostOpKind::kQuantize) &&
+                               op.constant});
+    numbers += count({op.constant && op.constant != Info(op.kind).constant.value_or(2),
+                      op.ceiling != Usual(op.kind).ceiling, op.extent != Usual(op.kind).extent});
   }
   for (const Dims* labels : {&conv.labels.input, &conv.labels.kernel, &conv.labels.output}) {
     features += Inversions(*labels) > 0 ? 1 : 0;
@@ -117,6 +136,7 @@ class Moves {
     Labels();
     PlainTypes();
     FewerPostOps();
+    ZeroPoints();
     EqualSizes();
     for (int d = 0; d < rank_; ++d) SmallWindows(d);
     return std::move(shrinks_);
@@ -160,6 +180,7 @@ class Moves {
   void SeveralAtOnce() {
     const auto bare = [&](Conv& s) {
       s.post_ops = {};
+      s.quantization = {};
       s.precision = {};
       s.ClearLayouts();
       s.labels = ChannelsFirstLabels(rank_);
@@ -334,21 +355,55 @@ class Moves {
 
   void FewerPostOps() {
     for (const auto& [slot, name] : {std::pair(Slot::kActivation, "activation"),
+                                     {Slot::kBinary, "broadcast tensor"},
                                      {Slot::kSide, "side input"},
                                      {Slot::kBias, "bias"},
+                                     {Slot::kIntegerBias, "integer bias"},
                                      {Slot::kScale, "scale"},
                                      {Slot::kConvert, "final convert"}}) {
       Try(absl::StrCat("no ", name), [slot = slot](Conv& s) { s.post_ops.Remove(slot); });
     }
-    Try("", [](Conv& s) { s.post_ops.set_bias_first(false); });
-    for (PostOp op : conv_.post_ops.list) {
+    for (size_t i = 0; i < conv_.post_ops.list.size(); ++i) {
+      PostOp op = conv_.post_ops.list[i];
+      const auto replace = [&](const char* change, const PostOp& other) {
+        Try(change, [&](Conv& s) { s.post_ops.list[i] = other; });
+      };
+      Try("", [&](Conv& s) { s.post_ops.list.erase(s.post_ops.list.begin() + i); });
+      if (i > 0) Try("", [&](Conv& s) { std::swap(s.post_ops.list[i - 1], s.post_ops.list[i]); });
       const PostOp plain = PlainestOf(op);
-      Try(plain.kind != op.kind          ? Info(plain.kind).name
-          : op.kind == PostOpKind::kSide ? "no side scale"
-                                         : "",
-          [&](Conv& s) { s.post_ops.Set(plain); });
-      if (op.constant) op.constant = Info(op.kind).constant.value_or(2);
-      Try("", [&](Conv& s) { s.post_ops.Set(op); });
+      replace(plain.kind != op.kind              ? Info(plain.kind).name
+              : op.kind == PostOpKind::kSide     ? "no side scale"
+              : op.kind == PostOpKind::kQuantize ? "no result zero point"
+                                                 : "",
+              plain);
+      if (op.kind != PostOpKind::kQuantize && op.kind != PostOpKind::kConvert)
+        replace("", Usual(op.kind));
+      if (op.constant && !op.ceiling) op.constant = Info(op.kind).constant.value_or(2);
+      replace("", op);
+    }
+  }
+
+  void ZeroPoints() {
+    Try("no convert in front", [](Conv& s) { s.quantization.widened = false; });
+    Try("", [](Conv& s) { s.quantization = {}; });
+    if (conv_.quantization.per_channel) {
+      Try("one kernel zero point", [](Conv& s) {
+        s.quantization.per_channel = false;
+        s.quantization.kernel_zero_point = 1;
+      });
+      Try("no kernel zero point", [](Conv& s) { s.quantization.per_channel = false; });
+    }
+    for (const auto& [field, name] : {std::pair(&Quantization::input_zero_point, "input"),
+                                      {&Quantization::kernel_zero_point, "kernel"}}) {
+      std::vector<int64_t> values = Towards(conv_.quantization.*field, 0);
+      if (conv_.quantization.*field < 0) values.insert(values.begin() + 1, 1);
+      for (const int64_t v : values) {
+        Try(v == 0 ? absl::StrCat("no ", name, " zero point") : "",
+            [&, field = field](Conv& s) { s.quantization.*field = v; });
+      }
+    }
+    for (const int64_t v : Towards(conv_.ResultZeroPoint(), 0)) {
+      Try("", [&](Conv& s) { s.post_ops.list.back().constant = v; });
     }
   }
 

@@ -34,7 +34,10 @@ Recipes Exact(Draw& draw, int64_t products) {
 Recipes FullRange(Draw& draw, const Conv& conv) {
   const auto limit = [&](ElementType type) -> int64_t {
     if (type == ElementType::kS32) return draw.Size({1 << 10, 1 << 14, 1 << 20});
-    return type == ElementType::kU8 ? 255 : 128;
+    if (type == ElementType::kS4) return 8;
+    // Some backends take a symmetric range only, or seven bits.
+    return type == ElementType::kU8 ? draw.Size({255, 255, 255, 127})
+                                    : draw.Size({128, 128, 127, 63});
   };
   Recipes recipes = {.input = {.limit = limit(conv.input.type)},
                      .kernel = {.limit = limit(conv.kernel.type)}};
@@ -72,7 +75,8 @@ Recipes Probe(Draw& draw, const Conv& conv, int64_t products) {
 Recipes Real(Draw& draw, const Conv& conv, int64_t products) {
   const Pattern pattern = draw.OneOf({Pattern::kUniform, Pattern::kUniform, Pattern::kNormal,
                                       Pattern::kPositive, Pattern::kSignificands});
-  const bool half = conv.input.type == ElementType::kF16 || conv.output.type == ElementType::kF16;
+  const bool half = IsNarrow(conv.input.type) || conv.input.type == ElementType::kF16 ||
+                    conv.output.type == ElementType::kF16;
   const Recipe recipe = {.pattern = pattern, .limit = half ? 3 : draw.Size({4, 16})};
   Recipes recipes = {recipe, recipe, {.pattern = Pattern::kUniform}};
   // With more products than this, a bound that allows for TF32, or for operands rounded to a
@@ -94,10 +98,40 @@ Recipes Special(Draw& draw, const Conv& conv) {
   return recipes;
 }
 
+// The mean, and the mean square, of what the recipe's values stand for.
+std::pair<double, double> Moments(const Recipe& recipe, ElementType type, int64_t zero_point) {
+  const bool integers = !IsFloat(type) || recipe.pattern == Pattern::kIntegers;
+  const double limit = recipe.pattern == Pattern::kSpecial || !integers
+                           ? 3
+                           : std::min(static_cast<double>(recipe.limit), Highest(type));
+  const double mean = (type == ElementType::kU8 ? limit / 2 : 0) - static_cast<double>(zero_point);
+  return {mean, mean * mean + limit * limit / (type == ElementType::kU8 ? 12 : 3)};
+}
+
+// The scales and the integer bias of a quantized layer go with the size of its sums.
+void FitToSums(const Program& program, DataKind kind, std::vector<Data>& data) {
+  const Conv& conv = *program.conv();
+  const auto recipe = [&](Role role) -> Recipe& {
+    return std::get<Recipe>(data[program.ParameterOf(role)]);
+  };
+  const int shift = RequantizationShift(conv, recipe(Role::kInput), recipe(Role::kKernel));
+  if (conv.post_ops.Has(PostOpKind::kChannelScale)) {
+    Recipe& scales = recipe(Role::kChannelScale);
+    scales = {kind == DataKind::kReal ? Pattern::kFineScales : Pattern::kScales, scales.seed,
+              std::max(shift, 0)};
+  }
+  if (conv.post_ops.Has(Slot::kIntegerBias) && shift > 0) {
+    Recipe& bias = recipe(Role::kIntegerBias);
+    bias = {.seed = bias.seed, .limit = int64_t{32} << shift};
+  }
+}
+
 DataKind KindOf(const Data& data) {
   if (const Recipe* recipe = std::get_if<Recipe>(&data)) {
     using enum Pattern;
     if (recipe->pattern == kIntegers || recipe->pattern == kEvenIntegers) return DataKind::kExact;
+    // Scales say nothing of what is convolved.
+    if (recipe->pattern == kScales || recipe->pattern == kFineScales) return DataKind::kExact;
     if (recipe->pattern == kSpecial || recipe->pattern == kSubnormals) return DataKind::kSpecial;
     const bool probe = recipe->pattern <= Pattern::kCancelling &&
                        (recipe->pattern != Pattern::kSignificands || recipe->limit <= 2);
@@ -142,7 +176,19 @@ std::vector<Data> ChooseData(const Program& program, DataKind kind, uint64_t see
     recipe.thinning = std::min(recipe.thinning, kMaxRecipeLimit);
     data.emplace_back(recipe);
   }
+  if (program.conv() != nullptr && IsNarrow(conv.kernel.type)) FitToSums(program, kind, data);
   return data;
+}
+
+int RequantizationShift(const Conv& conv, const Recipe& input, const Recipe& kernel) {
+  const auto [x, xx] = Moments(input, conv.input.type, conv.quantization.input_zero_point);
+  const auto [w, ww] = Moments(kernel, conv.kernel.type, conv.quantization.kernel_zero_point);
+  const double products =
+      static_cast<double>(conv.ProductsPerSum()) / static_cast<double>(kernel.thinning);
+  const double size = std::sqrt(products * xx * ww + products * x * w * products * x * w);
+  // FP8 is to saturate now and then.
+  return std::clamp(std::ilogb(size + 1) - (IsFloat(conv.input.type) ? 8 : 5),
+                    IsFloat8(conv.input.type) ? -5 : 0, 25);
 }
 
 DataKind KindOfData(const Case& test_case) {

@@ -19,6 +19,9 @@ inline constexpr Names<DataKind, 4> kDataKindNames = {{"exact", "probe", "real",
 // For a module of any form. Integer operands get the full range in place of probe and real data.
 std::vector<Data> ChooseData(const Program& program, DataKind kind, uint64_t seed);
 
+// The power of two by which to divide the sums of such data, so that most fit a narrow result.
+int RequantizationShift(const Conv& conv, const Recipe& input, const Recipe& kernel);
+
 // The kind that a case's data is of, or nearest to.
 DataKind KindOfData(const Case& test_case);
 

@@ -4,36 +4,12 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "conv/gradients.h"
 #include "generators/data.h"
 
 namespace convcheck {
 
 namespace {
-
-enum class Form : uint8_t { kForward, kInputGradient, kFilterGradient, kTransposed };
-
-// By the marks that automatic differentiation leaves.
-Form FormOf(const Conv& conv) {
-  const auto any = [&](auto predicate) { return std::ranges::any_of(conv.window, predicate); };
-  const bool strided = any([](const WindowDimension& d) { return d.stride > 1; });
-  const bool dilated = any([](const WindowDimension& d) { return d.lhs_dilation > 1; });
-  const bool reversed = any([](const WindowDimension& d) { return d.reversal; });
-  if (conv.window.empty()) return Form::kForward;
-  if (!strided && !reversed && conv.batch_group_count == 1 &&
-      conv.reversed_kernel.size() == conv.window.size()) {
-    return Form::kInputGradient;
-  }
-  if (!strided && dilated) return Form::kTransposed;
-  const Dims kernel = conv.KernelDims();
-  const Dims output = conv.OutputDims();
-  const bool image_as_kernel = Product({kernel.begin() + kSpatial, kernel.end()}) >
-                               Product({output.begin() + kSpatial, output.end()});
-  const bool batch_is_summed = conv.labels.input[kFeature] < conv.labels.input[kBatch];
-  return image_as_kernel && batch_is_summed && !dilated && !reversed &&
-                 conv.feature_group_count == 1
-             ? Form::kFilterGradient
-             : Form::kForward;
-}
 
 bool IsChannelsFirst(const Conv& conv) {
   return conv.labels == ChannelsFirstLabels(conv.spatial_rank());
@@ -76,20 +52,35 @@ struct Row {
   std::vector<Step> replaced_by;  // convcheck stands in for the feature with any of these.
 };
 
+const char* ExcludedBy(ElementType input) {
+  switch (input) {
+    case ElementType::kPred:
+      return "type probe-data real-data activation post-op mixed-types s4 quantization "
+             "convert-in-front";
+    case ElementType::kS32:
+      return "type probe-data real-data mixed-types s4 quantization convert-in-front bias-gradient";
+    case ElementType::kS8:
+    case ElementType::kU8:
+      return "type probe-data real-data bias-gradient";
+    case ElementType::kF32:
+      return "type quantization";
+    default:
+      return IsNarrow(input) ? "type s4 quantization bias-gradient"
+                             : "type s4 quantization convert-in-front";
+  }
+}
+
 std::vector<Row> MakeTable() {
   using enum Step;
   using W = WindowDimension;
   using F = const Facts&;
   std::vector<Row> rows;
   for (const ElementType type : kTypeNames.Values()) {
+    if (type == ElementType::kS4) continue;
     rows.push_back({kTypeNames[type],
                     "type",
                     [=](F c) { return c.input.type == type; },
-                    type == ElementType::kPred
-                        ? "type probe-data real-data activation post-op mixed-types"
-                    : type == ElementType::kS32 ? "type probe-data real-data mixed-types"
-                    : IsInteger(type)           ? "type probe-data real-data"
-                                                : "type",
+                    ExcludedBy(type),
                     {kWidenToF32, kWidenToF64}});
   }
   rows.insert(
@@ -138,7 +129,7 @@ std::vector<Row> MakeTable() {
     rows.push_back({info.name,
                     "activation",
                     [kind = info.kind](F c) { return c.post_ops.Has(kind); },
-                    "activation",
+                    "",
                     {kPostOps}});
   }
   // A backward pass is told of the forward convolution, whose window is another.
@@ -148,6 +139,64 @@ std::vector<Row> MakeTable() {
        {"scale", "post-op", Has(Slot::kScale), "", {kPostOps}},
        {"side-input", "post-op", Has(Slot::kSide), "", {kPostOps}},
        {"bias", "post-op", Has(Slot::kBias), "", {kPostOps}},
+       {"add", "post-op", [](F c) { return c.post_ops.Has(PostOpKind::kAdd); }, "", {kPostOps}},
+       {"multiply",
+        "post-op",
+        [](F c) { return c.post_ops.Has(PostOpKind::kMultiply); },
+        "",
+        {kPostOps}},
+       {"bias-gradient",
+        "post-op",
+        Has(Slot::kBiasGradient),
+        "activation scale side-input bias add multiply quantization convert-in-front s4 "
+        "mixed-types 0d forward input-gradient transposed "
+        "feature-grouped depthwise depthwise-multiplier channels-first channels-last lhs-dilation "
+        "reversal",
+        {kBiasGradient}},
+       {"s4",
+        "",
+        [](F c) { return c.kernel.type == ElementType::kS4; },
+        "probe-data real-data",
+        {kWidenToF32, kWidenToF64}},
+       {"convert-in-front", "", [](F c) { return c.quantization.widened; }},
+       {"input-zero-point", "quantization",
+        [](F c) { return c.quantization.input_zero_point != 0; }, "probe-data real-data"},
+       {"kernel-zero-point", "quantization",
+        [](F c) { return c.quantization.kernel_zero_point != 0; },
+        "probe-data real-data channel-zero-points"},
+       {"channel-zero-points", "quantization", [](F c) { return c.quantization.per_channel; },
+        "probe-data real-data"},
+       {"result-zero-point",
+        "quantization",
+        [](F c) { return c.ResultZeroPoint() != 0; },
+        "probe-data real-data",
+        {kPostOps}},
+       {"integer-bias",
+        "quantization",
+        Has(Slot::kIntegerBias),
+        "probe-data real-data",
+        {kPostOps}},
+       {"view",
+        "condition",
+        [](F c) { return c.conditions.view != View::kDense; },
+        "",
+        {kDenseTensors}},
+       {"constant-kernel",
+        "condition",
+        [](F c) { return c.conditions.constant_kernel; },
+        "",
+        {kVariableKernel}},
+       {"reused-plan", "condition", [](F c) { return c.conditions.warm_up != WarmUp::kNone; }},
+       {"dynamic-shapes",
+        "condition",
+        [](F c) { return c.conditions.warm_up > WarmUp::kOtherData; },
+        "",
+        {kFixedSizes}},
+       {"guard-pages",
+        "condition",
+        [](F c) { return c.conditions.guard_page != GuardPage::kNone; },
+        "",
+        {kNoGuardPages}},
        {"stride",
         "window",
         InWindow([](const W& w) { return w.stride > 1; }),

@@ -10,7 +10,6 @@ namespace convcheck {
 
 namespace {
 
-enum class Form { kForward, kInputGradient, kFilterGradient, kTransposed };
 enum class Grouping { kNone, kFeatures, kDepthwise, kMultiplier, kBatches };
 enum class Padding { kNone, kSame, kSymmetric, kFull, kCausal, kAny, kLarge, kMixedSign };
 
@@ -24,11 +23,6 @@ struct Swarm {
   bool wide;  // Channels lie around vector widths.
   Padding padding;
 };
-
-int64_t AroundWidth(Draw& draw) {
-  const int64_t width = draw.Weighted<int64_t>({{3, 4}, {3, 8}, {3, 16}, {2, 32}, {2, 64}});
-  return width + draw.Size({-1, 0, 0, 1});
-}
 
 int64_t Channels(Draw& draw, const Swarm& swarm, int64_t least) {
   if (swarm.wide && draw.Percent(65)) {
@@ -131,7 +125,53 @@ void EnsureOutput(WindowDimension& window, int64_t& size) {
   }
 }
 
-// Halves sizes at random until the case fits, so that any of them may stay large.
+// Moves padding and reversal into instructions in front of the convolution, for a compiler to fold
+// back in. Sizes stay as they are.
+void DrawPrologue(Draw& draw, Conv& conv) {
+  const int rank = conv.spatial_rank();
+  if (draw.Percent(8)) {
+    std::vector<PadDimension> padding(rank);
+    const Dims seen = conv.input_sizes;
+    for (int d = 0; d < rank; ++d) {
+      PadDimension& pad = padding[d];
+      pad = {.low = draw.Size({0, 1, 1, 2, -1}), .interior = draw.Size({0, 0, 0, 1})};
+      pad.low = std::min(pad.low, seen[d] - 1);
+      const int64_t room = seen[d] - std::max<int64_t>(pad.low, 0);
+      conv.input_sizes[d] =
+          std::max<int64_t>((room + pad.interior) / (pad.interior + 1) - draw.Between(0, 1), 1);
+      pad.high = seen[d] - pad.PaddedSize(conv.input_sizes[d]);
+    }
+    if (std::ranges::count(padding, PadDimension()) < rank) conv.input_padding = padding;
+  }
+  const bool reverses = draw.Percent(6);
+  for (int d = 0; reverses && d < rank; ++d) {
+    if (draw.Percent(70)) conv.reversed_kernel.push_back(d);
+  }
+}
+
+void MakeEmpty(Draw& draw, Conv& conv) {
+  const int rank = conv.spatial_rank();
+  const int64_t choice = draw.Between(0, rank == 0 ? 2 : 4);
+  if (choice <= 2) {
+    *std::array{&conv.batch, &conv.input_features, &conv.output_features}[choice] = 0;
+    return;
+  }
+  const int64_t d = draw.Between(0, rank - 1);
+  WindowDimension& window = conv.window[d];
+  // No input at all, or less of it than one window.
+  conv.input_sizes[d] =
+      choice == 3 ? 0 : std::min(conv.input_sizes[d], (window.Extent() - 1) / window.lhs_dilation);
+  window.padding_low = choice == 3 ? std::max<int64_t>(window.padding_low, 0) : 0;
+  window.padding_high = choice == 3 ? std::max<int64_t>(window.padding_high, 0) : 0;
+}
+
+}  // namespace
+
+int64_t AroundWidth(Draw& draw) {
+  const int64_t width = draw.Weighted<int64_t>({{3, 4}, {3, 8}, {3, 16}, {2, 32}, {2, 64}});
+  return width + draw.Size({-1, 0, 0, 1});
+}
+
 void Fit(Draw& draw, int64_t max_work, int64_t max_elements, Conv& conv) {
   int64_t& groups = GroupCount(conv);
   const int rank = conv.spatial_rank();
@@ -178,48 +218,6 @@ void DrawLabels(Draw& draw, Conv& conv) {
     conv.operands()[i]->layout = DrawLayout(draw, rank + 2);
   }
 }
-
-// Moves padding and reversal into instructions in front of the convolution, for a compiler to fold
-// back in. Sizes stay as they are.
-void DrawPrologue(Draw& draw, Conv& conv) {
-  const int rank = conv.spatial_rank();
-  if (draw.Percent(8)) {
-    std::vector<PadDimension> padding(rank);
-    const Dims seen = conv.input_sizes;
-    for (int d = 0; d < rank; ++d) {
-      PadDimension& pad = padding[d];
-      pad = {.low = draw.Size({0, 1, 1, 2, -1}), .interior = draw.Size({0, 0, 0, 1})};
-      pad.low = std::min(pad.low, seen[d] - 1);
-      const int64_t room = seen[d] - std::max<int64_t>(pad.low, 0);
-      conv.input_sizes[d] =
-          std::max<int64_t>((room + pad.interior) / (pad.interior + 1) - draw.Between(0, 1), 1);
-      pad.high = seen[d] - pad.PaddedSize(conv.input_sizes[d]);
-    }
-    if (std::ranges::count(padding, PadDimension()) < rank) conv.input_padding = padding;
-  }
-  const bool reverses = draw.Percent(6);
-  for (int d = 0; reverses && d < rank; ++d) {
-    if (draw.Percent(70)) conv.reversed_kernel.push_back(d);
-  }
-}
-
-void MakeEmpty(Draw& draw, Conv& conv) {
-  const int rank = conv.spatial_rank();
-  const int64_t choice = draw.Between(0, rank == 0 ? 2 : 4);
-  if (choice <= 2) {
-    *std::array{&conv.batch, &conv.input_features, &conv.output_features}[choice] = 0;
-    return;
-  }
-  const int64_t d = draw.Between(0, rank - 1);
-  WindowDimension& window = conv.window[d];
-  // No input at all, or less of it than one window.
-  conv.input_sizes[d] =
-      choice == 3 ? 0 : std::min(conv.input_sizes[d], (window.Extent() - 1) / window.lhs_dilation);
-  window.padding_low = choice == 3 ? std::max<int64_t>(window.padding_low, 0) : 0;
-  window.padding_high = choice == 3 ? std::max<int64_t>(window.padding_high, 0) : 0;
-}
-
-}  // namespace
 
 Conv DrawGeometry(Draw& draw, const Profile& profile) {
   const Form form = draw.For(MainChoice::kForm)

@@ -16,6 +16,12 @@ Conv DrawGeometry(Draw& draw, const Profile& profile);
 inline constexpr int64_t kLeastLongElements = 1024;
 Conv DrawLongSums(Draw& draw, int64_t max_elements);
 
+// A number on either side of a vector width.
+int64_t AroundWidth(Draw& draw);
+// Halves sizes at random until the case fits, so that any of them may stay large.
+void Fit(Draw& draw, int64_t max_work, int64_t max_elements, Conv& conv);
+void DrawLabels(Draw& draw, Conv& conv);
+
 }  // namespace convcheck
 
 #endif  // CONVCHECK_GENERATORS_GEOMETRY_H_

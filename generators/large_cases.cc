@@ -13,8 +13,6 @@ namespace {
 
 using enum ElementType;
 
-enum class Form : uint8_t { kForward, kInputGradient, kFilterGradient };
-
 Form DrawForm(Draw& draw) {
   return draw.Weighted<Form>(
       {{2, Form::kForward}, {1, Form::kInputGradient}, {1, Form::kFilterGradient}});
@@ -35,7 +33,7 @@ void DrawTypes(Draw& draw, Form form, Conv& conv) {
   conv.output.type = IsFloat(conv.input.type) ? conv.input.type : kS32;
 }
 
-void DrawLabels(Draw& draw, Conv& conv) {
+void DrawUsualLabels(Draw& draw, Conv& conv) {
   const int rank = conv.spatial_rank();
   conv.labels = draw.Percent(40) ? ChannelsFirstLabels(rank) : ChannelsLastLabels(rank);
 }
@@ -91,7 +89,7 @@ Conv DrawThinLayer(Draw& draw, Form form) {
     conv.window.push_back({size, stride, padding, padding});
     conv.input_sizes.push_back(size);
   }
-  DrawLabels(draw, conv);
+  DrawUsualLabels(draw, conv);
   return conv;
 }
 
@@ -122,7 +120,7 @@ Case DrawLayerCase(Draw& draw) {
   Conv conv = model.layers[draw.Between(0, std::ssize(model.layers) - 1)];
   const Form form = conv.window[0].lhs_dilation > 1 ? Form::kForward : DrawForm(draw);
   DrawTypes(draw, form, conv);
-  DrawLabels(draw, conv);
+  DrawUsualLabels(draw, conv);
   conv.batch = draw.Size({1, 1, 2, 3, 4, 8, 16, 32});
   while (conv.batch > 1 &&
          (conv.MultiplyAdds() > kMaxWork ||
@@ -133,6 +131,12 @@ Case DrawLayerCase(Draw& draw) {
   if (!IsFloat(conv.input.type) && !conv.post_ops.empty()) {
     conv.post_ops.Set({PostOpKind::kScale, 0x1p-6});
     conv.post_ops.Set(RoundTo(conv.input.type));
+    if (draw.Percent(50)) {
+      conv.quantization.input_zero_point = draw.Between(1, 3);
+      conv.post_ops.list.back().constant = draw.Between(1, 100);
+      conv.post_ops.Remove(Slot::kBias);
+      conv.post_ops.Set({PostOpKind::kIntegerBias});
+    }
   }
   conv = InForm(std::move(conv), form);
 

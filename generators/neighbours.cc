@@ -204,10 +204,7 @@ Case Neighbour(const Case& start, uint64_t seed, int64_t index, const Profile& p
   const DataKind data = DrawDataKind(draw);
   near.data = ChooseData(near.program, data, draw.Bits());
   const bool has_side = layer != nullptr && layer->post_ops.Has(Slot::kSide);
-  near.conditions = {.least_alignment = draw.Percent(15),
-                     .side_in_place = has_side && draw.Percent(40),
-                     .backward_passes = draw.Percent(85),
-                     .runs = DrawRuns(draw, data)};
+  near.conditions = DrawConditions(draw, has_side, data);
   return near;
 }
 

@@ -12,19 +12,14 @@ struct Grid {
 
 Grid GridOf(const Conv& conv, Role role, int missing_dimension) {
   const Shape shape = conv.ShapeOf(role);
-  Dims labels = {0};
-  Dims groups = {
-      role == Role::kBias && conv.post_ops.Find(Slot::kBias)->axis != kFeature ? 1 : conv.groups()};
-  if (role == Role::kInput) {
-    std::tie(labels, groups) =
-        std::pair(conv.labels.input, Dims{conv.batch_group_count, conv.feature_group_count});
-  }
-  if (role == Role::kKernel) {
-    std::tie(labels, groups) = std::pair(conv.labels.kernel, Dims{conv.groups(), 1});
-  }
-  if (role == Role::kSide) {
-    std::tie(labels, groups) = std::pair(conv.labels.output, Dims{1, conv.groups()});
-  }
+  const Dims labels = conv.Labels(role);
+  const PostOp* op = conv.post_ops.Find(role);
+  const int64_t feature_groups =
+      op == nullptr || (op->axis == kFeature && op->extent.feature) ? conv.groups() : 1;
+  const Dims groups = role == Role::kInput ? Dims{conv.batch_group_count, conv.feature_group_count}
+                      : role == Role::kKernel ? Dims{conv.groups(), 1}
+                      : labels.size() > 1     ? Dims{1, feature_groups}
+                                              : Dims{feature_groups};
   Grid grid = {Gather(shape.dims, labels), Gather(RowMajorStrides(shape.dims), labels)};
   if (missing_dimension >= 0 && labels.size() > 1) {
     grid.sizes.insert(grid.sizes.begin() + kSpatial + missing_dimension, 1);

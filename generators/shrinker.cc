@@ -65,12 +65,17 @@ void ToForwardForm(Case& test_case, int choice) {
   const std::optional<Conv> gradient = GradientCallOf(test_case.module());
   if (!gradient) return;
   const DataKind kind = KindOfData(test_case);
-  test_case.program = Raised(*gradient);
+  Conv forward = Raised(*gradient);
+  forward.post_ops = {};
+  test_case.program = forward;
   test_case.data = choice == 0 ? PlainData(2, 0) : ChooseData(test_case.program, kind, choice);
   test_case.conditions.backward_passes = false;
 }
 
 void AddConditionShrinks(std::vector<Shrink>& shrinks, const Shared& base) {
+  Add(shrinks, base, "", [](Case& c) {
+    c.conditions = {.backward_passes = c.conditions.backward_passes, .runs = c.conditions.runs};
+  });
   if (base->conditions.backward_passes) {
     Add(shrinks, base, "a forward pass", [](Case& c) { c.conditions.backward_passes = false; });
     for (int choice = 0; choice < (IsCostly(*base) ? 1 : 5); ++choice) {
@@ -83,6 +88,19 @@ void AddConditionShrinks(std::vector<Shrink>& shrinks, const Shared& base) {
   if (base->conditions.side_in_place) {
     Add(shrinks, base, "a separate side input",
         [](Case& c) { c.conditions.side_in_place = false; });
+  }
+  Add(shrinks, base, "dense tensors", [](Case& c) { c.conditions.view = View::kDense; });
+  Add(shrinks, base, "a variable kernel", [](Case& c) { c.conditions.constant_kernel = false; });
+  Add(shrinks, base, "a new plan", [](Case& c) { c.conditions.warm_up = WarmUp::kNone; });
+  Add(shrinks, base, "the same sizes in the run before",
+      [](Case& c) { c.conditions.warm_up = std::min(c.conditions.warm_up, WarmUp::kOtherData); });
+  Add(shrinks, base, "no guard pages", [](Case& c) { c.conditions.guard_page = GuardPage::kNone; });
+  if (base->conditions.guard_page != GuardPage::kNone) {
+    // Its buffers are also barely aligned.
+    Add(shrinks, base, "", [](Case& c) {
+      c.conditions.guard_page = GuardPage::kNone;
+      c.conditions.least_alignment = true;
+    });
   }
   if (base->conditions.runs > 1) Add(shrinks, base, "", [](Case& c) { c.conditions.runs = 1; });
 }
@@ -279,13 +297,16 @@ std::optional<Conv> GradientCallOf(const Module& module) {
   static const Capabilities kCapabilities = [] {
     Capabilities capabilities = CudnnCapabilities();
     capabilities.negative_padding = capabilities.asymmetric_padding = true;
+    capabilities.transposed_bias = true;
+    capabilities.post_ops.insert(PostOpKind::kBiasGradient);
     capabilities.min_spatial_rank = 0;
     capabilities.max_spatial_rank = kMaxSpatialRank;
     return capabilities;
   }();
   const absl::StatusOr<Lowered> lowered = Lower(module, kCapabilities);
   if (!lowered.ok() || !lowered->steps.Has(Step::kBackwardPass)) return std::nullopt;
-  const Conv& call = lowered->calls[0];
+  const Conv& call =
+      lowered->calls.back().ResultRole() == Role::kBias ? lowered->calls.back() : lowered->calls[0];
   return call.ResultRole() != Role::kOutput && IsValid(Raised(call)) ? std::optional(call)
                                                                      : std::nullopt;
 }

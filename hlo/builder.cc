@@ -116,10 +116,10 @@ Id Builder::Slice(Id operand, std::vector<SliceDimension> slice) {
   return Infer({.opcode = kSlice, .operands = {operand}, .slice = std::move(slice)});
 }
 
-Id Builder::PadWithZeros(Id operand, std::vector<PadDimension> padding) {
+Id Builder::Pad(Id operand, std::vector<PadDimension> padding, double value) {
   if (std::ranges::count(padding, PadDimension()) == std::ssize(padding)) return operand;
   return Infer({.opcode = kPad,
-                .operands = {operand, Scalar(shape(operand).type, 0)},
+                .operands = {operand, Scalar(shape(operand).type, value)},
                 .padding = std::move(padding)});
 }
 

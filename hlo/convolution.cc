@@ -116,7 +116,7 @@ absl::StatusOr<Dims> InferConvolutionDims(const Dims& lhs, const Dims& rhs,
 }
 
 ElementType DefaultResultType(ElementType lhs, ElementType rhs) {
-  if (IsInteger(lhs) && IsInteger(rhs) && ByteWidth(lhs) == ByteWidth(rhs)) {
+  if (IsInteger(lhs) && IsInteger(rhs) && Info(lhs).bits == Info(rhs).bits) {
     return std::min(lhs, rhs);
   }
   return std::max(lhs, rhs);

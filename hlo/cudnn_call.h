@@ -58,7 +58,7 @@ const Instruction* LoneCall(const Computation& computation);
 
 // The type of a fused call's bias.
 inline ElementType BiasType(ElementType x, ElementType y) {
-  return IsFloat(x) ? y : ElementType::kF32;
+  return IsFloat(x) && !IsNarrow(x) ? y : ElementType::kF32;
 }
 
 // Whether the sizes of a call's operands and result go together, whatever their types. The call

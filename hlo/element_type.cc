@@ -18,6 +18,45 @@ namespace {
 
 using enum ElementType;
 
+// An s4 takes a whole byte, with its sign extended.
+struct Int4 {
+  int8_t value;
+  explicit operator double() const { return value; }
+};
+
+template <ElementType kType>
+struct Float8 {
+  static constexpr ElementType kElementType = kType;
+  uint8_t bits;
+  explicit operator double() const { return Float8Values(kType)[bits]; }
+};
+
+std::array<float, 256> DecodeFloat8(const FloatFormat& format) {
+  const int places = format.significand_bits - 1;
+  std::array<float, 256> values;
+  for (int bits = 0; bits < 128; ++bits) {
+    const int exponent = bits >> places;
+    const int significand = bits % (1 << places) + (exponent == 0 ? 0 : 1 << places);
+    const double value =
+        std::ldexp(significand, std::max(exponent, 1) - 1 + format.min_exponent - places);
+    const bool infinite = !format.finite && significand == 1 << places;
+    values[bits] = value <= format.Largest() ? static_cast<float>(value)
+                   : infinite                ? INFINITY
+                                             : NAN;
+    values[bits + 128] = -values[bits];
+  }
+  return values;
+}
+
+uint8_t EncodeFloat8(ElementType type, double value) {
+  value = ConvertTo(type, value);
+  if (std::isnan(value)) return 0x7f;
+  // The positive values ascend, and NaN follows them.
+  const float* values = Float8Values(type);
+  const float* found = std::lower_bound(values, values + 128, std::abs(value));
+  return (found - values) + (std::signbit(value) ? 128 : 0);
+}
+
 // Returns use(T()), where T is the type's native representation.
 template <typename Use>
 auto WithNative(ElementType type, const Use& use) {
@@ -25,10 +64,16 @@ auto WithNative(ElementType type, const Use& use) {
     case kPred:
     case kU8:
       return use(uint8_t{});
+    case kS4:
+      return use(Int4());
     case kS8:
       return use(int8_t{});
     case kS32:
       return use(int32_t{});
+    case kF8E4M3:
+      return use(Float8<kF8E4M3>());
+    case kF8E5M2:
+      return use(Float8<kF8E5M2>());
     case kF16:
       return use(Eigen::half());
     case kBF16:
@@ -55,6 +100,10 @@ T Convert(double value) {
     using Limits = std::numeric_limits<T>;
     if (std::isnan(value)) return 0;
     return static_cast<T>(std::clamp<double>(value, Limits::min(), Limits::max()));
+  } else if constexpr (std::is_same_v<T, Int4>) {
+    return {static_cast<int8_t>(ConvertTo(kS4, value))};
+  } else if constexpr (sizeof(T) == 1) {
+    return {EncodeFloat8(T::kElementType, value)};
   } else if constexpr (std::is_floating_point_v<T>) {
     return static_cast<T>(value);
   } else {
@@ -124,7 +173,10 @@ ElementType AccumulatorType(ElementType result) {
 }
 
 double ConvertTo(ElementType type, double value) {
-  if (IsFloat(type)) return FormatOf(type).Round(value);
+  if (IsFloat(type)) {
+    const double rounded = FormatOf(type).Round(value);
+    return Info(type).format.finite && std::isinf(rounded) ? NAN : rounded;
+  }
   if (type == kPred) return value != 0 ? 1 : 0;
   if (std::isnan(value)) return 0;
   return static_cast<double>(static_cast<int64_t>(std::clamp(value, Lowest(type), Highest(type))));
@@ -136,6 +188,11 @@ double WrapTo(ElementType type, int64_t value) {
   return Info(type).kind == TypeInfo::kSigned
              ? static_cast<double>(value << spare >> spare)
              : static_cast<double>(static_cast<uint64_t>(value) << spare >> spare);
+}
+
+const float* Float8Values(ElementType type) {
+  static const std::array kValues = {DecodeFloat8(kE4M3Format), DecodeFloat8(kE5M2Format)};
+  return kValues[type == kF8E4M3 ? 0 : 1].data();
 }
 
 double LoadElement(ElementType type, const void* address) {
@@ -176,7 +233,9 @@ std::optional<double> ParseValue(ElementType type, absl::string_view text) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
   const double converted = ConvertTo(type, value);
-  const bool fits = IsFloat(type) ? std::isinf(converted) == std::isinf(value) : converted == value;
+  const bool fits = IsFloat(type) ? std::isinf(converted) == std::isinf(value) &&
+                                        std::isnan(converted) == std::isnan(value)
+                                  : converted == value;
   return fits ? std::optional(converted) : std::nullopt;
 }
 

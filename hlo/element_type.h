@@ -12,13 +12,27 @@
 
 namespace convcheck {
 
-enum class ElementType : uint8_t { kPred, kS8, kU8, kS32, kF16, kBF16, kF32, kF64 };
+enum class ElementType : uint8_t {
+  kPred,
+  kS4,
+  kS8,
+  kU8,
+  kS32,
+  kF8E4M3,
+  kF8E5M2,
+  kF16,
+  kBF16,
+  kF32,
+  kF64
+};
 
 // A binary floating-point format with subnormals.
 struct FloatFormat {
   int significand_bits;  // With the hidden bit.
   int min_exponent;      // Of the smallest normal number.
   int max_exponent;
+  // It has no infinity: its last exponent holds numbers, and one NaN in place of the largest.
+  bool finite = false;
 
   double SmallestNormal() const;
   double Largest() const;
@@ -28,6 +42,8 @@ struct FloatFormat {
   double Truncate(double value) const;
   bool operator==(const FloatFormat&) const = default;
 };
+inline constexpr FloatFormat kE4M3Format = {4, -6, 8, /*finite=*/true};
+inline constexpr FloatFormat kE5M2Format = {3, -14, 15};
 inline constexpr FloatFormat kF16Format = {11, -14, 15};
 inline constexpr FloatFormat kBF16Format = {8, -126, 127};
 inline constexpr FloatFormat kTF32Format = {11, -126, 127};
@@ -50,9 +66,12 @@ struct TypeInfo {
 // A row for each ElementType, in its order.
 inline constexpr auto kElementTypes = std::to_array<TypeInfo>({
     {"pred", TypeInfo::kBoolean, 1, {}, 1, "i1", "b1", "np.bool_"},
+    {"s4", TypeInfo::kSigned, 4, {}, 11, "i4", "i1", "jnp.int4"},
     {"s8", TypeInfo::kSigned, 8, {}, 2, "i8", "i1", "np.int8"},
     {"u8", TypeInfo::kUnsigned, 8, {}, 3, "ui8", "u1", "np.uint8"},
     {"s32", TypeInfo::kSigned, 32, {}, 4, "i32", "i4", "np.int32"},
+    {"f8e4m3fn", TypeInfo::kFloat, 8, kE4M3Format, 9, "f8E4M3FN", "V1", "jnp.float8_e4m3fn"},
+    {"f8e5m2", TypeInfo::kFloat, 8, kE5M2Format, 10, "f8E5M2", "V1", "jnp.float8_e5m2"},
     {"f16", TypeInfo::kFloat, 16, kF16Format, 5, "f16", "f2", "np.float16"},
     {"bf16", TypeInfo::kFloat, 16, kBF16Format, 6, "bf16", "V2", "jnp.bfloat16"},
     {"f32", TypeInfo::kFloat, 32, kF32Format, 7, "f32", "f4", "np.float32"},
@@ -66,6 +85,11 @@ constexpr const TypeInfo& Info(ElementType type) {
 }
 constexpr bool IsFloat(ElementType type) { return Info(type).kind == TypeInfo::kFloat; }
 constexpr bool IsInteger(ElementType type) { return !IsFloat(type) && type != ElementType::kPred; }
+// The types of quantized tensors, whose products are summed in a wider one.
+constexpr bool IsNarrow(ElementType type) {
+  return Info(type).bits <= 8 && type != ElementType::kPred;
+}
+constexpr bool IsFloat8(ElementType type) { return IsFloat(type) && IsNarrow(type); }
 constexpr int ByteWidth(ElementType type) { return (Info(type).bits + 7) / 8; }
 
 // `type` must be a floating-point type.
@@ -82,6 +106,7 @@ bool Holds(ElementType wide, ElementType narrow);
 ElementType AccumulatorType(ElementType result);
 
 // HLO's convert of a value: floats round to nearest; integers truncate and saturate, NaN giving 0.
+// A float type with no infinity overflows to NaN.
 double ConvertTo(ElementType type, double value);
 
 // Keeps the low bits, as two's-complement arithmetic does. For pred: whether it is not 0.
@@ -90,6 +115,9 @@ double WrapTo(ElementType type, int64_t value);
 // Reads or writes one element in its native representation. Store converts first.
 double LoadElement(ElementType type, const void* address);
 void StoreElement(ElementType type, double value, void* address);
+
+// The value of each of the 256 bit patterns of an FP8 type.
+const float* Float8Values(ElementType type);
 
 // Short text that ParseValue reads back as the same value: "3", "0.1", "-0.0", "-inf", "true".
 std::string FormatValue(ElementType type, double value);

@@ -28,7 +28,8 @@ class Rounder {
   constexpr explicit Rounder(const FloatFormat& format)
       : native_bits_(format == kF32Format || format == kF64Format ? format.significand_bits : 0),
         smallest_normal_(PowerOfTwo(format.min_exponent)),
-        largest_((2 - PowerOfTwo(1 - format.significand_bits)) * PowerOfTwo(format.max_exponent)),
+        largest_((2 - PowerOfTwo((format.finite ? 2 : 1) - format.significand_bits)) *
+                 PowerOfTwo(format.max_exponent)),
         beyond_(PowerOfTwo(std::min(format.max_exponent + 1, 1023))),
         scale_(PowerOfTwo(53 - format.significand_bits)) {}
 

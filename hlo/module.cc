@@ -1,6 +1,7 @@
 #include "hlo/module.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace convcheck {
 
@@ -21,6 +22,15 @@ std::vector<std::vector<Id>> Computation::Users() const {
     }
   }
   return users;
+}
+
+std::optional<double> ScalarOf(const Computation& computation, Id id) {
+  if (id < 0) return std::nullopt;
+  if (computation[id].opcode == Opcode::kBroadcast) id = computation[id].operands[0];
+  if (computation[id].opcode != Opcode::kConstant || computation[id].shape.rank() != 0)
+    return std::nullopt;
+  const double scalar = computation[id].literal.Get(0);
+  return std::isfinite(scalar) ? std::optional(scalar) : std::nullopt;
 }
 
 void RemoveDeadInstructions(Computation& computation) {

@@ -3,6 +3,7 @@
 #define CONVCHECK_HLO_MODULE_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -38,6 +39,7 @@ enum class Opcode : uint8_t {
   kExpm1,
   kTanh,
   kLogistic,
+  kErf,
   kAdd,
   kSubtract,
   kMultiply,
@@ -50,7 +52,7 @@ enum class Opcode : uint8_t {
   kExp,
   kDivide,
 };
-inline constexpr Names<Opcode, 33> kOpcodeNames = {{"parameter",
+inline constexpr Names<Opcode, 34> kOpcodeNames = {{"parameter",
                                                     "constant",
                                                     "iota",
                                                     "tuple",
@@ -73,6 +75,7 @@ inline constexpr Names<Opcode, 33> kOpcodeNames = {{"parameter",
                                                     "exponential-minus-one",
                                                     "tanh",
                                                     "logistic",
+                                                    "erf",
                                                     "add",
                                                     "subtract",
                                                     "multiply",
@@ -151,6 +154,9 @@ struct Module {
   Computation entry;
   bool operator==(const Module&) const = default;
 };
+
+// The value of a finite scalar constant, broadcast or not. `id` may be -1.
+std::optional<double> ScalarOf(const Computation& computation, Id id);
 
 // Drops what the root does not depend on. Parameters stay.
 void RemoveDeadInstructions(Computation& computation);

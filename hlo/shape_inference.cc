@@ -53,7 +53,7 @@ absl::StatusOr<Shape> InferElementwise(const Instruction& instruction, const Ope
     }
   }
   const bool needs_float =
-      (opcode >= kRoundNearestEven && opcode <= kLogistic) || opcode == kExp || opcode == kDivide;
+      (opcode >= kRoundNearestEven && opcode <= kErf) || opcode == kExp || opcode == kDivide;
   if (needs_float && !IsFloat(main.type)) {
     return Invalid("the operand must be of a floating-point type, not ", kTypeNames[main.type]);
   }

@@ -59,15 +59,27 @@ CONVCHECK_FIELDS(Instruction, opcode, shape, operands, name, index, literal, dim
 CONVCHECK_FIELDS(Computation, name, instructions, root)
 CONVCHECK_FIELDS(Module, name, called, entry)
 CONVCHECK_FIELDS(Operand, type, layout)
-CONVCHECK_FIELDS(PostOp, kind, constant, axis, type)
+CONVCHECK_FIELDS(Extent, batch, feature, spatial)
+CONVCHECK_FIELDS(PostOp, kind, constant, axis, type, ceiling, extent)
+CONVCHECK_FIELDS(Quantization, widened, input_zero_point, kernel_zero_point, per_channel)
 CONVCHECK_FIELDS(Recipe, pattern, seed, limit, thinning)
-CONVCHECK_FIELDS(Conditions, least_alignment, side_in_place, backward_passes, runs)
+CONVCHECK_FIELDS(Conditions, least_alignment, side_in_place, backward_passes, runs, view,
+                 constant_kernel, warm_up, guard_page)
 CONVCHECK_FIELDS(Case, program, data, conditions)
 CONVCHECK_FIELDS(Steps, bits)
 CONVCHECK_FIELDS(Mismatch, index, got)
 CONVCHECK_FIELDS(CheckResult, variant, outcome, message, symptom, contract, steps, details, pass,
                  engine, refusal, first, crashed_in)
-CONVCHECK_FIELDS(BackendInfo, name, version, device, flags, declares, engine_count)
+CONVCHECK_FIELDS(TypeSupport, x, w, y, pass)
+CONVCHECK_FIELDS(ValueRange, lowest, highest)
+CONVCHECK_FIELDS(Capabilities, types, min_rank, max_rank, feature_groups, batch_groups, stride,
+                 padding, asymmetric, negative, lhs_dilation, rhs_dilation, full_reversal,
+                 partial_reversal, post_ops, partial_activations, max_listed, optional_bias,
+                 no_float_bias, transposed_bias, input_zero_point, kernel_zero_point,
+                 channel_zero_points, result_zero_point, positive_scales, input_range, kernel_range,
+                 channels_first, channels_last, any_layout, side_in_place, views, constant_kernel,
+                 dynamic_shapes, alignment, readable_margin)
+CONVCHECK_FIELDS(BackendInfo, name, version, device, flags, declares, engine_count, capabilities)
 CONVCHECK_FIELDS(OpenMessage, backends, options, memory_bytes, compile_share)
 CONVCHECK_FIELDS(OpenedMessage, status, backends, asked_options)
 CONVCHECK_FIELDS(CheckMessage, test_case, variant, diagnose, backends)
@@ -77,7 +89,7 @@ template <typename Archive>
 void serialize(Archive& archive, Conv& c) {
   archive(static_cast<ConvAttributes&>(c), c.input, c.kernel, c.output, c.batch, c.input_features,
           c.output_features, c.input_sizes, c.input_padding, c.reversed_kernel, c.post_ops.list,
-          c.call);
+          c.quantization, c.call);
 }
 
 template <typename Archive>

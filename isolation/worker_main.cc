@@ -31,7 +31,8 @@ OpenedMessage Open(const OpenMessage& request, Activity& activity, Backends& bac
     if (!backend.ok()) return {.status = backend.status()};
     const BackendInfo info = (*backend)->info();
     reply.backends.push_back({Printable(info.name), Printable(info.version), Printable(info.device),
-                              Printable(info.flags), info.declares, info.engine_count});
+                              Printable(info.flags), info.declares, info.engine_count,
+                              info.capabilities});
     backends.push_back(*std::move(backend));
   }
   reply.asked_options = options.asked;

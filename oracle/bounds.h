@@ -36,7 +36,9 @@ struct Bounds {
   int quantum = kNoQuantum;  // Every term is a multiple of 2^quantum.
 
   bool has_addend = false;  // The last step added something to a convolution.
-  float last_factor = 1;    // What the last steps multiplied by, in a 16-bit type.
+  bool clamped = false;     // The last step was a clamp.
+  // What the last steps multiplied by, if that is known. A clamp since then keeps it.
+  float last_factor = 1;
 
   // A value that starts a new sum.
   static Bounds Of(const Interval& values, bool weak = false) {

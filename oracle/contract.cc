@@ -48,6 +48,7 @@ Contract Weakest(const Contract& a, const Contract& b) {
                                                                        : Overflow::kWrapOrSaturate,
           .integers_through_f32 = a.integers_through_f32 || b.integers_through_f32,
           .exact_on_even_kernel_only = a.exact_on_even_kernel_only || b.exact_on_even_kernel_only,
+          .saturating_pairs = a.saturating_pairs || b.saturating_pairs,
           .max_exact_kernel = both_limited ? std::min(a.max_exact_kernel, b.max_exact_kernel)
                                            : std::max(a.max_exact_kernel, b.max_exact_kernel),
           .may_round_to_integer = a.may_round_to_integer || b.may_round_to_integer,
@@ -76,6 +77,7 @@ std::string DescribeWeaknesses(const Contract& contract) {
   }
   if (contract.integers_through_f32) parts.emplace_back("integers through f32");
   if (contract.exact_on_even_kernel_only) parts.emplace_back("exact on even kernels only");
+  if (contract.saturating_pairs) parts.emplace_back("pairs of products saturate in 16 bits");
   if (contract.max_exact_kernel != 0) {
     parts.push_back(absl::StrCat("exact for kernels up to ", contract.max_exact_kernel));
   }

@@ -19,10 +19,13 @@ enum class IntegerRounding : uint8_t {
   kNearestUp,
   kTowardZero,
   kDown,
-  kEitherNeighbour
+  kEitherNeighbour,
+  kNearestAnyTie,  // Also after the zero point was added in f32.
+  kFixedPoint,     // To nearest after the multiplier, and again after the shift.
 };
-inline constexpr Names<IntegerRounding, 6> kIntegerRoundingNames = {
-    {"nearest-even", "nearest-away", "nearest-up", "toward-zero", "down", "either-neighbour"}};
+inline constexpr Names<IntegerRounding, 8> kIntegerRoundingNames = {
+    {"nearest-even", "nearest-away", "nearest-up", "toward-zero", "down", "either-neighbour",
+     "nearest-any-tie", "fixed-point"}};
 
 struct Contract {
   // Operands may be narrowed to this, unless the module asks for the highest precision.
@@ -43,6 +46,8 @@ struct Contract {
   Overflow integer_overflow = Overflow::kWrapOrSaturate;
   bool integers_through_f32 = false;
   bool exact_on_even_kernel_only = false;
+  // Two products of stored values may be added in 16 bits, with a signed input moved up by 128.
+  bool saturating_pairs = false;
   int64_t max_exact_kernel = 0;       // 0 is no limit.
   bool may_round_to_integer = false;  // Where convert truncates.
   IntegerRounding rounding = IntegerRounding::kNearestEven;
@@ -53,6 +58,10 @@ struct Contract {
   // ...and by this share of a rounding each, all in one direction, relative to the sum itself.
   double drift = 0;
 
+  // Whether integer sums are exact for some operands only.
+  bool LimitsIntegers() const {
+    return exact_on_even_kernel_only || saturating_pairs || max_exact_kernel != 0;
+  }
   bool operator==(const Contract&) const = default;
 };
 

@@ -36,11 +36,14 @@ Bounds BoundInteger(const Sum& sum, ElementType type, const Contract& contract) 
   return bounds;
 }
 
-// Whether the contract gives up on this kernel of integers.
-bool OutsideExactRange(const ConvView& view, const OperandSummary& kernel,
+// Whether the contract gives up on these integers.
+bool OutsideExactRange(const ConvView& view, const OperandSummaries& stored,
                        const Contract& contract) {
   if (!IsInteger(view.w->type)) return false;
+  const auto& [input, kernel] = stored;
+  const double unsigned_input = input.largest + (view.x->type == ElementType::kS8 ? 128 : 0);
   return (contract.exact_on_even_kernel_only && kernel.quantum < 1) ||
+         (contract.saturating_pairs && 2 * unsigned_input * kernel.largest > INT16_MAX) ||
          (contract.max_exact_kernel != 0 &&
           kernel.largest > static_cast<double>(contract.max_exact_kernel));
 }
@@ -48,15 +51,16 @@ bool OutsideExactRange(const ConvView& view, const OperandSummary& kernel,
 }  // namespace
 
 ConvolutionBounds::ConvolutionBounds(const ConvView& view, const ConvAttributes& conv,
-                                     const OperandSummaries& operands, const Contract& contract)
+                                     const OperandSummaries& operands, const Contract& contract,
+                                     const std::optional<OperandSummaries>& stored)
     : contract_(contract),
       type_(view.result().type),
       non_finite_(operands[0].non_finite || operands[1].non_finite),
-      unknown_(OutsideExactRange(view, operands[1], contract)) {
+      unknown_(OutsideExactRange(view, stored.value_or(operands), contract)) {
   if (!IsFloat(type_)) return;
   detail_.exact_bits = rounding_.emplace(contract, type_).accumulator_bits();
   for (const Shape* operand : {view.first(), view.second()}) {
-    if (IsFloat(operand->type) && !contract.keeps_subnormals) {
+    if (MayFlushSubnormals(contract, operand->type)) {
       detail_.tiny = std::max(detail_.tiny, FormatOf(operand->type).SmallestNormal());
     }
   }

@@ -13,8 +13,11 @@ namespace convcheck {
 class ConvolutionBounds {
  public:
   // Keeps a reference to the contract, whose integer_overflow must not be kWrapOrSaturate.
+  // `stored` describes operands that were widened in front as a library multiplies them: unsigned,
+  // for the input, and before their zero points are subtracted.
   ConvolutionBounds(const ConvView& view, const ConvAttributes& conv,
-                    const OperandSummaries& operands, const Contract& contract);
+                    const OperandSummaries& operands, const Contract& contract,
+                    const std::optional<OperandSummaries>& stored = std::nullopt);
 
   // All that Apply asks of a sum's terms.
   const SumDetail& detail() const { return detail_; }

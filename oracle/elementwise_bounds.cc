@@ -44,7 +44,15 @@ Bounds Negated(Bounds a) {
 
 double Nearest(double value) { return std::nearbyint(value); }
 
-Interval Rounded(const Interval& a, IntegerRounding rounding) {
+// The integers within half and `slack` of the interval.
+Interval Within(const Interval& a, double slack) {
+  return a.has_numbers()
+             ? Interval{std::ceil(a.low - 0.5 - slack), std::floor(a.high + 0.5 + slack), a.nan}
+             : a;
+}
+
+Interval Rounded(const Bounds& bounds, IntegerRounding rounding) {
+  const Interval& a = bounds.values;
   const auto down = [](double v) { return std::floor(v); };
   switch (rounding) {
     case IntegerRounding::kNearestAway:
@@ -58,6 +66,13 @@ Interval Rounded(const Interval& a, IntegerRounding rounding) {
       return MapEnds(a, down);
     case IntegerRounding::kEitherNeighbour:
       return Hull(MapEnds(a, down), MapEnds(a, [](double v) { return std::ceil(v); }));
+    case IntegerRounding::kNearestAnyTie:
+      return Within(a, 0x1p-15);  // Half a unit of an f32 below 512.
+    case IntegerRounding::kFixedPoint: {
+      // The factor is m * 2^-shift, with m from 1/2 to 1. The first rounding is to 2^-shift.
+      const double factor = std::abs(bounds.last_factor);
+      return Within(a, factor > 0 && factor < 0.5 ? PowerOfTwo(ExponentOf(factor)) : 0);
+    }
     case IntegerRounding::kNearestEven:
       break;
   }
@@ -88,7 +103,7 @@ Bounds ElementwiseBounds::Apply(const Bounds& a, const Bounds& b, const Bounds& 
     case kConvert:
       return Convert(a);
     case kRoundNearestEven:
-      return Closed(Hull(MapEnds(a.values, Nearest), Rounded(a.values, contract_.rounding)), weak);
+      return Closed(Hull(MapEnds(a.values, Nearest), Rounded(a, contract_.rounding)), weak);
     case kExpm1:
       return Approximate(a, std::expm1);
     case kExp:
@@ -97,18 +112,25 @@ Bounds ElementwiseBounds::Apply(const Bounds& a, const Bounds& b, const Bounds& 
       return Quotient(a, b);
     case kTanh:
       return Approximate(a, std::tanh);
+    case kErf:
+      return Approximate(a, std::erf);
     case kLogistic:
       return Approximate(a, Logistic);
     case kMaximum: {
       Bounds result = Closed(Maximum(a.values, b.values), weak);
       result.values.nan |=
           contract_.loose_relu && std::min(a.values.low, b.values.low) == -kInfinity;
+      if (ByteWidth(operand_type_) > 2) result.last_factor = std::min(a.last_factor, b.last_factor);
       return UnderCeiling(result);
     }
     case kMinimum:
       return Closed(Minimum(a.values, b.values), weak);
-    case kClamp:
-      return Closed(Minimum(Maximum(a.values, b.values), c.values), weak);
+    case kClamp: {
+      Bounds result = Closed(Minimum(Maximum(a.values, b.values), c.values), weak);
+      result.clamped = true;
+      if (ByteWidth(operand_type_) > 2) result.last_factor = b.last_factor;
+      return result;
+    }
     case kCompare:
       return Bounds::Of(Compare(instruction_.direction, a.values, b.values),
                         weak || a.values.nan || b.values.nan);
@@ -122,7 +144,11 @@ Bounds ElementwiseBounds::Apply(const Bounds& a, const Bounds& b, const Bounds& 
   if (opcode == kNegate) return Negated(a);
   if (opcode == kAbs) return Closed(Abs(a.values), weak);
   if (opcode == kMultiply) {
-    return a.products + a.steps >= b.products + b.steps ? Scale(a, b) : Scale(b, a);
+    Bounds product = a.products + a.steps >= b.products + b.steps ? Scale(a, b) : Scale(b, a);
+    // Hard-swish of -Inf is NaN by its formula, and 0 as a limit. Libraries give either.
+    if (b.clamped && a.values.low == -kInfinity && b.values.Contains(0))
+      product.values = Hull(product.values, Interval::Point(0));
+    return product;
   }
   return Sum(a, opcode == kAdd ? b : Negated(b));
 }
@@ -144,6 +170,7 @@ Bounds ElementwiseBounds::Convert(const Bounds& a) const {
   const ElementType type = instruction_.shape.type;
   if (rounding_) {
     Bounds result = a;
+    if (ByteWidth(type) == 2 && ByteWidth(operand_type_) > 2) result.last_factor = 1;
     rounding_->Settle(result);
     return result;
   }
@@ -210,6 +237,8 @@ Bounds ElementwiseBounds::Scale(const Bounds& sum, const Bounds& factor) const {
       const Interval moved = Multiply(result.values, Widen(Interval::Point(ratio), 0x1p-52));
       result.values = Hull(result.values, moved);
     }
+  } else if (known) {
+    result.last_factor = static_cast<float>(factor.values.low);
   }
   rounding_->Accumulate(result);
   return result;
@@ -224,7 +253,13 @@ Bounds ElementwiseBounds::IntegerArithmetic(const Bounds& a, const Bounds& b) co
                           : opcode == kMultiply ? Multiply(a.values, b.values)
                                                 : Add(a.values, addend);
   if (values.low >= Lowest(type) && values.high <= Highest(type)) {
-    return Bounds::Of(values, a.weak || b.weak);
+    Bounds result = Bounds::Of(values, a.weak || b.weak);
+    if (opcode != kAdd || a.products + b.products == 0) return result;
+    // A kernel may scale the sum and its integer bias apart, as floats.
+    result.magnitude = a.magnitude + b.magnitude;
+    result.quantum = std::min(a.quantum, b.quantum);
+    result.steps = 1;
+    return result;
   }
   if (!a.values.is_point() || !b.values.is_point()) return Bounds::Unknown(type);
   const int64_t exact =

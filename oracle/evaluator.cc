@@ -67,6 +67,8 @@ double Apply(const Instruction& instruction, bool from_float, double a, double b
       return a / b;
     case kTanh:
       return std::tanh(a);
+    case kErf:
+      return std::erf(a);
     case kLogistic:
       return 1 / (1 + std::exp(-a));
     case kMaximum:

@@ -2,6 +2,7 @@
 
 #include "cases/size_limits.h"
 #include "conv/calls.h"
+#include "conv/quantization.h"
 
 namespace convcheck {
 
@@ -20,7 +21,12 @@ Oracle::Oracle(const Module& module, absl::Span<const Tensor> inputs, const Orac
 }
 
 Verdict Oracle::Judge(const Contract& contract, const Tensor& result, bool count_wrong) {
-  const auto answer = checksum_ ? checksum_->Check(contract, result) : std::nullopt;
+  // The checksum does not know the stored integers, which decide whether these contracts hold.
+  const Computation& entry = reference_.module().entry;
+  const bool applies =
+      checksum_ && !(contract.LimitsIntegers() &&
+                     MatchStoredOperands(entry, entry[entry.root]).quantization.widened);
+  const auto answer = applies ? checksum_->Check(contract, result) : std::nullopt;
   if (answer && !answer->wrong) return {.elements = result.size()};
   // One gross error settles the symptom, and one small error does not.
   if (answer && !count_wrong &&

@@ -6,6 +6,7 @@
 
 #include "base/parallel.h"
 #include "conv/calls.h"
+#include "conv/quantization.h"
 #include "oracle/convolution_bounds.h"
 #include "oracle/elementwise_bounds.h"
 #include "oracle/evaluator.h"
@@ -23,6 +24,25 @@ namespace {
 Bounds* RunBuffer() {
   thread_local std::array<Bounds, kMaxRun> buffer;
   return buffer.data();
+}
+
+// Integer arithmetic and widening give the same on every backend.
+bool IsExact(const Computation& entry, const Instruction& instruction) {
+  if (instruction.opcode != kConvert && instruction.opcode != kSubtract)
+    return IsMovement(instruction.opcode);
+  const ElementType from = entry[instruction.operands[0]].shape.type;
+  return instruction.opcode == kSubtract ? IsInteger(from)
+                                         : IsNarrow(from) && Holds(instruction.shape.type, from);
+}
+
+// Of the values plus `shift`, with `also` among them.
+OperandSummary Summarize(const Tensor& tensor, double shift, double also) {
+  OperandSummary summary = {.largest = std::abs(also + shift)};
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    summary.largest = std::max(summary.largest, std::abs(tensor.Get(i) + shift));
+    summary.quantum = std::min(summary.quantum, QuantumOf(tensor.Get(i)));
+  }
+  return summary;
 }
 
 auto StoreInto(BoundsArray& array) {
@@ -131,6 +151,18 @@ class Reference::Walk {
         });
   }
 
+  std::optional<OperandSummaries> Stored(const Instruction& conv) const {
+    if (!contract_.LimitsIntegers()) return std::nullopt;
+    const StoredOperands stored = MatchStoredOperands(entry_, conv);
+    const Tensor* x = reference_.fixed_[stored.input];
+    const Tensor* w = reference_.fixed_[stored.kernel];
+    if (!stored.quantization.widened || x == nullptr || w == nullptr) return std::nullopt;
+    // Padding holds the zero point.
+    return {{Summarize(*x, x->type() == ElementType::kS8 ? 128 : 0,
+                       static_cast<double>(stored.quantization.input_zero_point)),
+             Summarize(*w, 0, static_cast<double>(stored.quantization.kernel_zero_point))}};
+  }
+
   void Convolve(Id id, absl::FunctionRef<void(absl::Span<const int64_t>, Bounds*)> visit) {
     const Instruction& instruction = entry_[id];
     const ConvView view = *ViewConvolution(entry_, instruction);
@@ -144,7 +176,8 @@ class Reference::Walk {
     }
     reference_.met_non_finite_ |=
         std::ranges::any_of(source->operands(), &OperandSummary::non_finite);
-    const ConvolutionBounds rules(view, instruction.conv, source->operands(), contract_);
+    const ConvolutionBounds rules(view, instruction.conv, source->operands(), contract_,
+                                  Stored(instruction));
     const ElementType type = view.result().type;
     const auto overflows = [lowest = Lowest(type), highest = Highest(type)](const Sum& sum) {
       return sum.magnitude >= 0x1p53 || sum.high < lowest || sum.high > highest;
@@ -188,13 +221,13 @@ Reference::Reference(const Module& module, absl::Span<const Tensor> inputs,
     const Instruction& instruction = module_.entry[id];
     absl::InlinedVector<const Tensor*, 4> operands;
     for (const Id operand : schedule_.values[id].operands) operands.push_back(fixed_[operand]);
-    const bool moves_fixed_data =
-        IsMovement(instruction.opcode) && std::ranges::count(operands, nullptr) == 0;
+    const bool from_fixed_data =
+        IsExact(module_.entry, instruction) && std::ranges::count(operands, nullptr) == 0;
     if (instruction.opcode == kParameter) {
       fixed_[id] = &inputs[instruction.index];
     } else if (instruction.opcode == kConstant) {
       fixed_[id] = &instruction.literal;
-    } else if (instruction.opcode == kIota || moves_fixed_data) {
+    } else if (instruction.opcode == kIota || from_fixed_data) {
       fixed_[id] = &storage_.emplace_back(EvaluateInstruction(module_, instruction, operands));
     }
   }

@@ -61,7 +61,7 @@ class Reference {
 
   const Module& module() const { return module_; }
   const Shape& result_shape() const { return module_.entry.result_shape(); }
-  // The value of an operand that is only moved data, else null. The module has no fused call.
+  // The value of an operand that no contract affects, else null. The module has no fused call.
   const Tensor* FixedValue(Id id) const { return fixed_[id]; }
 
  private:
@@ -71,7 +71,8 @@ class Reference {
   const Module& module_;
   fast::Options options_;
   Schedule schedule_;
-  // The values that no contract affects: data that was only moved. Null for the rest.
+  // The values that no contract affects: data that was only moved, widened, or had its zero point
+  // subtracted. Null for the rest.
   std::vector<const Tensor*> fixed_;
   std::deque<Tensor> storage_;
   std::map<Id, std::unique_ptr<SumSource>> fixed_sums_;

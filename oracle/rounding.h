@@ -10,6 +10,11 @@
 
 namespace convcheck {
 
+// FP8 is widened before any arithmetic, and its subnormals are then normal numbers.
+inline bool MayFlushSubnormals(const Contract& contract, ElementType type) {
+  return IsFloat(type) && !IsFloat8(type) && !contract.keeps_subnormals;
+}
+
 // The rounding rules of one contract for results of one floating-point type.
 class Rounding {
  public:
@@ -64,7 +69,7 @@ inline Rounding::Rounding(const Contract& contract, ElementType type)
       format_(FormatOf(type)),
       accumulator_(contract.accumulator_format.value_or(FormatOf(AccumulatorType(type)))),
       round_(format_),
-      flushed_below_(contract.keeps_subnormals ? 0 : format_.SmallestNormal()),
+      flushed_below_(!MayFlushSubnormals(contract, type) ? 0 : format_.SmallestNormal()),
       tiny_(accumulator_.SmallestNormal() *
             (contract.keeps_subnormals ? PowerOfTwo(1 - accumulator_.significand_bits) : 1)),
       largest_(accumulator_.Largest()),
@@ -108,7 +113,11 @@ inline Rounding::Rounding(const Contract& contract, ElementType type)
 }
 
 [[gnu::always_inline]] inline void Rounding::Settle(Bounds& bounds) const {
-  if (bounds.values.nan && contract_.may_lose_nan) bounds = Bounds::Unknown(type_);
+  // What FP8 cannot hold may saturate, or become NaN or an infinity.
+  if ((bounds.values.nan && contract_.may_lose_nan) ||
+      (IsFloat8(type_) && std::max(-bounds.values.low, bounds.values.high) > round_.largest())) {
+    bounds = Bounds::Unknown(type_);
+  }
   double low = bounds.values.low;
   double high = bounds.values.high;
   // None of these moves an infinity, so an empty interval stays empty.

@@ -35,7 +35,7 @@ bool IsNoNearerThanZeros(const Program& program, Reference& reference,
     const double largest = Largest(inputs[program.ParameterOf(role)]);
     const bool multiplied = role == Role::kInput || role == Role::kKernel;
     if (largest > kModerate || (multiplied && largest < 1 / kModerate)) return false;
-    if (multiplied || role == Role::kChannelScale) scale *= largest;
+    if (multiplied || role == Role::kChannelScale || role == Role::kFactor) scale *= largest;
   }
   double truth = 0;
   double error = 0;

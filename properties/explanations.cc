@@ -67,6 +67,12 @@ class Explainer {
                   [](Contract& c) { c.integers_through_f32 = true; });
     UnderContract("rounding to an integer where convert truncates", true,
                   [](Contract& c) { c.may_round_to_integer = true; });
+    // The tightest that fits is the one to name.
+    if (!UnderContract("ties rounded the other way", true,
+                       [](Contract& c) { c.rounding = IntegerRounding::kNearestAnyTie; })) {
+      UnderContract("a fixed-point multiplier that rounds twice", true,
+                    [](Contract& c) { c.rounding = IntegerRounding::kFixedPoint; });
+    }
     UnderContract("flushed subnormals", true, [](Contract& c) { c.keeps_subnormals = false; });
     if (!found_.empty() || !wrong_.verdict.rounding_sized) return;
     // These only bound the error, so they are named only where nothing above matches.
@@ -132,6 +138,15 @@ class Explainer {
 
   void Omissions() {
     WithChange("a missing bias", [](Conv& s) { s.post_ops.Remove(Slot::kBias); });
+    WithChange("a missing integer bias", [](Conv& s) { s.post_ops.Remove(Slot::kIntegerBias); });
+    WithChange("an ignored input zero point", [](Conv& s) { s.quantization.input_zero_point = 0; });
+    WithChange("an ignored kernel zero point", [](Conv& s) {
+      s.quantization.kernel_zero_point = 0;
+      s.quantization.per_channel = false;
+    });
+    WithChange("an ignored result zero point", [](Conv& s) {
+      if (s.ResultZeroPoint() != 0) s.post_ops.list.back().constant.reset();
+    });
     WithChange("a missing side input", [](Conv& s) { s.post_ops.Remove(Slot::kSide); });
     WithChange("a missing scale", [](Conv& s) { s.post_ops.Remove(Slot::kScale); });
     WithChange("a missing side scale", [](Conv& s) {

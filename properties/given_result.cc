@@ -60,7 +60,7 @@ void AddConvolution(const Computation& entry, const Instruction& conv, Traits& t
 
 Traits TraitsOf(const Computation& entry, absl::Span<const Tensor> inputs) {
   constexpr std::array kTranscendental = {Opcode::kExp, Opcode::kExpm1, Opcode::kTanh,
-                                          Opcode::kLogistic};
+                                          Opcode::kLogistic, Opcode::kErf};
   Traits traits;
   for (const Instruction& instruction : entry.instructions) {
     if (ViewConvolution(entry, instruction)) AddConvolution(entry, instruction, traits);

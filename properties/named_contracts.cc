@@ -25,9 +25,11 @@ std::vector<Contract> Candidates(absl::string_view phrase) {
        {&Contract::truncating_sums, &Contract::truncating_results, &Contract::nondeterministic,
         &Contract::may_lose_nan, &Contract::may_spread_nan, &Contract::loose_relu,
         &Contract::integers_through_f32, &Contract::exact_on_even_kernel_only,
-        &Contract::may_round_to_integer}) {
+        &Contract::saturating_pairs, &Contract::may_round_to_integer}) {
     candidates.emplace_back().*flag = true;
   }
+  for (const IntegerRounding rounding : kIntegerRoundingNames.Values())
+    candidates.push_back({.rounding = rounding});
   for (const absl::string_view word : absl::StrSplit(phrase, ' ')) {
     double number = 0;
     if (!absl::SimpleAtod(word, &number) || !(number > 0 && number < 0x1p62)) continue;

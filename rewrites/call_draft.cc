@@ -51,7 +51,9 @@ void LegalizeKernelDilation(CallDraft& draft) {
     window.size = window.Extent();
     window.rhs_dilation = 1;
   }
-  draft.second = draft.InLayoutOf(draft.second, draft.builder.PadWithZeros(draft.second, padding));
+  draft.second = draft.InLayoutOf(
+      draft.second, draft.builder.Pad(draft.second, padding,
+                                      static_cast<double>(draft.quantization.kernel_zero_point)));
 }
 
 }  // namespace
@@ -197,7 +199,8 @@ void CallDraft::LegalizePadding() {
     window.padding_high = high;
     window.lhs_dilation = 1;
   }
-  first = InLayoutOf(first, builder.PadWithZeros(first, padding));
+  first = InLayoutOf(
+      first, builder.Pad(first, padding, static_cast<double>(quantization.input_zero_point)));
 }
 
 void CallDraft::LegalizeForward() {

@@ -21,6 +21,7 @@ struct CallDraft {
   Shape result;
   Steps steps;
   bool inserted_zeros = false;  // Between kernel taps, where they may meet an infinity.
+  Quantization quantization;    // Padding and holes are filled with the zero points.
 
   // Gives a new instruction the layout of the one it was made from. Returns `made`.
   Id InLayoutOf(Id source, Id made) const;

@@ -1,6 +1,7 @@
 #include "rewrites/capabilities.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace convcheck {
 
@@ -18,10 +19,49 @@ bool Capabilities::TakesReversal(const Window& window) const {
 }
 
 bool Capabilities::TakesPostOps(const PostOps& ops) const {
-  return std::ranges::all_of(ops.list, [&](const PostOp& op) {
-    return post_ops.contains(op.kind) || Info(op.kind).abi == 0 ||
-           op == PostOp{PostOpKind::kScale, 1};
+  using enum PostOpKind;
+  const size_t fixed = ops.fixed_count();
+  const auto takes = [&](const PostOp& op) {
+    const Slot slot = Info(op.kind).slot;
+    if (slot == Slot::kConvert) return !op.constant || result_zero_point;
+    if (op.kind == kScale && positive_scales_only && !(op.constant > 0)) return false;
+    // In the list, a scale is a product like any other, and a bias a sum.
+    if (&op >= ops.list.data() + fixed && slot != Slot::kActivation) {
+      return post_ops.contains(slot == Slot::kScale || op.kind == kMultiply ? kMultiply : kAdd);
+    }
+    return op.kind == kBias ? !no_float_bias
+                            : post_ops.contains(op.kind) || op == PostOp{kScale, 1};
+  };
+  return std::ssize(ops.Listed()) <= max_listed_post_ops && std::ranges::all_of(ops.list, takes);
+}
+
+bool Capabilities::TakesZeroPoints(const Quantization& quantization, const Window& window) const {
+  // What fills the holes of a dilated kernel is one value.
+  const bool dilates = !rhs_dilation && std::ranges::any_of(window, [](const WindowDimension& d) {
+    return d.Extent() > d.size;
   });
+  return (quantization.input_zero_point == 0 || input_zero_point) &&
+         (quantization.kernel_zero_point == 0 || kernel_zero_point) &&
+         (!quantization.per_channel || (channel_zero_points && !dilates));
+}
+
+bool Capabilities::LimitsValues(Role role) const {
+  return (role == Role::kInput && input_range != ValueRange()) ||
+         (role == Role::kKernel && kernel_range != ValueRange()) ||
+         (role == Role::kChannelScale && positive_scales_only);
+}
+
+bool Capabilities::TakesValues(Role role, const Tensor& tensor) const {
+  const bool scale = role == Role::kChannelScale;
+  if (!LimitsValues(role) || (!scale && !IsInteger(tensor.type()))) return true;
+  const ValueRange& range = role == Role::kInput ? input_range : kernel_range;
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    const double value = tensor.Get(i);
+    if (scale ? !(value > 0 && std::isnormal(static_cast<float>(value)))
+              : value < range.lowest || value > range.highest)
+      return false;
+  }
+  return true;
 }
 
 const char* Capabilities::Lacks(const ConvAttributes& conv) const {

@@ -5,6 +5,7 @@
 
 #include "conv/calls.h"
 #include "conv/conv_hlo.h"
+#include "conv/quantization.h"
 #include "rewrites/call_draft.h"
 
 namespace convcheck {
@@ -22,8 +23,30 @@ bool IsFusable(const PostOp& op) {
   const PostOpInfo& info = Info(op.kind);
   // A call does not read a side input whose scale is 0, though 0 times an infinity is NaN.
   return op.axis == kFeature && (!info.fixed_constant || op.constant == info.constant) &&
-         (op.kind != PostOpKind::kConvert || IsFloat(op.type)) &&
-         op != PostOp{PostOpKind::kSide, 0};
+         (op.kind != PostOpKind::kConvert || RoundTo(op.type).kind == op.kind) &&
+         op.kind != PostOpKind::kBiasGradient && op != PostOp{PostOpKind::kSide, 0};
+}
+
+// The post-ops as a fused call of the backend has them, if it takes them.
+std::optional<PostOps> InCallForm(PostOps ops, const Capabilities& capabilities) {
+  using enum PostOpKind;
+  // A call's result is rounded from floats.
+  if (ops.empty() || ops.list.back().kind == kIntegerBias) return std::nullopt;
+  for (PostOp& op : ops.list) {
+    const bool relu6 = op == Usual(kRelu6) && capabilities.post_ops.contains(kRelu6);
+    if (op.kind == kRelu6 && !relu6) op = {.kind = kClip, .constant = 0, .ceiling = op.constant};
+  }
+  if (!std::ranges::all_of(ops.list, IsFusable)) return std::nullopt;
+  if (ops.ConstantOr(Slot::kConvert, 0) == 0) ops.Remove(Slot::kConvert);
+  PostOps fixed = ops.Fixed();
+  const auto listed = ops.list.begin() + std::ssize(fixed.list);
+  if (!fixed.Has(kBias) && !capabilities.optional_bias && !capabilities.no_float_bias) {
+    if (ops.Has(kBias)) return std::nullopt;
+    fixed.Set({kBias});
+  }
+  fixed.set_bias_first(false);
+  fixed.list.insert(fixed.list.end(), listed, ops.list.end());
+  return capabilities.TakesPostOps(fixed) ? std::optional(fixed) : std::nullopt;
 }
 
 class Lowering {
@@ -33,12 +56,12 @@ class Lowering {
     for (Id id = 0; id < entry.size(); ++id) {
       if (!IsCandidate(id)) continue;
       const std::vector<PostOpMatch> matches = MatchPostOps(entry, id);
-      for (auto match = matches.rbegin(); match != matches.rend(); ++match) {
-        if (const std::optional<Fusion> fusion = PlanFusion(id, *match)) {
-          fusions_.emplace(match->root, *fusion);
-          break;
-        }
-      }
+      if (matches.back().kernel_sum >= 0) kernel_sums_[matches.back().kernel_sum] = id;
+      std::optional<Fusion> fusion =
+          matches.size() > 1 ? PlanTransposed(id, matches[1]) : std::nullopt;
+      for (auto match = matches.rbegin(); !fusion && match != matches.rend(); ++match)
+        fusion = PlanFusion(id, *match);
+      if (fusion) fusions_.emplace(fusion->match.root, *fusion);
     }
   }
 
@@ -47,6 +70,7 @@ class Lowering {
     if (const auto fusion = fusions_.find(id); fusion != fusions_.end()) {
       return BuildFused(b, fusion->second, id, new_ids);
     }
+    if (kernel_sums_.contains(id)) return BuildBiasGradient(b, id, new_ids);
     return IsCandidate(id) ? BuildUnfused(b, id, new_ids) : std::nullopt;
   }
 
@@ -64,6 +88,7 @@ class Lowering {
     Id conv;
     PostOpMatch match;
     TypeSupport types;
+    PostOps ops;  // Of the call.
   };
   struct Record {
     Conv call;
@@ -72,14 +97,23 @@ class Lowering {
   };
 
   bool IsCandidate(Id id) const {
-    return entry_[id].opcode == kConvolution && !IsEmpty(*ViewConvolution(entry_, entry_[id]));
+    return entry_[id].opcode == kConvolution && !IsEmpty(*ViewConvolution(entry_, entry_[id])) &&
+           !kernel_sums_.contains(id);
+  }
+
+  StoredOperands Stored(Id conv) const { return MatchStoredOperands(entry_, entry_[conv]); }
+  TypeSupport OwnTypes(Id conv, ElementType y, Pass pass) const {
+    const StoredOperands stored = Stored(conv);
+    return {entry_[stored.input].shape.type, entry_[stored.kernel].shape.type, y, pass};
   }
 
   // The declared types to compute in. Mixed types may all be widened to one float type. A single
   // type is not: the backend would be credited with one that it lacks.
   std::optional<TypeSupport> ChooseTypes(Id conv, ElementType y, Pass pass) const {
     const ConvView view = *ViewConvolution(entry_, entry_[conv]);
-    const TypeSupport own = {view.x->type, view.w->type, y, pass};
+    const TypeSupport own = OwnTypes(conv, y, pass);
+    if (!capabilities_.TakesZeroPoints(Stored(conv).quantization, entry_[conv].conv.window))
+      return std::nullopt;
     if (capabilities_.types.contains(own)) return own;
     if (!IsFloat(view.y->type) || (own.x == own.w && own.x == view.y->type)) return std::nullopt;
     for (const ElementType type : {ElementType::kF32, ElementType::kF64}) {
@@ -98,11 +132,8 @@ class Lowering {
     const std::optional<TypeSupport> types = ChooseTypes(conv, y, Pass::kFused);
     const bool strided =
         std::ranges::any_of(entry_[conv].conv.window, [](const auto& d) { return d.stride > 1; });
-    if (!types || types->y != y || match.ops.empty() ||
-        !std::ranges::all_of(match.ops.list, IsFusable) || (strided && !capabilities_.stride) ||
-        !capabilities_.TakesPostOps(match.ops)) {
-      return std::nullopt;
-    }
+    const std::optional<PostOps> ops = types ? InCallForm(match.ops, capabilities_) : std::nullopt;
+    if (!ops || types->y != y || (strided && !capabilities_.stride)) return std::nullopt;
     // The call sums in its own type, which must be as good as the module's.
     const ElementType bias = BiasType(types->x, y);
     const bool same_sums = IsFloat(sum)
@@ -110,7 +141,7 @@ class Lowering {
                                : sum == ElementType::kS32;
     if (!IsFloat(bias) || !same_sums) return std::nullopt;
     for (const PostOp& op : match.ops.list) {
-      if (!Info(op.kind).operand) continue;
+      if (!Info(op.kind).operand || op.kind == PostOpKind::kIntegerBias) continue;
       Id& operand = match.operands[*Info(op.kind).operand];
       const bool side = op.kind == PostOpKind::kSide;
       if (side && entry_[operand].shape.type != y && entry_[operand].opcode == kConvert) {
@@ -118,18 +149,40 @@ class Lowering {
       }
       if (entry_[operand].shape.type != (side ? y : bias)) return std::nullopt;
     }
-    return Fusion{conv, match, *types};
+    return Fusion{conv, match, *types, *ops};
+  }
+
+  // Whether the convolution becomes the backward pass, which only building it shows.
+  bool Becomes(Pass pass, Id conv) const {
+    Builder b;
+    std::vector<Id> ids;
+    for (Id id = 0; id < conv; ++id) ids.push_back(b.Add(entry_[id]));
+    CallDraft draft = StartUnfused(b, conv, ids);
+    return TryBackward(draft, conv, ids) && draft.pass == pass;
+  }
+
+  std::optional<Fusion> PlanTransposed(Id conv, const PostOpMatch& match) const {
+    const ElementType type = entry_[conv].shape.type;
+    const TypeSupport types = {type, type, type, Pass::kBackwardInput};
+    if (!capabilities_.transposed_bias || match.ops != PostOps{{PostOpKind::kBias}} ||
+        OwnTypes(conv, type, types.pass) != types || !Becomes(types.pass, conv)) {
+      return std::nullopt;
+    }
+    return Fusion{conv, match, types, match.ops};
   }
 
   CallDraft StartDraft(Builder& b, Id conv, const TypeSupport& types,
                        const std::vector<Id>& new_ids) const {
     const Instruction& instruction = entry_[conv];
-    const Id lhs = new_ids[instruction.operands[0]];
-    const Id rhs = new_ids[instruction.operands[1]];
+    const StoredOperands stored = Stored(conv);
+    const Id lhs = new_ids[stored.input];
+    const Id rhs = new_ids[stored.kernel];
     CallDraft draft = {.builder = b,
                        .capabilities = capabilities_,
                        .conv = instruction.conv,
-                       .result = instruction.shape};
+                       .result = instruction.shape,
+                       .quantization = stored.quantization};
+    draft.quantization.widened = false;
     draft.first = draft.InLayoutOf(lhs, b.Convert(lhs, types.x));
     draft.second = draft.InLayoutOf(rhs, b.Convert(rhs, types.w));
     draft.result.type = types.y;
@@ -140,7 +193,20 @@ class Lowering {
     return draft;
   }
 
-  // `more` are the operands of the post-ops.
+  CallDraft StartUnfused(Builder& b, Id conv, const std::vector<Id>& new_ids) const {
+    const ElementType y = entry_[conv].shape.type;
+    return StartDraft(
+        b, conv, ChooseTypes(conv, y, Pass::kForward).value_or(OwnTypes(conv, y, Pass::kForward)),
+        new_ids);
+  }
+
+  // The tensors of a call beyond its first two, as new instructions.
+  ByRole<Id> FurtherOperands(Id conv, ByRole<Id> operands, const std::vector<Id>& new_ids) const {
+    operands[Role::kKernelZeroPoints] = std::max(Stored(conv).kernel_zero_points, 0);
+    for (Id& operand : operands.values) operand = new_ids[operand];
+    return operands;
+  }
+
   Id Emit(const CallDraft& draft, const PostOps& ops = {}, const ByRole<Id>& more = {}) {
     Builder& b = draft.builder;
     std::vector<Id> operands = {draft.first, draft.second};
@@ -150,8 +216,11 @@ class Lowering {
                                            .conv = draft.conv,
                                            .target = kPassTargets[draft.pass]});
     call.post_ops = ops;
+    call.quantization = draft.quantization;
     const std::vector<Role> roles = call.Roles();
-    for (size_t i = operands.size(); i < roles.size(); ++i) operands.push_back(more[roles[i]]);
+    for (size_t i = operands.size(); i < roles.size(); ++i) {
+      operands.push_back(b.Reshape(more[roles[i]], call.ShapeOf(roles[i]).dims));
+    }
     const Id result = BuildCall(b, call, std::move(operands));
     records_[b[b[result].operands[0]].name] = {std::move(call), draft.steps, draft.inserted_zeros};
     return result;
@@ -159,26 +228,47 @@ class Lowering {
 
   Id BuildFused(Builder& b, const Fusion& fusion, Id root, const std::vector<Id>& new_ids) {
     CallDraft draft = StartDraft(b, fusion.conv, fusion.types, new_ids);
-    draft.pass = Pass::kFused;
-    draft.LegalizeForward();
-    PostOps ops = fusion.match.ops;
-    ByRole<Id> operands = fusion.match.operands;
-    for (Id& operand : operands.values) operand = new_ids[operand];
-    if (!ops.Has(Slot::kBias)) {
+    if (fusion.types.pass == Pass::kFused) {
+      draft.pass = Pass::kFused;
+      draft.LegalizeForward();
+    } else {
+      CONVCHECK_CHECK(TryBackward(draft, fusion.conv, new_ids));
+    }
+    ByRole<Id> operands = FurtherOperands(fusion.conv, fusion.match.operands, new_ids);
+    if (fusion.ops.Has(Slot::kBias) && !fusion.match.ops.Has(Slot::kBias)) {
       const int64_t features = draft.result.dims[draft.conv.labels.output[kFeature]];
-      ops.Set({PostOpKind::kBias});
       operands[Role::kBias] =
           b.Broadcast(b.Scalar(BiasType(fusion.types.x, fusion.types.y), 0), {features}, {});
     }
-    if (ops.Has(Slot::kSide))
+    if (fusion.ops.Has(Slot::kSide))
       operands[Role::kSide] = draft.RaiseRank(operands[Role::kSide], draft.result.rank());
-    ops.Remove(Slot::kConvert);
-    ops.set_bias_first(false);
-    return b.Reshape(Emit(draft, ops, operands), entry_[root].shape.dims);
+    return b.Reshape(Emit(draft, fusion.ops, operands), entry_[root].shape.dims);
+  }
+
+  // The filter gradient's call once more, for its other result. Otherwise the evaluator sums it.
+  std::optional<Id> BuildBiasGradient(Builder& b, Id sum, const std::vector<Id>& new_ids) {
+    const Id conv = kernel_sums_.at(sum);
+    CallDraft draft = StartUnfused(b, conv, new_ids);
+    if (!capabilities_.post_ops.contains(PostOpKind::kBiasGradient) ||
+        !TryBackward(draft, conv, new_ids) || draft.pass != Pass::kBackwardFilter) {
+      return std::nullopt;
+    }
+    const Shape& shape = entry_[sum].shape;
+    return b.Convert(b.Reshape(Emit(draft, {{PostOpKind::kBiasGradient}}), shape.dims), shape.type);
+  }
+
+  bool TryBackward(CallDraft& draft, Id conv, const std::vector<Id>& new_ids) const {
+    if (!backward_passes_ || draft.quantization.has_zero_points() ||
+        !(TryBackwardInput(draft, conv, new_ids) || draft.TryBackwardFilter())) {
+      return false;
+    }
+    draft.steps.Add(Step::kBackwardPass);
+    if (draft.pass == Pass::kBackwardFilter) draft.LegalizePadding();
+    return true;
   }
 
   bool TryBackwardInput(CallDraft& draft, Id conv, const std::vector<Id>& new_ids) const {
-    const Instruction& kernel = entry_[entry_[conv].operands[1]];
+    const Instruction& kernel = entry_[Stored(conv).kernel];
     Dims reversed;
     for (int d = 0; kernel.opcode == kReverse && d < draft.conv.spatial_rank(); ++d) {
       if (std::ranges::count(kernel.dimensions, draft.conv.labels.kernel[kSpatial + d]) > 0) {
@@ -195,7 +285,7 @@ class Lowering {
   }
 
   // For a backend without strides: computes every position, and keeps some.
-  Id EmitUnstrided(CallDraft& draft) {
+  Id EmitUnstrided(CallDraft& draft, const ByRole<Id>& more) {
     std::vector<SliceDimension> slice = FullSlice(draft.result.dims);
     for (int d = 0; !capabilities_.stride && d < draft.conv.spatial_rank(); ++d) {
       WindowDimension& window = draft.conv.window[d];
@@ -206,23 +296,18 @@ class Lowering {
           draft.builder.shape(draft.first).dims[draft.conv.labels.input[kSpatial + d]]);
       draft.steps.Add(Step::kStride);
     }
-    return draft.builder.Slice(Emit(draft), slice);
+    return draft.builder.Slice(Emit(draft, {}, more), slice);
   }
 
   std::optional<Id> BuildUnfused(Builder& b, Id conv, const std::vector<Id>& new_ids) {
     const Shape& shape = entry_[conv].shape;
-    const std::optional<TypeSupport> types = ChooseTypes(conv, shape.type, Pass::kForward);
-    const ConvView view = *ViewConvolution(entry_, entry_[conv]);
-    CallDraft draft = StartDraft(
-        b, conv, types.value_or(TypeSupport{view.x->type, view.w->type, shape.type}), new_ids);
+    CallDraft draft = StartUnfused(b, conv, new_ids);
     Id result = -1;
-    if (backward_passes_ && (TryBackwardInput(draft, conv, new_ids) || draft.TryBackwardFilter())) {
-      draft.steps.Add(Step::kBackwardPass);
-      if (draft.pass == Pass::kBackwardFilter) draft.LegalizePadding();
+    if (TryBackward(draft, conv, new_ids)) {
       result = Emit(draft);
-    } else if (types) {
+    } else if (ChooseTypes(conv, shape.type, Pass::kForward)) {
       draft.LegalizeForward();
-      result = EmitUnstrided(draft);
+      result = EmitUnstrided(draft, FurtherOperands(conv, {}, new_ids));
     } else {
       return std::nullopt;
     }
@@ -234,11 +319,27 @@ class Lowering {
   bool backward_passes_;
   std::map<Id, Fusion> fusions_;           // By the last post-op.
   std::map<std::string, Record> records_;  // By the call's name.
+  std::map<Id, Id> kernel_sums_;           // For the sum of a bias gradient, its filter gradient.
 };
 
 absl::Status LacksTypes(const Conv& conv) {
   return Unsupported("the backend lacks the types ", kTypeNames[conv.input.type], " x ",
                      kTypeNames[conv.kernel.type], " -> ", kTypeNames[conv.output.type]);
+}
+
+absl::Status WhyNotLowered(const Computation& entry, const Instruction& instruction,
+                           const Capabilities& capabilities) {
+  const StoredOperands stored = MatchStoredOperands(entry, instruction);
+  Conv conv = BareConv(entry, instruction);
+  conv.input.type = entry[stored.input].shape.type;
+  conv.kernel.type = entry[stored.kernel].shape.type;
+  const auto has = [&](const TypeSupport& t) {
+    return t.x == conv.input.type && t.w == conv.kernel.type;
+  };
+  return std::ranges::any_of(capabilities.types, has) &&
+                 !capabilities.TakesZeroPoints(stored.quantization, conv.window)
+             ? Unsupported("the backend lacks these zero points")
+             : LacksTypes(conv);
 }
 
 absl::Status VerifyTaken(const Conv& call, const Capabilities& capabilities) {
@@ -248,7 +349,7 @@ absl::Status VerifyTaken(const Conv& call, const Capabilities& capabilities) {
   }
   if (const char* lacking = capabilities.Lacks(call))
     return Unsupported("the backend lacks ", lacking);
-  if (!capabilities.TakesPostOps(call.post_ops))
+  if (call.call == Pass::kFused && !capabilities.TakesPostOps(call.post_ops))
     return Unsupported("the backend lacks these post-ops");
   return call.IsEmpty() ? Unsupported("empty tensors") : absl::OkStatus();
 }
@@ -264,7 +365,8 @@ absl::StatusOr<Lowered> Lower(const Module& module, const Capabilities& capabili
   Lowered lowered = {.module = {module.name, module.called, Rebuild(module.entry, replace)}};
   const Computation& entry = lowered.module.entry;
   bool has_empty = false;
-  for (const Instruction& instruction : entry.instructions) {
+  for (Id id = 0; id < entry.size(); ++id) {
+    const Instruction& instruction = entry[id];
     if (!VerifyShape(instruction.shape).ok())
       return Unsupported("once lowered, a value is too large");
     if (instruction.opcode > kConvert) lowered.steps.Add(Step::kPostOps);
@@ -274,13 +376,30 @@ absl::StatusOr<Lowered> Lower(const Module& module, const Capabilities& capabili
       RETURN_IF_ERROR(VerifyTaken(lowering.Collect(entry, instruction, lowered), capabilities));
     } else if (IsEmpty(*view)) {
       has_empty = true;
+    } else if (IsKernelSum(entry, id) && !lowered.calls.empty()) {
+      lowered.steps.Add(Step::kBiasGradient);
     } else {
-      return LacksTypes(BareConv(entry, instruction));
+      return WhyNotLowered(entry, instruction, capabilities);
     }
   }
   if (lowered.calls.empty())
     return Unsupported(has_empty ? "empty tensors" : "the module has no convolution");
   return lowered;
+}
+
+absl::StatusOr<Lowered> LowerToBest(const Module& module, absl::Span<const Capabilities> choices,
+                                    bool backward_passes) {
+  const auto help = [](const Lowered& lowered) {
+    return std::pair(lowered.steps.Assistance().bits.count(), lowered.module.entry.size());
+  };
+  absl::StatusOr<Lowered> best = Lower(module, choices[0], backward_passes);
+  for (size_t i = 1; i < choices.size(); ++i) {
+    absl::StatusOr<Lowered> other = Lower(module, choices[i], backward_passes);
+    if (!other.ok() || (best.ok() && help(*best) <= help(*other))) continue;
+    best = std::move(other);
+    best->choice = i;
+  }
+  return best;
 }
 
 }  // namespace convcheck

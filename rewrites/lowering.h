@@ -16,12 +16,17 @@ struct Lowered {
   std::vector<Conv> calls;  // One for each custom-call, in the module's order.
   Steps steps;
   bool inserted_zeros = false;  // So an infinity or NaN may spread.
+  size_t choice = 0;            // Of LowerToBest.
 };
 
 // Unimplemented, with the reason, unless every convolution that is not empty becomes a call, and
 // there is at least one.
 absl::StatusOr<Lowered> Lower(const Module& module, const Capabilities& capabilities,
                               bool backward_passes = true);
+
+// The same for that one of `choices` which needs the least help. There is at least one.
+absl::StatusOr<Lowered> LowerToBest(const Module& module, absl::Span<const Capabilities> choices,
+                                    bool backward_passes);
 
 }  // namespace convcheck
 

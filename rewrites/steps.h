@@ -25,14 +25,22 @@ enum class Step : uint8_t {
   kBatchGroups,
   kWidenToF32,
   kWidenToF64,
+  kBiasGradient,
+  // A condition of the case that the backend does not declare.
+  kDenseTensors,
+  kVariableKernel,
+  kFixedSizes,
+  kNoGuardPages,
 };
 // Reproducers and summaries store these.
-inline constexpr Names<Step, 13> kStepNames = {
+inline constexpr Names<Step, 18> kStepNames = {
     {"added spatial dimensions", "applied the stride", "changed the layout",
      "chose a backward pass", "dilated the input", "dilated the kernel",
      "padded or cropped the input", "ran elementwise instructions", "regrouped the kernel",
      "reversed the kernel", "turned batch groups into feature groups",
-     "widened the operands to f32", "widened the operands to f64"}};
+     "widened the operands to f32", "widened the operands to f64", "summed the bias gradient",
+     "copied the views", "passed the kernel as a variable", "kept the sizes",
+     "left out the guard pages"}};
 
 // A set that can be copied as bytes, so that it survives the death of a worker.
 struct Steps {

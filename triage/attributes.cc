@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/problem.h"
+#include "triage/attribute_rows.h"
 
 namespace convcheck {
 
@@ -11,32 +12,8 @@ namespace {
 using enum Attribute::Kind;
 using enum ElementType;
 using Value = int64_t;
-using Setter = decltype(Attribute::set);
 
 enum Layout : uint8_t { kChannelsFirst, kChannelsLast, kOtherLayout };
-
-Attribute Number(const char* name, Attribute::Kind kind, std::vector<Value> steps,
-                 Value (*get)(const Call&), Setter set) {
-  return {name, kind, std::move(steps), [get](const Call& c) { return Dims{get(c)}; },
-          std::move(set)};
-}
-
-Attribute Named(const char* name, Attribute::Kind kind, absl::Span<const char* const> words,
-                Value (*get)(const Call&), Setter set) {
-  const Dims values = Iota(std::ssize(words));
-  Attribute attribute = Number(name, kind, {values.begin(), values.end()}, get, std::move(set));
-  attribute.words = {words.begin(), words.end()};
-  return attribute;
-}
-
-Attribute Flag(const char* name, Attribute::Kind kind, std::function<bool(const Call&)> get,
-               std::function<void(bool, Call&)> set) {
-  return {name,
-          kind,
-          {0, 1},
-          [get = std::move(get)](const Call& c) { return Dims{get(c) ? 1 : 0}; },
-          [set = std::move(set)](Value v, Draw&, Call& c) { set(v != 0, c); }};
-}
 
 // A new value goes to the dimensions that have one already, or else to one of them.
 Attribute InWindow(const char* name, Attribute::Kind kind, const std::vector<Value>& steps,
@@ -195,19 +172,24 @@ Value ProductsPerSum(const Call& c) {
 // Takes types that the generators pair, in which the operand or else the result is `type`.
 void SetTypes(bool of_result, ElementType type, Draw& draw, Conv& conv) {
   std::vector<std::pair<ElementType, ElementType>> pairs = {
-      {kPred, kPred}, {kS8, kS32},   {kS8, kS8},     {kS8, kF32},   {kU8, kS32},
-      {kU8, kU8},     {kU8, kF32},   {kS32, kS32},   {kS32, kS8},   {kS32, kF32},
-      {kF16, kF16},   {kF16, kF32},  {kBF16, kBF16}, {kBF16, kF32}, {kF32, kF32},
-      {kF32, kF16},   {kF32, kBF16}, {kF32, kF64},   {kF64, kF64},  {kF64, kF32}};
+      {kPred, kPred},  {kS8, kS32},     {kS8, kS8},         {kS8, kF32},       {kU8, kS32},
+      {kU8, kU8},      {kU8, kF32},     {kS32, kS32},       {kS32, kS8},       {kS32, kF32},
+      {kF16, kF16},    {kF16, kF32},    {kBF16, kBF16},     {kBF16, kF32},     {kF32, kF32},
+      {kF32, kF16},    {kF32, kBF16},   {kF32, kF64},       {kF64, kF64},      {kF64, kF32},
+      {kF8E4M3, kF32}, {kF8E5M2, kF32}, {kF8E4M3, kF8E4M3}, {kF8E5M2, kF8E5M2}};
   std::erase_if(pairs, [&](const auto& p) { return (of_result ? p.second : p.first) != type; });
+  if (pairs.empty()) return;
   const auto [operand, result] = pairs[draw.Between(0, std::ssize(pairs) - 1)];
   PostOps& ops = conv.post_ops;
   const bool fused = !ops.empty();
   conv.input.type = operand;
-  conv.output.type = IsInteger(operand) && fused ? kS32 : result;
-  conv.kernel.type = operand == kU8 && conv.output.type != kU8 ? kS8 : operand;
-  if (fused && IsInteger(result) && result != kS32) {
-    ops.Set(RoundTo(result));
+  conv.output.type =
+      (IsInteger(operand) || IsNarrow(operand)) && fused ? AccumulatorType(operand) : result;
+  conv.kernel.type = UsualKernelType(conv);
+  if (fused && IsNarrow(result)) {
+    PostOp convert = RoundTo(result);
+    if (conv.ResultZeroPoint() != 0) convert.constant = conv.ResultZeroPoint();
+    ops.Set(convert);
   } else {
     ops.Remove(Slot::kConvert);
   }
@@ -256,47 +238,6 @@ void SetEmpty(bool empty, Call& c) {
   }
   for (Value& size : conv.input_sizes) size = std::max<Value>(size, 1);
   if (empty) conv.batch = 0;
-}
-
-// Setting it leaves a side input as it is, with its factor.
-Attribute InSlot(const char* name, PostOpKind kind) {
-  const Slot slot = Info(kind).slot;
-  return Flag(
-      name, kPostOp, [=](const Call& c) { return c.conv.post_ops.Has(slot); },
-      [=](bool on, Call& c) {
-        PostOps& ops = c.conv.post_ops;
-        if (!on) ops.Remove(slot);
-        if (on && (slot != Slot::kSide || !ops.Has(slot))) ops.Set(Usual(kind));
-        c.conditions.side_in_place &= ops.Has(Slot::kSide);
-      });
-}
-
-Attribute Activation() {
-  std::vector<const char*> words = {"none"};
-  for (const PostOpInfo& info : Activations()) words.push_back(info.name);
-  return Named(
-      "activation", kPostOp, words,
-      [](const Call& c) -> Value {
-        const PostOp* op = c.conv.post_ops.Find(Slot::kActivation);
-        return op == nullptr ? 0
-                             : std::ranges::find(Activations(), op->kind, &PostOpInfo::kind) -
-                                   Activations().begin() + 1;
-      },
-      [](Value v, Draw&, Call& c) {
-        v == 0 ? c.conv.post_ops.Remove(Slot::kActivation)
-               : c.conv.post_ops.Set(Usual(Activations()[v - 1].kind));
-      });
-}
-
-void SetFused(Value fused, Draw& draw, Call& c) {
-  using enum PostOpKind;
-  PostOps& ops = c.conv.post_ops;
-  if (fused == 0) {
-    ops = {};
-    c.conditions.side_in_place = false;
-  } else if (ops.empty()) {
-    ops = {Usual(draw.OneOf({kBias, kScale, kSide, kRelu}))};
-  }
 }
 
 std::vector<Attribute> Shapes() {
@@ -392,23 +333,6 @@ std::vector<Attribute> Options() {
       Flag("empty", kOptional, [](const Call& c) { return c.conv.IsEmpty(); }, SetEmpty)};
 }
 
-std::vector<Attribute> Fusions() {
-  return {Number(
-              "fused", kOptional, {0, 1},
-              [](const Call& c) -> Value { return c.conv.post_ops.empty() ? 0 : 1; }, SetFused),
-          InSlot("scale", PostOpKind::kScale),
-          InSlot("side_input", PostOpKind::kSide),
-          Flag(
-              "in_place", kOptional, [](const Call& c) { return c.conditions.side_in_place; },
-              [](bool on, Call& c) {
-                c.conditions.side_in_place = on;
-                if (on && !c.conv.post_ops.Has(Slot::kSide))
-                  c.conv.post_ops.Set({PostOpKind::kSide});
-              }),
-          InSlot("bias", PostOpKind::kBias),
-          Activation()};
-}
-
 // A kernel that loses bits mostly fails on all three kinds of wide value, so they are one
 // attribute.
 std::vector<Attribute> DataKinds() {
@@ -454,7 +378,9 @@ std::vector<Attribute> DataKinds() {
 const std::vector<Attribute>& Attributes() {
   static const std::vector<Attribute> kAll = [] {
     std::vector<Attribute> all;
-    for (const std::vector<Attribute>& part : {Shapes(), Options(), Fusions(), DataKinds()}) {
+    for (const std::vector<Attribute>& part :
+         {Shapes(), Options(), QuantizationAttributes(), ConditionAttributes(), PostOpAttributes(),
+          DataKinds()}) {
       all.insert(all.end(), part.begin(), part.end());
     }
     return all;

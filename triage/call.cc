@@ -19,14 +19,16 @@ std::optional<Conv> AsInstructions(const Conv& given) {
     return std::nullopt;
   }
   if (!given.call) return conv;
-  const bool differentiable = conv.post_ops.empty() && conv.input_padding.empty() &&
+  const bool of_input = given.call == Pass::kBackwardInput;
+  const PostOps own = {{of_input ? PostOpKind::kBias : PostOpKind::kBiasGradient}};
+  const bool differentiable = (conv.post_ops.empty() || conv.post_ops == own) &&
+                              !conv.quantization.has_zero_points() && conv.input_padding.empty() &&
                               conv.reversed_kernel.empty() && conv.batch_group_count == 1 &&
                               Product(conv.OutputDims()) > 0 &&
                               std::ranges::all_of(conv.window, [](const WindowDimension& window) {
                                 return window.lhs_dilation == 1 && !window.reversal;
                               });
   if (!differentiable) return std::nullopt;
-  const bool of_input = given.call == Pass::kBackwardInput;
   Conv gradient = of_input ? InputGradient(conv) : FilterGradient(conv);
   std::swap(of_input ? gradient.input.type : gradient.kernel.type, gradient.output.type);
   return IsValid(gradient) ? std::optional(std::move(gradient)) : std::nullopt;
@@ -43,6 +45,7 @@ void Widen(ElementType type, Conv& conv) {
   conv.input.type = conv.kernel.type = type;
   if (conv.output.type != ElementType::kF64) conv.output.type = type;
   conv.post_ops.Remove(Slot::kConvert);
+  conv.quantization = {};
 }
 
 }  // namespace
@@ -62,6 +65,10 @@ std::optional<Call> CallOf(const Case& test_case, const Steps& steps) {
   if (steps.Has(Step::kWidenToF64)) Widen(ElementType::kF64, conv);
   Conditions conditions = test_case.conditions;
   conditions.side_in_place &= conv.post_ops.Has(Slot::kSide);
+  if (steps.Has(Step::kDenseTensors)) conditions.view = View::kDense;
+  if (steps.Has(Step::kVariableKernel)) conditions.constant_kernel = false;
+  if (steps.Has(Step::kFixedSizes)) conditions.warm_up = WarmUp::kOtherData;
+  if (steps.Has(Step::kNoGuardPages)) conditions.guard_page = GuardPage::kNone;
   return Call{std::move(conv), conditions, ValueKindsOf(test_case)};
 }
 

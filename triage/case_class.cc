@@ -67,6 +67,10 @@ absl::StatusOr<ValueSet> ParseCondition(const Attribute& attribute, absl::string
   return set;
 }
 
+bool NeedsConvert(const Attribute& a) {
+  return a.name == "input_zero_point" || a.name == "kernel_zero_point";
+}
+
 std::string TermText(const Attribute& attribute, const ValueSet& set) {
   if (attribute.optional() && set == Present(attribute)) return attribute.name;
   if (attribute.optional() && set == Absent(attribute)) return "!" + attribute.name;
@@ -187,8 +191,9 @@ absl::Status AddTerm(absl::string_view term, CaseClass& cases) {
   // A post-op is a part of a fused call.
   return attribute->kind == Attribute::Kind::kPostOp && cases.Requires(position)
              ? AddTerm("fused", cases)
-         : name == "in_place" && cases.Requires(position) ? AddTerm("side_input", cases)
-                                                          : absl::OkStatus();
+         : name == "in_place" && cases.Requires(position)       ? AddTerm("side_input", cases)
+         : NeedsConvert(*attribute) && cases.Requires(position) ? AddTerm("convert_in_front", cases)
+                                                                : absl::OkStatus();
 }
 
 absl::StatusOr<CaseClass> ParseCaseClass(absl::string_view text) {
@@ -207,6 +212,7 @@ std::string ToString(const CaseClass& cases) {
     if (attribute.kind == Attribute::Kind::kPostOp && cases.Requires(position)) {
       std::erase(terms, "fused");
     }
+    if (NeedsConvert(attribute) && cases.Requires(position)) std::erase(terms, "convert_in_front");
     const bool implied = attribute.kind == Attribute::Kind::kPostOp || attribute.name == "in_place";
     if (implied && std::ranges::count(terms, "!fused") > 0) continue;
     terms.push_back(TermText(attribute, set));

@@ -50,11 +50,17 @@ IntegerRange LoadIntegers(const Tensor& tensor, int64_t offset, int64_t count, i
     case ElementType::kPred:
     case ElementType::kU8:
       return Load<uint8_t>(from, count, to, same);
+    case ElementType::kS4:
     case ElementType::kS8:
       return Load<int8_t>(from, count, to, same);
     case ElementType::kS32:
       return Load<int32_t>(from, count, to, [](int32_t value) {
         return value > -kNotAnInteger && value < kNotAnInteger ? value : kNotAnInteger;
+      });
+    case ElementType::kF8E4M3:
+    case ElementType::kF8E5M2:
+      return Load<uint8_t>(from, count, to, [values = Float8Values(tensor.type())](uint8_t bits) {
+        return Whole(values[bits]);
       });
     case ElementType::kF16:
       return Load<uint16_t>(from, count, to, [](uint32_t bits) { return WholeHalf(bits); });

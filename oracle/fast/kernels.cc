@@ -48,10 +48,16 @@ void WithReader(Source source, const Use& use) {
     case ElementType::kPred:
     case ElementType::kU8:
       return as(uint8_t{});
+    case ElementType::kS4:
     case ElementType::kS8:
       return as(int8_t{});
     case ElementType::kS32:
       return as(int32_t{});
+    case ElementType::kF8E4M3:
+    case ElementType::kF8E5M2:
+      return use([data = source.data, values = Float8Values(source.type)](Offset offset) {
+        return static_cast<T>(values[data[offset]]);
+      });
     case ElementType::kF16:
       return as(Eigen::half());
     case ElementType::kBF16:

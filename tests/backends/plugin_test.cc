@@ -145,8 +145,18 @@ TEST(CudnnPlan, TheLoweringsTargetIsWhatThePluginDeclares) {
   BackendOptions options = {.values = {{"plan-only", "1"}}};
   Capabilities expected = CudnnCapabilities();
   expected.post_ops.erase(PostOpKind::kLeakyRelu);
-  EXPECT_TRUE(ValueOrDie(Plugin::Open(ValueOrDie(LoadPluginLibrary(CUDNN_PLUGIN)), options))
-                  ->capabilities() == expected);
+  const Capabilities declared =
+      ValueOrDie(Plugin::Open(ValueOrDie(LoadPluginLibrary(CUDNN_PLUGIN)), options))
+          ->info()
+          .capabilities[0];
+  // The lowering knows nothing of how tensors are handed over.
+  for (const auto flag : {&Capabilities::channels_first, &Capabilities::channels_last,
+                          &Capabilities::any_layout, &Capabilities::side_in_place}) {
+    expected.*flag = declared.*flag;
+  }
+  expected.alignment = declared.alignment;
+  expected.partial_activations = declared.partial_activations;
+  EXPECT_TRUE(declared == expected);
 }
 
 TEST(CudnnPlan, NearlyEveryFloatCaseReachesAPlan) {

@@ -23,10 +23,16 @@ bool SurvivesHlo(const Conv& conv) {
 std::optional<Conv> CallFor(const Conv& conv) {
   Capabilities all = CudnnCapabilities();
   all.batch_groups = all.negative_padding = all.lhs_dilation = all.partial_reversal = true;
-  all.post_ops.insert(PostOpKind::kChannelScale);
+  all.input_zero_point = all.kernel_zero_point = all.channel_zero_points = all.result_zero_point =
+      true;
+  all.optional_bias = all.transposed_bias = true;
+  for (const PostOpInfo& info : PostOpTable()) all.post_ops.insert(info.kind);
+  all.types.insert({ElementType::kU8, ElementType::kU8, ElementType::kU8, Pass::kFused});
+  all.types.insert(
+      {ElementType::kF8E4M3, ElementType::kF8E4M3, ElementType::kF8E4M3, Pass::kFused});
   const absl::StatusOr<Lowered> lowered = Lower(BuildModule(conv), all);
   if (!lowered.ok()) return std::nullopt;
-  Conv call = lowered->calls[0];
+  Conv call = lowered->calls.back();
   call.ClearLayouts();
   call.labels = ChannelsFirstLabels(call.spatial_rank());
   // A backend is told only whether it may narrow, and always of a factor for the side input.
@@ -34,6 +40,18 @@ std::optional<Conv> CallFor(const Conv& conv) {
   call.precision.fill(highest ? Precision::kHighest : Precision::kDefault);
   if (PostOp* side = call.post_ops.Find(Slot::kSide)) side->constant = side->constant.value_or(1);
   return call;
+}
+
+bool XlaHasCall(const Conv& call) {
+  return call.quantization == Quantization() &&
+         call.post_ops.Has(Slot::kBias) == (call.call == Pass::kFused) &&
+         !call.post_ops.Has(Slot::kConvert) && CudnnCapabilities().TakesPostOps(call.post_ops);
+}
+
+void AddZeroPoints(int64_t x, int64_t w, bool per_channel, int64_t y, Conv& conv) {
+  conv.quantization = {.input_zero_point = x, .kernel_zero_point = w, .per_channel = per_channel};
+  if (y != 0)
+    conv.post_ops.Set({.kind = PostOpKind::kQuantize, .constant = y, .type = conv.output.type});
 }
 
 Conv FromStruct(const convcheck_problem& p) {
@@ -59,7 +77,11 @@ Conv FromStruct(const convcheck_problem& p) {
   if (p.scale != 1) conv.post_ops.Set({PostOpKind::kScale, p.scale});
   if (p.channel_scale != nullptr) conv.post_ops.Set({PostOpKind::kChannelScale});
   if (p.side != nullptr) conv.post_ops.Set({PostOpKind::kSide, p.side_scale});
-  if (p.bias != nullptr) conv.post_ops.Set({PostOpKind::kBias});
+  if (p.bias != nullptr)
+    conv.post_ops.Set(
+        {conv.call == Pass::kBackwardFilter ? PostOpKind::kBiasGradient : PostOpKind::kBias});
+  if (p.integer_bias != nullptr) conv.post_ops.Set({PostOpKind::kIntegerBias});
+  AddZeroPoints(p.x_zero_point, p.w_zero_point, p.w_zero_points != nullptr, p.y_zero_point, conv);
   for (const PostOpInfo& info : Activations()) {
     if (p.activation != info.abi) continue;
     conv.post_ops.Set(
@@ -79,6 +101,13 @@ Conv FromJson(const Json& json) {
   };
   Conv conv;
   conv.call = kPassNames.Find(json["pass"].get<std::string>());
+  // The bias gradient has no filter among its tensors.
+  if (!tensors.contains("w")) {
+    std::vector<int64_t> dims = {size("y", 1),
+                                 size("x", 1) / json["feature_groups"].get<int64_t>()};
+    for (const Json& extent : json["kernel_size"]) dims.push_back(extent);
+    tensors["w"] = {{"type", tensors["bias"]["type"]}, {"shape", dims}};
+  }
   conv.set_types({type("x"), type("w"), type("y")});
   conv.feature_group_count = json["feature_groups"];
   conv.batch_group_count = json["batch_groups"];
@@ -97,7 +126,12 @@ Conv FromJson(const Json& json) {
   if (tensors.contains("channel_scale")) conv.post_ops.Set({PostOpKind::kChannelScale});
   if (tensors.contains("side"))
     conv.post_ops.Set({PostOpKind::kSide, json["side_scale"].get<double>()});
-  if (tensors.contains("bias")) conv.post_ops.Set({PostOpKind::kBias});
+  if (tensors.contains("bias"))
+    conv.post_ops.Set(
+        {conv.call == Pass::kBackwardFilter ? PostOpKind::kBiasGradient : PostOpKind::kBias});
+  if (tensors.contains("integer_bias")) conv.post_ops.Set({PostOpKind::kIntegerBias});
+  AddZeroPoints(json["x_zero_point"], json["w_zero_point"], tensors.contains("w_zero_points"),
+                json["y_zero_point"], conv);
   for (const PostOpInfo& info : Activations()) {
     if (json["activation"] != info.name) continue;
     conv.post_ops.Set({info.kind, info.kind == PostOpKind::kLeakyRelu
@@ -118,25 +152,47 @@ TEST(RoundTrip, AConvAndEachOfItsShrinksComeBackFromHlo) {
 }
 
 TEST(RoundTrip, ACallComesBackFromHloTheStructAndJson) {
-  const convcheck_capabilities declared = {.layouts = CONVCHECK_CHANNELS_FIRST};
+  const Capabilities declared = {.channels_first = true};
   std::set<PostOpKind> kinds;
   std::set<Pass> passes;
-  EXPECT_EQ(
-      Counterexample(ArbitraryConv(), 3000,
-                     [&](const Conv& conv) {
-                       const std::optional<Conv> call = CallFor(conv);
-                       if (!call) return true;
-                       passes.insert(*call->call);
-                       for (const PostOp& op : call->post_ops.list) kinds.insert(op.kind);
-                       const Problem problem(declared, *call, {});
-                       return FromStruct(problem.described()) == call &&
-                              FromJson(Json::parse(
-                                  FormatRequest({.problem = &problem}))["convolution"]) == call &&
-                              (call->post_ops.Has(PostOpKind::kChannelScale) || SurvivesHlo(*call));
-                     }),
-      "");
+  EXPECT_EQ(Counterexample(ArbitraryConv(), 3000,
+                           [&](const Conv& conv) {
+                             const std::optional<Conv> call = CallFor(conv);
+                             if (!call) return true;
+                             passes.insert(*call->call);
+                             for (const PostOp& op : call->post_ops.list) kinds.insert(op.kind);
+                             const Problem problem(declared, *call, {});
+                             return FromStruct(problem.described()) == call &&
+                                    FromJson(Json::parse(FormatRequest(
+                                        {.problem = &problem}))["convolution"]) == call &&
+                                    (!XlaHasCall(*call) || SurvivesHlo(*call));
+                           }),
+            "");
   EXPECT_EQ(passes.size(), kPassNames.spellings.size());
-  EXPECT_EQ(kinds.size(), PostOpTable().size() - 2);  // A call has no convert of either kind.
+  // A call has no plain convert, and these have no list.
+  EXPECT_EQ(kinds.size() + 1, std::ranges::count(PostOpTable(), false, &PostOpInfo::listed_only));
+}
+
+TEST(RoundTrip, WhatTheFixedFieldsCannotHoldIsListedInOrder) {
+  using enum PostOpKind;
+  Conv call = {.batch = 2, .output_features = 3, .input_sizes = {4}, .call = Pass::kFused};
+  call.window = {{}};
+  call.labels = ChannelsFirstLabels(1);
+  call.post_ops = {{kScale, 3},  Usual(kRelu),  {kBias},
+                   Usual(kClip), {kScale, 0.5}, {.kind = kMultiply, .extent = {true, false, true}}};
+  const Capabilities declared = {.channels_last = true};
+  const Problem problem(declared, call, {});
+  const Json json = Json::parse(FormatRequest({.problem = &problem}))["convolution"];
+  EXPECT_EQ(problem.described().bias, nullptr);
+  EXPECT_EQ(json["scale"], 3);
+  EXPECT_EQ(json["activation"], "relu");
+  EXPECT_EQ(json["post_ops"], Json::parse(R"([{"kind":"add","alpha":1,"beta":0,"tensor":"post_op0"},
+      {"kind":"clip","alpha":-2,"beta":5,"tensor":null}, {"kind":"multiply","alpha":0.5,"beta":0,"tensor":null},
+      {"kind":"multiply","alpha":1,"beta":0,"tensor":"post_op3"}])"));
+  EXPECT_EQ(json["operands"][2],
+            Json::parse(R"({"name":"post_op0","type":"f32","shape":[1,1,3]})"));
+  EXPECT_EQ(json["operands"][3],
+            Json::parse(R"({"name":"post_op3","type":"f32","shape":[2,4,1]})"));
 }
 
 TEST(RoundTrip, ACaseReachesAWorkerWhole) {

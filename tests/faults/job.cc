@@ -24,7 +24,8 @@ void ForEachElement(const convcheck_tensor& tensor, const int64_t* strides, cons
 }  // namespace
 
 ElementType TypeOf(const convcheck_tensor& tensor) {
-  return static_cast<ElementType>(tensor.type - CONVCHECK_PRED);
+  return static_cast<ElementType>(std::ranges::find(kElementTypes, tensor.type, &TypeInfo::abi) -
+                                  kElementTypes.begin());
 }
 
 int64_t SizeOf(const convcheck_tensor& tensor) {

@@ -58,7 +58,10 @@ enum {
   CONVCHECK_F16 = 5,
   CONVCHECK_BF16 = 6,
   CONVCHECK_F32 = 7,
-  CONVCHECK_F64 = 8
+  CONVCHECK_F64 = 8,
+  CONVCHECK_F8E4M3FN = 9,
+  CONVCHECK_F8E5M2 = 10,
+  CONVCHECK_S4 = 11 /* Two to a byte, the first in the low bits. Strides count elements. */
 };
 
 /* Passes. Whichever it is, a problem describes the forward convolution y = conv(x, w). */
@@ -66,8 +69,9 @@ enum {
   CONVCHECK_FORWARD = 1,         /* Reads x and w, writes y. */
   CONVCHECK_BACKWARD_INPUT = 2,  /* Reads y (a gradient) and w, writes x. */
   CONVCHECK_BACKWARD_FILTER = 4, /* Reads x and y (a gradient), writes w. */
-  /* y = activation(scale * conv(x, w) + side_scale * side + bias), rounded to nearest. An
-   * integer y is rounded as the contract says, and saturated. */
+  /* y = post_ops(activation(scale * (conv(x, w) + integer_bias) + side_scale * side + bias)),
+   * rounded to nearest. An FP8 y saturates. An integer y is rounded as the contract says, and
+   * saturates after its zero point is added. */
   CONVCHECK_FUSED = 8
 };
 
@@ -93,7 +97,25 @@ enum {
   CONVCHECK_SCALE = 1 << 10,           /* Fused: scale other than 1. */
   CONVCHECK_SIDE_INPUT = 1 << 11,      /* Fused: side and side_scale. */
   CONVCHECK_SIDE_IN_PLACE = 1 << 12,   /* Fused: side may be the same buffer as y. */
-  CONVCHECK_CHANNEL_SCALE = 1 << 13    /* Fused: a scale for each output feature. */
+  CONVCHECK_CHANNEL_SCALE = 1 << 13,   /* Fused: a scale for each output feature. */
+  /* A case with a zero point of x or w runs only on a plugin that declares it. */
+  CONVCHECK_INPUT_ZERO_POINT = 1 << 14,
+  CONVCHECK_KERNEL_ZERO_POINT = 1 << 15,
+  CONVCHECK_CHANNEL_ZERO_POINTS = 1 << 16,  /* Of w, one for each output feature. */
+  CONVCHECK_RESULT_ZERO_POINT = 1 << 17,    /* Fused. */
+  CONVCHECK_INTEGER_BIAS = 1 << 18,         /* Fused. */
+  CONVCHECK_OPTIONAL_BIAS = 1 << 19,        /* Fused: bias may be NULL. */
+  CONVCHECK_NO_FLOAT_BIAS = 1 << 20,        /* Fused: bias is always NULL. */
+  CONVCHECK_POSITIVE_SCALES_ONLY = 1 << 21, /* Fused: scale and channel_scale are above 0. */
+  /* Backward-input may have a bias [C], which it adds to x: a transposed convolution. */
+  CONVCHECK_TRANSPOSED_BIAS = 1 << 22,
+  /* Backward-filter may have a bias [K]. It then writes the bias gradient there, which is the sum
+   * of y over all dimensions but the features. w may be written as usual, or left. */
+  CONVCHECK_BIAS_GRADIENT = 1 << 23,
+  /* The strides of x, y and side may leave gaps, which are to be neither used nor changed. */
+  CONVCHECK_VIEWS = 1 << 24,
+  CONVCHECK_CONSTANT_KERNEL = 1 << 25, /* See the problem's fields of these two names. */
+  CONVCHECK_DYNAMIC_SHAPES = 1 << 26
 };
 
 enum {
@@ -103,7 +125,17 @@ enum {
   CONVCHECK_ELU = 1 << 2,        /* v > 0 ? v : exp(v) - 1 */
   CONVCHECK_LEAKY_RELU = 1 << 3, /* v > 0 ? v : leaky_relu_alpha * v */
   CONVCHECK_TANH = 1 << 4,
-  CONVCHECK_SIGMOID = 1 << 5
+  CONVCHECK_SIGMOID = 1 << 5,
+  CONVCHECK_SILU = 1 << 6,          /* v * sigmoid(v) */
+  CONVCHECK_GELU = 1 << 7,          /* v / 2 * (1 + erf(v / sqrt(2))) */
+  CONVCHECK_GELU_TANH = 1 << 8,     /* v / 2 * (1 + tanh(sqrt(2 / pi) * (v + 0.044715 * v^3))) */
+  CONVCHECK_HARD_SWISH = 1 << 9,    /* v * hard_sigmoid(v) */
+  CONVCHECK_HARD_SIGMOID = 1 << 10, /* min(max(v / 6 + 0.5, 0), 1) */
+  /* These come only as a convcheck_post_op. */
+  CONVCHECK_PRELU = 1 << 11,   /* v > 0 ? v : tensor * v */
+  CONVCHECK_CLIP = 1 << 12,    /* min(max(v, alpha), beta) */
+  CONVCHECK_ADD = 1 << 13,     /* v + alpha * tensor */
+  CONVCHECK_MULTIPLY = 1 << 14 /* v * tensor, or with no tensor v * alpha */
 };
 
 /* One combination of element types and the passes that take it. It is used in arrays, so unlike
@@ -124,12 +156,22 @@ typedef struct convcheck_capabilities {
   /* Those of `activations` that many problems find no variant for. Such a case is also run with
    * the activation outside the call, on variants whose names convcheck starts with "unfused:". */
   uint64_t partial_activations;
+  /* The longest convcheck_problem.post_ops. It is at least 1 if `activations` has one of the kinds
+   * that come only there. */
+  int32_t max_post_ops;
+  /* The bytes past the end of a buffer that the library documents it may read. */
+  uint32_t readable_margin;
+  /* The stored integers that x and w may hold, such as -127 to 127. Two zeros are the whole type.
+   */
+  int32_t x_min, x_max, w_min, w_max;
+  /* Optional: capabilities of other types or passes. A case goes to those that need least help. */
+  const struct convcheck_capabilities* next;
 } convcheck_capabilities;
 
 /* How a variant computes, which decides the results that are accepted. All zeros is the default:
  * whole operands, round-to-nearest sums in f32 (f64 for f64), NaN propagates, subnormals may flush,
  * integers may wrap or saturate, and every run gives the same bits. */
-enum { CONVCHECK_TF32 = 100 }; /* Only as an operand_type. */
+enum { CONVCHECK_TF32 = 100 }; /* Only in a contract. */
 enum { CONVCHECK_WRAP_OR_SATURATE = 0, CONVCHECK_WRAP = 1, CONVCHECK_SATURATE = 2 };
 enum {
   CONVCHECK_TRUNCATING_SUMS = 1 << 0, /* As matrix units add. */
@@ -141,7 +183,9 @@ enum {
   CONVCHECK_EXACT_ON_EVEN_KERNEL_ONLY = 1 << 6,
   CONVCHECK_MAY_ROUND_TO_INTEGER = 1 << 7, /* Where HLO's convert truncates. */
   /* ReLU and leaky ReLU may turn +Inf into the largest finite value, and ReLU -Inf into NaN. */
-  CONVCHECK_LOOSE_RELU = 1 << 8
+  CONVCHECK_LOOSE_RELU = 1 << 8,
+  /* Two products of stored integers may be added in 16 bits, with an s8 x moved up by 128. */
+  CONVCHECK_SATURATING_PAIRS = 1 << 9
 };
 /* How a fused pass rounds to an integer result. Nearest-even is accepted under each. */
 enum {
@@ -150,22 +194,26 @@ enum {
   CONVCHECK_NEAREST_UP = 2,   /* floor(v + 0.5) */
   CONVCHECK_TOWARD_ZERO = 3,
   CONVCHECK_DOWN = 4,
-  CONVCHECK_EITHER_NEIGHBOUR = 5 /* As a fixed-point multiplier that rounds twice may. */
+  CONVCHECK_EITHER_NEIGHBOUR = 5,
+  CONVCHECK_NEAREST_ANY_TIE = 6, /* As when the zero point is added in f32, before rounding. */
+  /* The scale is a 31-bit multiplier and a shift, each of which rounds to nearest, as in LiteRT. */
+  CONVCHECK_FIXED_POINT = 7
 };
 typedef struct convcheck_contract {
   size_t struct_size;
   /* Operands may be narrowed to this: TF32, F16, F32, or BF16, which stands for either 16-bit type.
    */
   convcheck_type operand_type;
-  convcheck_type accumulator_type; /* Partial sums may be held in this: F16, BF16 or F32. */
+  convcheck_type accumulator_type; /* Partial sums may be held in this: F16, BF16, TF32 or F32. */
   uint32_t flags;
   int32_t integer_overflow;
   /* Above 0 for FFT and Winograd: about 7, 256 and 509 for Winograd tiles of 2, 4 and 6. */
   double transform_gain;
-  /* Of ELU, tanh and sigmoid, in units of 2^-24 (2^-53 for f64); 0 means 8. */
+  /* Of exp, tanh, sigmoid and erf, in units of 2^-24 (2^-53 for f64); 0 means 8. */
   double activation_error;
   int64_t max_exact_kernel; /* Integer results are exact only up to this |w|; 0 is no limit. */
   int64_t rounding;
+  uint64_t may_lose_nan_in; /* Activations under which CONVCHECK_MAY_LOSE_NAN holds. */
 } convcheck_contract;
 
 /* Whatever the layout, dimensions come in the order x [N, C, spatial...], w [K, C / groups,
@@ -179,19 +227,30 @@ typedef struct convcheck_tensor {
   const int64_t* strides;
 } convcheck_tensor;
 
+typedef struct convcheck_post_op {
+  size_t struct_size;
+  uint32_t kind;      /* One of the activations. */
+  double alpha, beta; /* alpha is also the slope of leaky ReLU. */
+  /* NULL, or of y's rank, with size 1 where it is broadcast. It has the type of a bias, or of y. */
+  const convcheck_tensor* tensor;
+} convcheck_post_op;
+
 /* With G feature groups or B batch groups, and o' = o / (K / G), o" = o / (K / B):
  *
  *   y[n, o, p] = sum over k and i < C / G of x[o" * N_y + n, o' * C / G + i, u] * w[o, i, k']
  *   u = (p * stride + k * kernel_dilation - padding_low) / input_dilation, if whole and inside x
  *   k' = reversed ? size - 1 - k : k
+ *
+ * Zero points are subtracted from x and w first, so padding stands for x_zero_point.
  */
 typedef struct convcheck_problem {
   size_t struct_size;
   uint32_t pass;
   uint32_t layout; /* Of x, w, y and side: one of those declared. */
   const convcheck_tensor *x, *w, *y;
-  /* Fused only, else NULL. The bias is always there, and is f32 where x is an integer. The side
-   * input may be NULL, and has the type and strides of y. */
+  /* Fused only, else NULL, unless a declared feature says otherwise. The bias is always there, and
+   * is f32 where x is an integer or FP8. The side input may be NULL, and has the type and strides
+   * of y. */
   const convcheck_tensor *bias, *side;
   int32_t spatial_rank;
   /* Not 0 if the module forbids narrowing operands: offer no variant that does. */
@@ -203,6 +262,17 @@ typedef struct convcheck_problem {
   uint32_t alignment; /* In bytes, of every buffer but the workspace. */
   /* Fused only, and may be NULL: [K], of the bias's type. It takes the place of scale, then 1. */
   const convcheck_tensor* channel_scale;
+  int32_t x_zero_point, w_zero_point, y_zero_point;
+  int32_t post_op_count;
+  const convcheck_post_op* const* post_ops; /* Fused only. They apply in order. */
+  /* Both are [K], and may be NULL. The first has w's type, and takes the place of w_zero_point. The
+   * second is s32, and fused only. */
+  const convcheck_tensor *w_zero_points, *integer_bias;
+  /* Not 0 if, in the runs of one plan, w and all else whose size stays are the same, but for x, y
+   * and side. They may be packed once. */
+  int32_t constant_kernel;
+  /* Not 0 if the runs of one plan differ in batch and in the spatial sizes of x and y. */
+  int32_t dynamic_shapes;
 } convcheck_problem;
 
 /* A plugin whose planning can be slow, fail or crash may list names first, and plan later. For each
@@ -233,13 +303,19 @@ typedef struct convcheck_variant {
 } convcheck_variant;
 
 /* Device pointers if the plugin has memory hooks, else host pointers. Each buffer lies between
- * guard zones. The result and the workspace arrive filled with 0xFF bytes. */
+ * guard zones, and on the host sometimes at a page that cannot be read. The result and the
+ * workspace arrive filled with 0xFF bytes. */
 typedef struct convcheck_buffers {
   size_t struct_size;
   void *x, *w, *y, *bias, *side;
   void* workspace; /* Aligned to 256 bytes, and exactly as large as the variant asked. */
   uint64_t workspace_bytes;
   void* channel_scale;
+  void *w_zero_points, *integer_bias;
+  void* const* post_ops; /* The tensor of each. */
+  /* If not 0, runs with the same number are to share what the library made for the first of them,
+   * as a caller's would. They are consecutive, and of one variant. */
+  uint64_t plan;
 } convcheck_buffers;
 
 /* Owned by convcheck, and valid until convcheck_plugin.close returns. It copies what it is given.

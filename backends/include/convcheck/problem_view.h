@@ -42,6 +42,16 @@ struct Tensor {
   bool operator==(const Tensor&) const = default;
 };
 
+struct PostOp {
+  uint32_t kind = 0;
+  double alpha = 0, beta = 0;
+  Tensor tensor;  // Its type is 0 if there is none.
+
+  bool operator==(const PostOp&) const = default;
+};
+
+inline constexpr int kMaxPostOps = 4;  // A plugin that uses this view declares no more.
+
 // The fields mean what they do in convcheck_problem.
 struct Problem {
   uint32_t pass = CONVCHECK_FORWARD;
@@ -54,6 +64,11 @@ struct Problem {
   double scale = 1, side_scale = 0, leaky_relu_alpha = 0;
   uint32_t activation = CONVCHECK_NO_ACTIVATION;
   int64_t alignment = 0;
+  int32_t x_zero_point = 0, w_zero_point = 0, y_zero_point = 0;
+  bool has_w_zero_points = false, has_integer_bias = false;
+  bool constant_kernel = false, dynamic_shapes = false;
+  int post_op_count = 0;
+  std::array<PostOp, kMaxPostOps> post_ops;
 
   int spatial_rank() const { return static_cast<int>(stride.size()); }
   // The type of what is multiplied by the kernel, or by the gradient.
@@ -82,15 +97,28 @@ inline Problem CopyProblem(const convcheck_problem& given) {
                      .reversed = window(p.reversed),
                      .feature_groups = p.feature_groups,
                      .batch_groups = p.batch_groups,
-                     .alignment = p.alignment};
+                     .alignment = p.alignment,
+                     .x_zero_point = p.x_zero_point,
+                     .w_zero_point = p.w_zero_point,
+                     .y_zero_point = p.y_zero_point,
+                     .has_w_zero_points = p.w_zero_points != nullptr,
+                     .has_integer_bias = p.integer_bias != nullptr,
+                     .constant_kernel = p.constant_kernel != 0,
+                     .dynamic_shapes = p.dynamic_shapes != 0};
+  if (p.bias != nullptr) problem.bias_type = p.bias->type;
   if (p.pass != CONVCHECK_FUSED) return problem;
-  problem.bias_type = p.bias->type;
   problem.has_side = p.side != nullptr;
   problem.has_channel_scale = p.channel_scale != nullptr;
   problem.scale = p.scale;
   problem.side_scale = problem.has_side ? p.side_scale : 0;
   problem.leaky_relu_alpha = p.leaky_relu_alpha;
   problem.activation = p.activation;
+  problem.post_op_count = p.post_op_count;
+  for (int i = 0; i < p.post_op_count; ++i) {
+    const convcheck_post_op& op = *p.post_ops[i];
+    problem.post_ops.at(i) = {op.kind, op.alpha, op.beta,
+                              op.tensor != nullptr ? tensor(op.tensor) : Tensor()};
+  }
   return problem;
 }
 
