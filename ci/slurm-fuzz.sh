@@ -13,6 +13,7 @@
 #SBATCH --mem=16G
 #SBATCH --time=01:00:00
 #SBATCH --requeue
+#SBATCH --open-mode=append
 #SBATCH --signal=B:TERM@60
 set -euo pipefail
 cd "$SLURM_SUBMIT_DIR"
