@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "properties/native_features.h"
 
@@ -105,6 +106,8 @@ std::vector<std::string> BackendTally::UncheckedVariants() const {
   }
   return names;
 }
+
+uint64_t DigestOf(const Case& test_case) { return HashText(FormatReproducer(test_case)); }
 
 int64_t Summary::NewFindings() const { return std::ranges::count(findings, "", &Finding::waiver); }
 

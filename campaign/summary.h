@@ -67,13 +67,16 @@ enum class RunState : uint8_t { kRunning, kFinished, kInterrupted, kFailed };
 inline constexpr Names<RunState, 4> kRunStateNames = {
     {"running", "finished", "interrupted", "failed"}};
 
+// HashText of the case as a reproducer with no notes, so that it is the same in every build.
+uint64_t DigestOf(const Case& test_case);
+
 struct Summary {
   std::string command;               // fuzz, conform, replay or report.
   std::optional<CampaignPlan> plan;  // Of fuzz and conform.
   RunState state = RunState::kRunning;
   int64_t cases = 0;
   double seconds = 0;
-  // The sum of a hash of each case: equal for runs of the same cases, in any order or split.
+  // The sum of DigestOf each case: equal for runs of the same cases, in any order or split.
   uint64_t case_digest = 0;
   // Where to resume: the cases that were under way, then the shard's `next` and all after it.
   std::set<int64_t> pending;

@@ -8,3 +8,9 @@ foreach(plugin convcheck_cudnn convcheck_onednn)
     add_dependencies(convcheck ${plugin})
   endif()
 endforeach()
+
+# What an installed copy has in share/convcheck.
+set(shipped "${PROJECT_BINARY_DIR}/share/convcheck")
+file(MAKE_DIRECTORY "${shipped}/source/backends")
+file(CREATE_LINK "${PROJECT_SOURCE_DIR}/corpus" "${shipped}/waivers" SYMBOLIC)
+file(CREATE_LINK "${PROJECT_SOURCE_DIR}/backends/onednn" "${shipped}/source/backends/onednn" SYMBOLIC)

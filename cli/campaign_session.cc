@@ -23,11 +23,13 @@ absl::Status AdoptBackends(const std::vector<BackendIdentity>& identities, bool 
       summary.backends.push_back({.identity = identities[i], .named = named});
     }
     // A run that was stopped before its backends had started knows only their specs.
-    if (summary.backends[i].identity.info.name.empty())
-      summary.backends[i].identity = identities[i];
-    if (summary.backends[i].identity.info != identities[i].info) {
-      return Invalid("cannot resume: the run had ", BackendText(summary.backends[i].identity),
-                     ", and this is ", BackendText(identities[i]));
+    BackendIdentity& stored = summary.backends[i].identity;
+    if (stored.info.name.empty()) stored = identities[i];
+    // A stored run may not say whether its backend declares capabilities.
+    stored.info.declares = identities[i].info.declares;
+    if (stored.info != identities[i].info) {
+      return Invalid("cannot resume: the run had ", BackendText(stored), ", and this is ",
+                     BackendText(identities[i]));
     }
   }
   return absl::OkStatus();
@@ -46,6 +48,7 @@ void AddCampaignFlags(Command& command, CampaignFlags& flags, const char* reduce
   command.Integer("--compile-share", flags.compile_percent, 0, 100,
                   absl::StrCat("The percentage of the time for variants that compile at run time; ",
                                "100 runs them all (default ", flags.compile_percent, ")"));
+  AddOutputFlags(command, flags);
 }
 
 absl::Status ReadShard(const CampaignFlags& flags, CampaignPlan& plan) {
@@ -100,10 +103,11 @@ std::vector<CaseRunner*> CampaignSession::runners() const {
 ExitCode CampaignSession::Run(const std::string& title, const CaseSource& source,
                               const std::vector<CaseRunner*>& runners) {
   ASSIGN_OR_RETURN(OutputFolder folder, OpenOutput(flags_, flags_.input_files));
-  std::cout << Printable(absl::StrCat(title, " on ", backends_, ", into ", folder.path())) << "\n"
-            << std::flush;
+  Narration(flags_) << Printable(absl::StrCat(title, " on ", backends_, ", into ", folder.path()))
+                    << "\n"
+                    << std::flush;
 
-  Progress progress(summary_);
+  Progress progress(summary_, flags_.quiet);
   size_t announced = summary_.findings.size();
   // A misspelt variant shows only as cases go by, and must not cost an earlier run.
   const auto holds_back = [&](const Summary& state) {
@@ -111,7 +115,7 @@ ExitCode CampaignSession::Run(const std::string& title, const CaseSource& source
            std::ranges::all_of(state.backends, [](const auto& b) { return b.variants.empty(); });
   };
   const auto save = [&](const Summary& state) {
-    for (; announced < state.findings.size(); ++announced) {
+    for (; !flags_.quiet && announced < state.findings.size(); ++announced) {
       progress.Clear();
       std::cerr << "found " << state.findings[announced].name << ": "
                 << Headline(state.findings[announced]) << "\n";
@@ -128,8 +132,8 @@ ExitCode CampaignSession::Run(const std::string& title, const CaseSource& source
     status = written;
   }
   if (holds_back(summary_))
-    std::cout << "the earlier run in " << Printable(folder.path()) << " is kept\n";
-  std::cout << SummaryText(summary_, holds_back(summary_) ? "" : folder.path(), UseColor());
+    Narration(flags_) << "the earlier run in " << Printable(folder.path()) << " is kept\n";
+  PrintSummary(flags_, summary_, holds_back(summary_) ? "" : folder.path());
   const int code = VerdictOf(summary_).exit_code;
   return status.ok() || code == kExitFinding ? ExitCode(code) : status;
 }

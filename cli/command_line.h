@@ -15,6 +15,7 @@
 
 #include "absl/strings/numbers.h"
 #include "base/status.h"
+#include "cli/command_info.h"
 
 namespace CLI {  // NOLINT(readability-identifier-naming)
 class App;
@@ -36,6 +37,7 @@ class Flag {
   Flag Needs(const char* other);
   Flag Excludes(const char* other);
   Flag AtMostOne();
+  Flag NotInConfig();
 
  private:
   CLI::Option* option_;
@@ -88,8 +90,15 @@ class CommandLine {
   // Returns what the program exits with.
   int Run(int argc, char** argv);
 
+  // Of one command, or with an empty name, of the program.
+  absl::StatusOr<std::string> Help(const std::string& command) const;
+  ProgramInfo Describe() const;
+
  private:
   Command AddCommand(const char* name, const char* help, std::function<ExitCode()> run);
+  absl::Status UnknownCommand(const std::string& word) const;
+  // The first word that is no command or flag, if there is one.
+  absl::Status UnknownWord() const;
 
   std::unique_ptr<CLI::App> app_;
   std::map<CLI::App*, std::function<ExitCode()>> commands_;

@@ -9,11 +9,15 @@ namespace convcheck {
 void AddFuzzCommand(CommandLine& line);
 void AddReplayCommands(CommandLine& line);  // replay and reduce
 void AddConformCommand(CommandLine& line);
+void AddCompareCommand(CommandLine& line);
+void AddWaiveCommand(CommandLine& line);
 void AddCoverCommand(CommandLine& line);
 void AddImportCommand(CommandLine& line);
 void AddExportCommand(CommandLine& line);
-void AddModuleCommands(CommandLine& line);  // eval, rewrite and backends
+void AddModuleCommands(CommandLine& line);  // eval and rewrite
+void AddBackendsCommand(CommandLine& line);
 void AddFolderCommands(CommandLine& line);  // generate and report
+void AddHelpCommands(CommandLine& line);    // help, completion and man
 
 }  // namespace convcheck
 

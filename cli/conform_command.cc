@@ -90,8 +90,9 @@ void AddConformCommand(CommandLine& line) {
                            "Leave out cases with more multiply-adds");
   conform.Switch("--smoke", selection.smoke,
                  "Stop as soon as a case has passed and all requirements are met");
-  conform.Switch("--list", flags.list, "Print the names of the cases, and run nothing");
+  Flag list = conform.Switch("--list", flags.list, "Print the names of the cases, and run nothing");
   AddCampaignFlags(conform, flags, "10s");
+  list.Excludes("--json");
 }
 
 }  // namespace convcheck

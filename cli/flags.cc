@@ -22,7 +22,7 @@ A rewrite runs on naive unless another backend follows, as in group-converter+cu
 
 Exit codes:
   0    cases were checked (or planned), and nothing new was found
-  1    a new finding, or an unmet requirement of conform
+  1    a new finding, a regression, or an unmet requirement of conform
   2    bad usage or bad input, or an incomplete run
   77   a backend or variant that was asked for is unavailable, or checked nothing
   130  interrupted by SIGINT (143 by SIGTERM), with no new finding)";
@@ -44,7 +44,16 @@ void AddBackendFlags(Command& command, Flags& flags, const std::string& help, bo
                "Run only this variant; 'convcheck backends FILE' lists them");
   AddOptionFlags(command, flags);
   command.Footer(BackendHelp());
-  if (!in_worker) return;
+  if (in_worker) AddWorkerFlags(command, flags);
+}
+
+void AddOutputFlags(Command& command, Flags& flags, const char* what) {
+  command.Switch("--quiet", flags.quiet, "No progress, and of the report only its last line");
+  command.Switch("--json", flags.json,
+                 absl::StrCat("Print ", what, ", and nothing else on standard output"));
+}
+
+void AddWorkerFlags(Command& command, Flags& flags) {
   command.Text("--timeout", flags.timeout, "TIME",
                "How long one run may take before it is a hang (default 30s)");
   AddMemoryLimit(command, flags,
@@ -62,8 +71,9 @@ void AddFolderFlags(Command& command, Flags& flags, const std::string& help, boo
 }
 
 void AddWaivers(Command& command, Flags& flags) {
-  command.Text("--waivers", flags.waivers, "FILE",
-               "Known findings that do not fail the run (repeatable)");
+  command.Text("--waivers", flags.waivers, "WAIVERS",
+               "Known findings that do not fail the run: a file, or a library whose waivers are "
+               "shipped, such as onednn (repeatable)");
 }
 
 void AddReduceTime(Command& command, Flags& flags, const char* shown_default) {

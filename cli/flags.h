@@ -33,6 +33,8 @@ struct Flags {
   bool overwrite = false;
   bool resume = false;
   std::string output;
+  bool quiet = false;
+  bool json = false;
 };
 
 // The backends' names and the exit codes.
@@ -44,6 +46,9 @@ void AddOptionFlags(Command& command, Flags& flags);
 // Includes the option flags, and where the backend runs `in_worker`, the worker's limits.
 void AddBackendFlags(Command& command, Flags& flags, const std::string& help,
                      bool in_worker = true);
+void AddWorkerFlags(Command& command, Flags& flags);
+// --quiet, and --json, which prints `what`.
+void AddOutputFlags(Command& command, Flags& flags, const char* what = "summary.json");
 void AddFolderFlags(Command& command, Flags& flags, const std::string& help, bool required);
 void AddWaivers(Command& command, Flags& flags);
 void AddReduceTime(Command& command, Flags& flags, const char* shown_default = "60s");

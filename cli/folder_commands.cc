@@ -97,8 +97,11 @@ ExitCode ReportCommand(const ReportFlags& flags) {
   ASSIGN_OR_RETURN(OutputFolder folder, OpenOutput(flags, flags.waivers));
   RETURN_IF_ERROR(folder.Write(merged));
 
-  std::cout << (flags.github ? GithubAnnotations(merged)
-                             : SummaryText(merged, folder.path(), UseColor()));
+  if (flags.github) {
+    std::cout << GithubAnnotations(merged);
+  } else {
+    PrintSummary(flags, merged, folder.path());
+  }
   if (const char* path = std::getenv("GITHUB_STEP_SUMMARY"); flags.github && path != nullptr) {
     if (!(std::ofstream(path, std::ios::app) << GithubSummary(merged) << std::flush)) {
       return SystemError(absl::StrCat("cannot write ", path));
@@ -120,8 +123,11 @@ void AddFolderCommands(CommandLine& line) {
   report.Text("DIR", flags.paths, "", "Folders that hold a summary.json").Required();
   AddFolderFlags(report, flags, "For the merged reports and findings", /*required=*/true);
   AddWaivers(report, flags);
-  report.Switch("--github", flags.github,
-                "Print annotations for GitHub Actions, and write its job summary");
+  AddOutputFlags(report, flags);
+  report
+      .Switch("--github", flags.github,
+              "Print annotations for GitHub Actions, and write its job summary")
+      .Excludes("--json");
 }
 
 }  // namespace convcheck

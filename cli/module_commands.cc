@@ -1,11 +1,10 @@
-// The commands that work on one module: eval, rewrite and backends.
+// The commands that work on one module: eval and rewrite.
 #include <sys/wait.h>
 
 #include <algorithm>
 #include <cmath>
 #include <iostream>
 
-#include "absl/strings/str_format.h"
 #include "backends/passes.h"
 #include "backends/registry.h"
 #include "base/files.h"
@@ -19,7 +18,6 @@
 #include "hlo/verifier.h"
 #include "isolation/supervisor.h"
 #include "properties/variant_queue.h"
-#include "reports/text_report.h"
 
 namespace convcheck {
 
@@ -78,19 +76,6 @@ ExitCode Compute(const Flags& flags, const WorkerOptions& worker_options,
   return kExitClean;
 }
 
-absl::Status PrintVariants(Worker& worker, const Reproducer& reproducer) {
-  Case test_case = reproducer.test_case;
-  test_case.data.resize(test_case.module().entry.Parameters().size());
-  ASSIGN_OR_RETURN(const CaseResults results, worker.Check(test_case, {}));
-  for (const CheckResult& result : results[0]) {
-    std::cout << Printable(absl::StrFormat(
-        "  %-28s %s%s%s%s\n", result.variant.empty() ? "(none)" : result.variant,
-        kOutcomeNames[result.outcome], result.message.empty() ? "" : ": ", result.message,
-        result.contract.empty() ? "" : " [" + result.contract + "]"));
-  }
-  return absl::OkStatus();
-}
-
 ExitCode EvalCommand(const EvalFlags& flags) {
   if (flags.backends.size() > 1) return Invalid("eval takes one --backend");
   RETURN_IF_ERROR(VerifyOutput(flags, flags.output));
@@ -145,29 +130,6 @@ ExitCode RewriteCommand(const RewriteFlags& flags) {
   return kExitClean;
 }
 
-ExitCode BackendsCommand(const Flags& flags) {
-  ASSIGN_OR_RETURN(WorkerOptions options, WorkerOptionsFrom(flags));
-  std::optional<Reproducer> reproducer;
-  if (!flags.paths.empty()) {
-    ASSIGN_OR_RETURN(reproducer, ReadReproducer(flags.paths[0]));
-  }
-  int code = kExitClean;
-  for (const std::string& spec : flags.backends.empty() ? BuiltInBackends() : flags.backends) {
-    options.backends = {spec};
-    const absl::StatusOr<std::unique_ptr<Worker>> worker = Worker::Start(options);
-    if (!worker.ok()) {
-      if (!absl::IsUnavailable(worker.status())) return worker.status();
-      std::cout << Printable(worker.status().message()) << "\n";
-      if (!flags.backends.empty()) code = kExitUnavailable;
-      continue;
-    }
-    std::cout << Printable(spec)
-              << " is available: " << BackendText(IdentitiesOf(**worker, options)[0]) << "\n";
-    if (reproducer) RETURN_IF_ERROR(PrintVariants(**worker, *reproducer));
-  }
-  return code;
-}
-
 }  // namespace
 
 void AddModuleCommands(CommandLine& line) {
@@ -188,16 +150,6 @@ void AddModuleCommands(CommandLine& line) {
             "group-converter[:F1-F5|B1|B2], lowering[:cudnn|minimal] or xla-passes:TARGET")
       .Required();
   rewrite.Text("--option", rewrite_flags.options, "KEY=VALUE", "An option for the pass");
-
-  auto [backends, backends_flags] =
-      line.Add("backends", "Say what is available, and why the rest is not", BackendsCommand);
-  backends
-      .Text("FILE", backends_flags.paths, "",
-            "Also list the variants that each offers for this module")
-      .AtMostOne();
-  backends.Text("--backend", backends_flags.backends, "B",
-                "Repeatable (default: all that are built in)");
-  AddOptionFlags(backends, backends_flags);
 }
 
 }  // namespace convcheck

@@ -1,5 +1,7 @@
 #include "cli/own_tensors.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/files.h"
@@ -18,7 +20,33 @@ absl::Status WrongInputCount(const std::string& path, const Computation& entry, 
                  absl::StrJoin(parameters, ", "), "), and needs one --input for each, not ", given);
 }
 
+namespace {
+
+// Whatever in the backends' names and options may be a file: a plugin, a dump, a command's words.
+std::vector<std::string> FilesOfBackends(const Flags& flags) {
+  std::vector<std::string> texts = flags.backends;
+  texts.insert(texts.end(), flags.options.begin(), flags.options.end());
+  std::vector<std::string> files;
+  for (const std::string& text : texts) {
+    // A path starts after "plugin:" or "key=", and may end where the next backend is joined on.
+    for (size_t start = 0; (start = text.find_first_of(":=", start) + 1) > 0;) {
+      for (size_t end = start; end != std::string::npos;) {
+        end = text.find('+', end + 1);
+        const std::string part = text.substr(start, end - start);
+        files.push_back(part);
+        std::ranges::copy(SplitWords(part).value_or(std::vector<std::string>()),
+                          std::back_inserter(files));
+      }
+    }
+  }
+  std::erase(files, "-");
+  return files;
+}
+
+}  // namespace
+
 absl::Status VerifyOutput(const TensorFlags& flags, const std::string& output) {
+  RETURN_IF_ERROR(VerifyNotAnInput("--output", output, FilesOfBackends(flags)));
   RETURN_IF_ERROR(VerifyNotAnInput("--output", output, flags.paths));
   return VerifyNotAnInput("--output", output, flags.inputs);
 }

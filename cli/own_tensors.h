@@ -16,7 +16,7 @@ struct TensorFlags : Flags {
   std::string contract;
 };
 
-// Refuses an `output` that is the command's FILE or one of its --input tensors.
+// Refuses an `output` that is the command's FILE, an --input tensor, or a file of its backend.
 absl::Status VerifyOutput(const TensorFlags& flags, const std::string& output);
 
 Flag AddInputFlag(Command& command, TensorFlags& flags);

@@ -23,12 +23,12 @@ std::string Duration(double seconds) {
 
 }  // namespace
 
-Progress::Progress(const Summary& start)
+Progress::Progress(const Summary& start, bool quiet)
     : plan_(*start.plan),
       first_cases_(start.cases),
       first_seconds_(start.seconds),
-      terminal_(isatty(STDERR_FILENO) != 0),
-      next_log_line_(start.seconds + 10) {}
+      terminal_(!quiet && isatty(STDERR_FILENO) != 0),
+      next_log_line_(quiet ? INFINITY : start.seconds + 10) {}
 
 void Progress::Update(int64_t cases, double seconds, int64_t findings, bool reducing) {
   if (!terminal_ && seconds < next_log_line_) return;

@@ -12,7 +12,7 @@ namespace convcheck {
 class Progress {
  public:
   // `start` is where the run stands, which is not at zero if it is resumed.
-  explicit Progress(const Summary& start);
+  explicit Progress(const Summary& start, bool quiet = false);
 
   void Update(int64_t cases, double seconds, int64_t findings, bool reducing);
   // Clears the terminal's line, so that something else can be printed.

@@ -24,6 +24,7 @@ namespace {
 
 struct ReplayFlags : TensorFlags {
   bool as_recorded = false;
+  bool bisect = false;  // For the commit that broke it, or the one that fixed it.
   std::vector<std::string> results;
 };
 
@@ -60,6 +61,8 @@ class Replayer {
       ASSIGN_OR_RETURN(const Replay replay, ReplayOn(*target.worker, 0, target.identity, reproducer,
                                                      flags_.variant, waivers_));
       Record(path, reproducer, target, replay);
+      fails_as_recorded_ |=
+          !replay.failures.empty() && replay.verdict != Replayed::kFailsDifferently;
       const bool unchecked = replay.verdict == Replayed::kNotChecked;
       if (unchecked && target.named) unchecked_.insert(path);
       checked |= !unchecked;
@@ -78,10 +81,12 @@ class Replayer {
   int64_t unchecked() const { return std::ssize(unchecked_); }
   // Files that did not do what they record.
   int64_t surprises() const { return surprises_; }
+  // Whether some file did, or failed and records no failure.
+  bool fails_as_recorded() const { return fails_as_recorded_; }
 
  private:
   void NoteMissing(const std::string& path, const std::string& why) {
-    std::cout << Printable(absl::StrCat(path, ": ", why)) << "\n";
+    Narration(flags_) << Printable(absl::StrCat(path, ": ", why)) << "\n";
     if (std::ranges::count(missing_, why) == 0) missing_.push_back(why);
   }
 
@@ -109,8 +114,8 @@ class Replayer {
       return NoteMissing(path, absl::StrCat("the failure is recorded on ", device,
                                             ", and does not show on ", info.device));
     }
-    std::cout << Printable(path) << ": it should " << (passes_due ? "pass" : "fail as recorded")
-              << " on this version\n";
+    Narration(flags_) << Printable(path) << ": it should "
+                      << (passes_due ? "pass" : "fail as recorded") << " on this version\n";
     ++surprises_;
   }
 
@@ -126,19 +131,19 @@ class Replayer {
       const std::string& why = replay.results[0].outcome == Outcome::kInconclusive
                                    ? "inconclusive"
                                    : replay.results[0].message;
-      std::cout << Printable(absl::StrCat(
-                       path, ": ", kReplayedNames[replay.verdict], " on ", name,
-                       replay.verdict == Replayed::kNotChecked ? ": " + why : Help(replay)))
-                << "\n";
+      Narration(flags_) << Printable(absl::StrCat(
+                               path, ": ", kReplayedNames[replay.verdict], " on ", name,
+                               replay.verdict == Replayed::kNotChecked ? ": " + why : Help(replay)))
+                        << "\n";
       if (flags_.as_recorded) {
         CompareWithRecord(path, reproducer, target.identity.info, replay.verdict);
       }
     }
     if (replay.verdict == Replayed::kFailsDifferently) {
-      std::cout << "  recorded: " << Headline(RecordedFinding(reproducer)) << "\n";
+      Narration(flags_) << "  recorded: " << Headline(RecordedFinding(reproducer)) << "\n";
     }
     for (const std::string& difference : replay.differences) {
-      std::cout << "  " << Printable(difference) << "\n";
+      Narration(flags_) << "  " << Printable(difference) << "\n";
     }
 
     auto tally = std::ranges::find(summary_.backends, target.identity, &BackendTally::identity);
@@ -172,6 +177,7 @@ class Replayer {
   std::vector<std::string> missing_;
   std::set<std::string> unchecked_;
   int64_t surprises_ = 0;
+  bool fails_as_recorded_ = false;
 };
 
 ExitCode ReplayCommand(const ReplayFlags& flags) {
@@ -220,10 +226,14 @@ ExitCode ReplayCommand(const ReplayFlags& flags) {
   }
   if (folder && folder->holds_earlier_run() && summary.backends.empty()) folder.reset();
   if (folder) RETURN_IF_ERROR(folder->Write(summary));
-  std::cout << "\n" << SummaryText(summary, folder ? folder->path() : "", UseColor());
+  Narration(flags) << "\n";
+  PrintSummary(flags, summary, folder ? folder->path() : "");
 
   const int code = VerdictOf(summary).exit_code;
   if (bad_files > 0) return kExitBadInput;
+  // Another fault hides whether this commit has the one that is sought.
+  if (flags.bisect && code == kExitFinding && !replayer.fails_as_recorded())
+    return kExitUnavailable;
   if (code == kExitFinding || replayer.surprises() > 0) return kExitFinding;
   if (!replayer.missing().empty() || replayer.unchecked() > 0) return kExitUnavailable;
   return flags.as_recorded && !summary.findings.empty() ? kExitClean : code;
@@ -286,12 +296,26 @@ void AddReplayCommands(CommandLine& line) {
   replay.Switch(
       "--as-recorded", flags.as_recorded,
       "For a corpus: succeed if each file does what it records for the installed version");
+  // main() translates the exit code.
+  replay
+      .Switch("--bisect", flags.bisect,
+              "For 'git bisect run': exit 125 if the backend is unavailable or fails in another "
+              "way, and 128 on bad input")
+      .Excludes("--as-recorded")
+      .NotInConfig();
+  replay
+      .Switch("--bisect-fix", flags.bisect,
+              "The same, to find the fix: exit 0 while the file fails, and 1 once it passes")
+      .Excludes("--as-recorded")
+      .Excludes("--bisect")
+      .NotInConfig();
+  AddOutputFlags(replay, flags);
   AddInputFlag(replay, flags).Excludes("--as-recorded");
   Flag result = replay.Text("--result", flags.results, "Y.npy",
                             "Run no backend, and judge this result that was computed elsewhere "
                             "(repeatable); --out then gets inputs on which rounding plays no part");
   for (const char* other : {"--backend", "--variant", "--option", "--device", "--overwrite",
-                            "--waivers", "--as-recorded"}) {
+                            "--waivers", "--as-recorded", "--quiet", "--json"}) {
     result.Excludes(other);
   }
   AddContractFlag(replay, flags, "How --result was computed").Needs("--result");

@@ -14,6 +14,8 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "generators/large_cases.h"
+#include "reports/summary_json.h"
+#include "reports/text_report.h"
 
 namespace convcheck {
 
@@ -147,6 +149,21 @@ absl::StatusOr<OutputFolder> OpenOutput(const Flags& flags,
                             : flags.overwrite ? kReplace
                                               : kRefuse,
                             inputs);
+}
+
+std::ostream& Narration(const Flags& flags) {
+  static std::ostream nowhere(nullptr);
+  return flags.quiet || flags.json ? nowhere : std::cout;
+}
+
+std::string VerdictLine(const RunVerdict& verdict) {
+  return absl::StrCat(verdict.word, ": ", Printable(verdict.sentence), "\n");
+}
+
+void PrintSummary(const Flags& flags, const Summary& summary, const std::string& folder) {
+  std::cout << (flags.json    ? ToJson(summary)
+                : flags.quiet ? VerdictLine(VerdictOf(summary))
+                              : SummaryText(summary, folder, UseColor()));
 }
 
 bool UseColor() {

@@ -3,6 +3,7 @@
 #define CONVCHECK_CLI_SETUP_H_
 
 #include <memory>
+#include <ostream>
 
 #include "campaign/run_verdict.h"
 #include "cli/flags.h"
@@ -38,6 +39,13 @@ absl::StatusOr<std::vector<std::string>> ListFiles(const std::vector<std::string
 absl::StatusOr<OutputFolder> OpenOutput(const Flags& flags, const std::vector<std::string>& inputs);
 
 absl::StatusOr<double> SecondsFrom(const char* flag, const std::string& text);
+
+// For what a command says as it goes: standard output, or nowhere under --quiet or --json.
+std::ostream& Narration(const Flags& flags);
+// What --quiet leaves of a report.
+std::string VerdictLine(const RunVerdict& verdict);
+// As the output flags ask. `folder` is the run's, or empty.
+void PrintSummary(const Flags& flags, const Summary& summary, const std::string& folder);
 
 // For standard output: it is a terminal, and NO_COLOR is not set.
 bool UseColor();

@@ -1,5 +1,7 @@
 #include "isolation/worker.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -90,6 +92,11 @@ bool IsDeath(const CheckResult& result) {
   return result.outcome == Outcome::kCrash || result.outcome == Outcome::kHang;
 }
 
+bool WasToldToStop(const CheckResult& result) {
+  return IsFailure(result.outcome) && (absl::StrContains(result.message, "SIGTERM") ||
+                                       absl::StrContains(result.message, "SIGINT"));
+}
+
 }  // namespace
 
 struct Worker::Job {
@@ -108,13 +115,18 @@ absl::StatusOr<std::unique_ptr<Worker>> Worker::Start(WorkerOptions options) {
   return worker;
 }
 
+bool Worker::HasLoadedFrom(const std::string& folder) const {
+  return process_ != nullptr && process_->HasLoadedFrom(folder);
+}
+
 void Worker::Reset() {
   if (!fresh_) process_.reset();
 }
 
 absl::Status Worker::Launch() {
   if (StopSignal() != 0) return absl::CancelledError("interrupted");
-  ASSIGN_OR_RETURN(std::unique_ptr<WorkerProcess> process, WorkerProcess::Start(options_.program));
+  ASSIGN_OR_RETURN(std::unique_ptr<WorkerProcess> process,
+                   WorkerProcess::Start(options_.program, options_.environment));
   const double seconds = std::max(options_.timeout, 10.0);
   std::string line;
   process->Send(Encode(OpenMessage{options_.backends, options_.options, options_.memory_bytes,
@@ -164,6 +176,15 @@ absl::Status Worker::Attempt(Job& job) {
     reply = {};
     process_->Kill();
     end = End::kDied;
+  }
+
+  // A scheduler signals every process of a job, and may reach a backend's own child first.
+  if (std::ranges::any_of(std::views::join(reply.results), WasToldToStop)) {
+    usleep(200'000);
+    if (StopSignal() != 0) {
+      reply = {};
+      end = End::kCancelled;
+    }
   }
 
   int culprit = reply.poisoned_by;

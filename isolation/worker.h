@@ -23,6 +23,7 @@ struct WorkerOptions {
   double timeout = 30;  // Seconds for one call of a backend.
   int64_t memory_bytes = int64_t{8} << 30;
   double compile_share = 1;  // Of the time, for variants that compile; see CompileBudget.
+  std::map<std::string, std::string> environment;  // On top of this process's own.
 };
 
 class Worker : public CaseRunner {
@@ -35,6 +36,8 @@ class Worker : public CaseRunner {
   const std::vector<BackendInfo>& backends() const { return backends_; }
   // The keys of the options that some backend knows.
   const std::set<std::string>& asked_options() const { return asked_options_; }
+  // Whether the backends have loaded a library from below that real path, in the present process.
+  bool HasLoadedFrom(const std::string& folder) const;
 
   absl::StatusOr<CaseResults> Check(const Case& test_case, const CheckRequest& request) override;
   absl::StatusOr<std::vector<CaseResults>> CheckSeveral(absl::Span<const Case> cases,

@@ -91,10 +91,17 @@ int Serve(Activity& activity) {
 
 }  // namespace
 
-int WorkerMain() {
+int WorkerMain(const std::vector<std::string>& environment) {
   Activity* activity = MapActivity(kActivityDescriptor);
   if (activity == nullptr) {
     std::fprintf(stderr, "'worker' is for convcheck's own use\n");
+    return 2;
+  }
+  if (!environment.empty()) {
+    for (const std::string& entry : environment) putenv(const_cast<char*>(entry.c_str()));
+    const std::string program = ExecutablePath();
+    execl(program.c_str(), program.c_str(), "worker", nullptr);
+    std::perror(program.c_str());
     return 2;
   }
   close(kActivityDescriptor);

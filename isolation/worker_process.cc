@@ -6,9 +6,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
+#include <set>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -23,7 +26,8 @@ constexpr double kMemoryCheckSeconds = 0.25;
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(const std::string& program) {
+absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(
+    const std::string& program, const std::map<std::string, std::string>& environment) {
   std::unique_ptr<WorkerProcess> process(new WorkerProcess);
   ASSIGN_OR_RETURN(auto channel, MakeSocketPair());
   ASSIGN_OR_RETURN(auto lifeline, MakePipe());
@@ -35,7 +39,9 @@ absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(const std::s
   }
   if (process->activity_ == nullptr) return SystemError("cannot share memory with a worker");
   process->activity_->backend = -1;
-  ASSIGN_OR_RETURN(process->supervisor_, Spawn({program, "worker"},
+  std::vector<std::string> command = {program, "worker"};
+  for (const auto& [name, value] : environment) command.push_back(absl::StrCat(name, "=", value));
+  ASSIGN_OR_RETURN(process->supervisor_, Spawn(command,
                                                {{nothing.get(), STDIN_FILENO},
                                                 {output.second.get(), STDOUT_FILENO},
                                                 {output.second.get(), STDERR_FILENO},
@@ -68,6 +74,27 @@ void WorkerProcess::Kill() {
   // The supervisor can only be held up by a process that is stuck in the kernel, as a driver may
   // leave it.
   if (supervisor_ != 0) WaitOrKill(std::exchange(supervisor_, 0), /*seconds=*/10);
+}
+
+bool WorkerProcess::HasLoadedFrom(const std::string& folder) const {
+  const auto mapped = [&](pid_t process) {
+    std::set<std::string> files;
+    const std::string maps = ReadFile(absl::StrCat("/proc/", process, "/maps")).value_or("");
+    for (const absl::string_view line : absl::StrSplit(maps, '\n')) {
+      const size_t start = line.find(absl::StrCat(" ", folder, "/"));
+      if (start != absl::string_view::npos) files.emplace(line.substr(start));
+    }
+    return files;
+  };
+  // The supervisor has what convcheck itself needs, such as a prefix's own libstdc++.
+  const std::set<std::string> ours = mapped(supervisor_);
+  for (std::vector<pid_t> rest = ChildrenOf(supervisor_); !rest.empty();) {
+    const pid_t process = rest.back();
+    rest.pop_back();
+    if (!std::ranges::includes(ours, mapped(process))) return true;
+    std::ranges::copy(ChildrenOf(process), std::back_inserter(rest));
+  }
+  return false;
 }
 
 bool WorkerProcess::ReadOutput() {

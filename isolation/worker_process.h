@@ -2,6 +2,7 @@
 #ifndef CONVCHECK_ISOLATION_WORKER_PROCESS_H_
 #define CONVCHECK_ISOLATION_WORKER_PROCESS_H_
 
+#include <map>
 #include <memory>
 #include <string>
 
@@ -22,7 +23,8 @@ class WorkerProcess {
   enum class End : uint8_t { kReplied, kDied, kTimedOut, kOutOfMemory, kCancelled };
 
   // `program` is convcheck itself.
-  static absl::StatusOr<std::unique_ptr<WorkerProcess>> Start(const std::string& program);
+  static absl::StatusOr<std::unique_ptr<WorkerProcess>> Start(
+      const std::string& program, const std::map<std::string, std::string>& environment);
   WorkerProcess(const WorkerProcess&) = delete;
   WorkerProcess& operator=(const WorkerProcess&) = delete;
   // Lets the backends close, if the worker is still alive.
@@ -38,6 +40,8 @@ class WorkerProcess {
   void LetRepliesGather(double seconds);
   void Kill();
 
+  // Whether it, or a process below it, has mapped a file from below that real path.
+  bool HasLoadedFrom(const std::string& folder) const;
   const Activity& activity() const { return *activity_; }
   // The last lines that the worker wrote to standard output and error for the request last
   // received.

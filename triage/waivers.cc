@@ -12,7 +12,6 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "base/files.h"
 #include "base/pasted_text.h"
 #include "base/text.h"
 #include "generators/features.h"
@@ -288,16 +287,6 @@ absl::StatusOr<std::vector<Waiver>> ParseWaivers(absl::string_view text,
   return waivers;
 }
 
-absl::StatusOr<std::vector<Waiver>> ReadWaivers(const std::vector<std::string>& paths) {
-  std::vector<Waiver> waivers;
-  for (const std::string& path : paths) {
-    ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path));
-    ASSIGN_OR_RETURN(const std::vector<Waiver> more, ParseWaivers(text, path));
-    waivers.insert(waivers.end(), more.begin(), more.end());
-  }
-  return waivers;
-}
-
 std::string Waiver::Title() const { return absl::StrCat(Printable(location), " (", reason, ")"); }
 
 std::optional<Finding> FindWaiver(CaseRunner& runner, const std::vector<Waiver>& waivers,
@@ -393,7 +382,7 @@ std::vector<std::string> ApplyWaivers(const std::vector<Waiver>& waivers,
   return unused;
 }
 
-std::string SuggestWaivers(absl::Span<const Finding* const> findings) {
+std::string SuggestWaivers(absl::Span<const Finding* const> findings, const std::string& reason) {
   // Findings that differ only in their class share an entry.
   std::vector<std::string> entries;
   std::map<std::string, size_t> positions;
@@ -407,8 +396,9 @@ std::string SuggestWaivers(absl::Span<const Finding* const> findings) {
     if (has_class)
       absl::StrAppend(&entries[position->second], "when = ", ToString(*finding->cases), "\n");
   }
-  const std::string reason = absl::StrCat("reason = Known since finding ", findings[0]->name, "\n");
-  return absl::StrJoin(entries, reason) + reason;
+  const std::string last = absl::StrCat(
+      "reason = ", reason.empty() ? "Known since finding " + findings[0]->name : reason, "\n");
+  return absl::StrJoin(entries, last) + last;
 }
 
 }  // namespace convcheck

@@ -26,7 +26,8 @@ struct Waiver {
 
 absl::StatusOr<std::vector<Waiver>> ParseWaivers(absl::string_view text,
                                                  absl::string_view file_name);
-absl::StatusOr<std::vector<Waiver>> ReadWaivers(const std::vector<std::string>& paths);
+// Each name is a file's or, where there is no such file, a shipped one's, such as "onednn".
+absl::StatusOr<std::vector<Waiver>> ReadWaivers(const std::vector<std::string>& names);
 
 // A finding that stands for the failure, if a waiver covers it on the evidence of its own case.
 // Waivers on reduced cases play no part.
@@ -49,7 +50,8 @@ std::vector<std::string> ApplyWaivers(const std::vector<Waiver>& waivers,
                                       std::vector<Finding>& findings);
 
 // Entries that waive these findings, ready to paste.
-std::string SuggestWaivers(absl::Span<const Finding* const> findings);
+std::string SuggestWaivers(absl::Span<const Finding* const> findings,
+                           const std::string& reason = "");
 
 }  // namespace convcheck
 

@@ -114,6 +114,7 @@ def test_a_backend_that_is_absent_or_checks_nothing_is_never_a_pass():
 
 def test_backends_says_why_and_lists_variants(monkeypatch):
     monkeypatch.setenv("CONVCHECK_ONEDNN_PLUGIN", "absent.so")
+    monkeypatch.setenv("CONVCHECK_PYTHON", "absent")  # JAX takes seconds to start.
     assert re.search(r"^onednn is unavailable: \w+", run("backends"), re.M)
     text = run("backends", TWO_GROUPS, "--backend", "group-converter")
     assert re.findall(r"^  (\w+) +pass", text, re.M) == ["F3", "F4", "F5"]

@@ -131,6 +131,14 @@ def test_stored_files_of_format_1_still_open():
     run("report", frozen / "run", "--out", "waived", "--waivers", frozen / "known.waivers")
 
 
+def test_a_stored_run_of_format_1_resumes():
+    shutil.copytree(DATA / "format-1" / "run", "out")
+    Path("libconvcheck_zoo.so").symlink_to(FAULT[1].removeprefix("plugin:"))
+    resume = ["fuzz", "--resume", "--out", "out", "--backend", "plugin:./libconvcheck_zoo.so"]
+    run(*resume, *FAULT[2:], "--cases", 30, code=1)
+    assert summary()["cases"] == 30 and summary()["backends"][0]["declares"]
+
+
 def test_a_waiver_for_only_some_variants_says_which_are_left():
     flags = ["--backend", f"lowering+{FAULT[1]}", *FAULT[2:]]
     Path("known").write_text("[waiver]\nvariant = cudnn*\nreason = one of two\n")
@@ -152,8 +160,8 @@ def test_the_classes_of_one_fault_are_shown_together_and_each_has_its_waiver():
 
 def test_a_waiver_on_the_reduced_case_holds_where_there_is_no_time_to_measure_its_class():
     Path("known").write_text("[waiver]\ncase = stride\nreason = known\n")
-    slow = zoo("wrong-with-stride,takes-50-ms")
-    assert "waived" in fuzz(*slow, "--reduce-time", "1s", "--waivers", "known", cases=4).lower()
+    fuzz(*zoo("wrong-with-stride"), "--reduce-time", 0, "--waivers", "known", cases=4)
+    assert {finding["waived"] for finding in summary()["findings"]} == {True}
 
 
 def test_kernels_that_give_other_wrong_values_stay_apart_in_a_merged_report():

@@ -27,6 +27,41 @@ def test_an_output_may_not_be_the_input(command, output):
     assert contents() == before
 
 
+@pytest.mark.parametrize("command", ["eval", "reduce"])
+@pytest.mark.parametrize(
+    "backend",
+    ["exec:python3 'my w+x' -v", "lowering+plugin:my w+x", "rewrite:sh ./my\\ w+x+naive"],
+)
+def test_an_output_may_not_be_a_file_of_the_backend(command, backend):
+    Path("my w+x").write_text("mine")
+    case = DATA / "format-1/run/findings/66755b5617.hlo"
+    text = run(command, case, "--backend", backend, "--output", "my w+x", code=2)
+    assert "would overwrite" in text and Path("my w+x").read_text() == "mine"
+
+
+def test_an_export_replaces_only_its_own_data_files():
+    def export(seed, code=0):
+        Path("large.hlo").write_text(f"""// convcheck reproducer 1
+// input 0: integers seed={seed} limit=3 thinning=1
+// input 1: integers seed=2 limit=3 thinning=1
+ENTRY e {{
+  x = f32[150,150] parameter(0)
+  w = f32[150,150] parameter(1)
+  y = convolution(x, w), dim_labels=bf_oi->bf
+}}""")
+        return run("export", "large.hlo", "--format", "jax", "--output", "out/bug.py", code=code)
+
+    Path("out").mkdir()
+    export(1)
+    first = contents("out")
+    export(3)
+    assert contents("out").keys() == first.keys() and contents("out") != first
+    Path("out/bug.py").unlink()
+    before = contents("out")
+    assert before and "would overwrite out/bug.py." in export(1, code=2)
+    assert contents("out") == before
+
+
 def test_generate_keeps_earlier_cases_and_the_users_files():
     generate = ["generate", "--seed", 1, "--out", "cases"]
     run(*generate, "--cases", 3)

@@ -1,6 +1,7 @@
 """Campaigns that meet crashes, hangs, signals and full disks."""
 
 import os
+import pty
 import resource
 import signal
 import subprocess
@@ -30,9 +31,9 @@ def own_processes():
     return found
 
 
-def start(*flags):
+def start(*flags, **options):
     command = [PROGRAM, "fuzz", "--seed", "1", "--out", "out", *map(str, flags)]
-    return subprocess.Popen(command, stdout=subprocess.DEVNULL, start_new_session=True)
+    return subprocess.Popen(command, stdout=subprocess.DEVNULL, start_new_session=True, **options)
 
 
 def test_a_segfault_is_a_finding_with_its_signal_and_last_output():
@@ -74,10 +75,14 @@ def test_reading_the_stack_does_not_change_how_a_crash_ends(fault, message):
 
 
 def test_a_signal_ends_a_reduction_and_nothing_unseen_is_claimed():
-    process = start(*zoo("wrong-with-stride,takes-50-ms"), "--reduce-time", "1h", "--jobs", 1)
-    time.sleep(2)
+    ours, theirs = pty.openpty()
+    process = start(*zoo("wrong-with-stride,takes-50-ms"), "--reduce-time", "1h", stderr=theirs)
+    os.close(theirs)
+    progress = b""
+    while b"reducing a failure" not in progress:
+        progress += os.read(ours, 1 << 16)
     process.terminate()
-    process.wait(timeout=60)
+    assert process.wait(timeout=60) == 1
     assert "only some" not in only_finding()[1].read_text()
 
 
@@ -88,7 +93,9 @@ def test_two_assertions_are_two_findings():
 
 
 def test_a_hang_is_reduced_and_leaves_nothing_behind():
-    fuzz(*zoo("hang"), "--timeout", "300ms", cases=15, code=1)
+    # Measuring the class would wait out hangs for half of the time for reducing.
+    small = ["--max-elements", 32, "--reduce-time", "10s"]
+    fuzz(*zoo("hang"), "--timeout", "300ms", *small, cases=15, code=1)
     # On a busy machine a healthy case may overrun so short a limit once.
     (finding,) = [f for f in summary()["findings"] if "// flaky" not in f["reproducer"]]
     assert finding["outcome"] == "hang" and finding["input_elements"] == 2
@@ -189,18 +196,23 @@ def test_a_folder_is_overwritten_only_on_request_and_never_while_in_use():
 
 
 def test_a_crash_after_which_the_backend_never_starts_again_is_still_a_finding():
-    assert "is unavailable" in fuzz(*worker("takes-the-device"), code=1)
+    assert "is unavailable" in fuzz(*worker("takes-the-device"), "--reduce-time", "1s", code=1)
     assert only_finding()[0]["message"] == "SIGSEGV"
 
 
 def test_eval_outlives_its_backend():
-    fuzz(*zoo("segfault"), code=1)
-    text = run("eval", only_finding()[1], *zoo("segfault"), "--output", "y.npy", code=1)
-    assert "crashed with SIGSEGV" in text
-    fuzz(*zoo("abort-on-reversal"), out="reversed", code=1)
-    hangs = [*zoo("hang"), "--timeout", "0.5s", "--output", "y.npy"]
-    assert "no result within 0.5s" in run("eval", only_finding("reversed")[1], *hangs, code=1)
-    text = run("eval", only_finding()[1], *zoo("exits"), "--output", "y.npy", code=1)
+    Path("case.hlo").write_text("""// convcheck reproducer 1
+// input 0: values 1 2 3 4
+// input 1: values 5 6
+ENTRY e {
+  x = f32[1,1,4] parameter(0)
+  w = f32[1,1,2] parameter(1)
+  y = convolution(x, w), window={size=2 stride=2 rhs_reversal=1}, dim_labels=bf0_oi0->bf0
+}""")
+    evaluate = ["eval", "case.hlo", "--output", "y.npy"]
+    assert "crashed with SIGSEGV" in run(*evaluate, *zoo("segfault"), code=1)
+    assert "no result within 0.5s" in run(*evaluate, *zoo("hang"), "--timeout", "0.5s", code=1)
+    text = run(*evaluate, *zoo("exits"), code=1)
     assert "crashed with exit code 0" in text and not Path("y.npy").exists()
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -18,6 +19,9 @@ for line in sys.stdin:
     request = json.loads(line)
     reply = {"id": request["id"], "status": "ok", "new": 1}
     output = Path(request["output"])
+    if mode == "only-empty" and not re.search(r"ROOT \S+ = \S*[\[,]0[,\]]", request["hlo"]):
+        print(json.dumps({**reply, "status": "unsupported"}), flush=True)
+        continue
     module = output.with_name("module.hlo")
     module.write_text(request["hlo"])
     inputs = [word for path in request["inputs"] for word in ("--input", path)]
@@ -41,8 +45,6 @@ for line in sys.stdin:
         os.kill(os.getpid(), signal.SIGSEGV)
     elif mode == "silent":
         time.sleep(100)
-    elif mode == "only-empty" and not output.read_bytes().endswith(b" \n"):
-        reply.update(status="unsupported")
     elif mode == "gives-up":
         reply.update(status="ok" if len(request["hlo"]) % 40 == 3 else "unsupported")
     elif mode in ("unsupported", "error"):
