@@ -233,8 +233,7 @@ ExitCode CompareCommand(const CompareFlags& flags) {
 void AddCompareCommand(CommandLine& line) {
   auto [compare, flags] =
       line.Add("compare", "Say what broke and what got fixed between two versions", CompareCommand);
-  compare.Text("SIDE", flags.sides, "SIDE", "OLD NEW, or more versions in order; see below")
-      .Required();
+  compare.Text("SIDE", flags.sides, "", "OLD NEW, or more versions in order; see below").Required();
   compare.Text("--variant", flags.variant, "NAME",
                "Run only this variant; a side that lacks it runs all its own");
   AddOptionFlags(compare, flags);

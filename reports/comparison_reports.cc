@@ -90,8 +90,11 @@ std::string RowText(const History::Row& row) {
   if (row.evidence == Evidence::kFails && !result.variant.empty() && result.variant != "default") {
     absl::StrAppend(&text, " on ", result.variant);
   }
-  if (row.evidence != Evidence::kPasses) {
-    absl::StrAppend(&text, ": ", kOutcomeNames[result.outcome], result.message.empty() ? "" : ": ",
+  if (result.outcome >= Outcome::kInconclusive) {
+    absl::StrAppend(&text, ": ", kOutcomeNames[result.outcome]);
+  }
+  if (!result.message.empty()) {
+    absl::StrAppend(&text, ": ",
                     Abbreviate(result.message.substr(0, result.message.find('\n')), 200));
   }
   return row.without_variant ? text + " (it lacks the variant, and ran all its own)" : text;

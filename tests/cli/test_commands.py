@@ -70,6 +70,22 @@ def test_generated_cases_are_those_of_the_campaign():
     assert "earlier cases" in run("generate", "--cases", 1, "--out", "cases", code=2)
 
 
+def test_the_case_digest_is_the_sum_of_a_specified_hash():
+    def hash_text(text):  # FNV-1a, then a step of SplitMix64.
+        x = 0xCBF29CE484222325
+        for byte in text.encode():
+            x = (x ^ byte) * 0x100000001B3 % 2**64
+        x = (x + 0x9E3779B97F4A7C15) % 2**64
+        x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+        x = (x ^ x >> 27) * 0x94D049BB133111EB % 2**64
+        return x ^ x >> 31
+
+    run("generate", "--seed", 1, "--cases", 60, "--out", "cases")
+    fuzz("--backend", "naive")
+    texts = [re.sub("// origin: .*\n", "", path.read_text()) for path in Path("cases").iterdir()]
+    assert int(summary()["case_digest"], 16) == sum(map(hash_text, texts)) % 2**64
+
+
 @pytest.mark.parametrize(
     "arguments, cause",
     [

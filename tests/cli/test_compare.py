@@ -42,7 +42,8 @@ def files(change):
 def scripted(name, condition):
     """A worker that computes nothing: it declines a request, or has an error where it is told."""
     Path(name).write_text(f"""import json, os, sys
-print(json.dumps({{"protocol": 1, "name": "py", "version": os.environ.get("RELEASE", "")}}), flush=True)
+version = os.environ.get("RELEASE", "")
+print(json.dumps({{"protocol": 1, "name": "py", "version": version}}), flush=True)
 for line in sys.stdin:
     request = json.loads(line)
     status = "error" if {condition} else "unsupported"
@@ -126,7 +127,8 @@ def test_a_variant_that_one_side_lacks_does_not_stop_the_comparison(only):
 
 def test_a_variant_that_broke_counts_although_another_fails_on_both_sides():
     Path("w.py").write_text("""import json, sys
-print(json.dumps({"protocol": 1, "name": "py", "variants": [{"name": "a"}, {"name": "b"}]}), flush=True)
+variants = [{"name": "a"}, {"name": "b"}]
+print(json.dumps({"protocol": 1, "name": "py", "variants": variants}), flush=True)
 for line in sys.stdin:
     request = json.loads(line)
     open(request["output"], "wb").write(open("y.npy", "rb").read())

@@ -19,7 +19,7 @@ for line in sys.stdin:
     request = json.loads(line)
     reply = {"id": request["id"], "status": "ok", "new": 1}
     output = Path(request["output"])
-    if mode == "only-empty" and not re.search(r"ROOT \S+ = \S*[\[,]0[,\]]", request["hlo"]):
+    if mode == "only-empty" and not re.search(r"ROOT \S+ = \w+\[(\d+,)*0[,\]]", request["hlo"]):
         print(json.dumps({**reply, "status": "unsupported"}), flush=True)
         continue
     module = output.with_name("module.hlo")
