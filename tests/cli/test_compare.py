@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, DATA, PROGRAM, SOURCE, ZOO, execute, run
+from conftest import BUILD, DATA, PROGRAM, SOURCE, ZOO, execute, require, run
 from junitparser import JUnitXml
 
 GROUPS = "every-group-reads-first"
@@ -228,6 +228,7 @@ def test_a_stop_signal_writes_the_report():
 
 @pytest.mark.parametrize("flag, culprit", [("--bisect", "breaks"), ("--bisect-fix", "fixes")])
 def test_git_bisect_skips_commits_that_do_not_build_or_fail_otherwise(flag, culprit):
+    require(shutil.which("git"), "git")
     before, after = ("", GROUPS) if culprit == "breaks" else (GROUPS, "")
     commits = [("first", before), ("unbuilt", None), ("crashes", "exits"), ("unbuilt", None)]
     commits += [("unbuilt", None), ("harmless", before), (culprit, after), ("last", after)]

@@ -158,7 +158,7 @@ def test_the_classes_of_one_fault_are_shown_together_and_each_has_its_waiver():
     fuzz(*fault, "--waivers", "known", cases=1000, out="waived")
 
 
-def test_a_waiver_on_the_reduced_case_holds_where_there_is_no_time_to_measure_its_class():
+def test_a_waiver_on_the_reduced_case_holds_where_there_is_no_time_to_reduce():
     Path("known").write_text("[waiver]\ncase = stride\nreason = known\n")
     fuzz(*zoo("wrong-with-stride"), "--reduce-time", 0, "--waivers", "known", cases=4)
     assert {finding["waived"] for finding in summary()["findings"]} == {True}
