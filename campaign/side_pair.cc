@@ -67,8 +67,12 @@ absl::StatusOr<Evidence> SidePair::Consult(Side side, const Case& test_case,
   if (one_library_ && !failure.variant.empty() && (!all || SameVariant(*all, failure) == nullptr)) {
     ASSIGN_OR_RETURN(const Results named,
                      Run(side, test_case, {.variant = failure.variant, .timeout = timeout}));
-    if (HasFailure(named)) return Evidence::kFails;
-    if (const CheckResult* same = SameVariant(named, failure)) return EvidenceOf(*same, failure);
+    // An error may only say that it knows no such name. Then its own listing decides.
+    if (std::ranges::count(named, Outcome::kError, &CheckResult::outcome) == 0 ||
+        failure.outcome == Outcome::kError) {
+      if (HasFailure(named)) return Evidence::kFails;
+      if (const CheckResult* same = SameVariant(named, failure)) return EvidenceOf(*same, failure);
+    }
   }
   if (!all) {
     ASSIGN_OR_RETURN(all, Run(side, test_case, {.timeout = timeout}));

@@ -199,7 +199,8 @@ ExitCode CompareCommand(const CompareFlags& flags) {
     Narration(flags) << Printable(absl::StrCat("seed ", comparison.plan->seed, " on ",
                                                comparison.labels.front(), " and ",
                                                comparison.labels.back(), ", into ", folder->path()))
-                     << std::endl;
+                     << "\n"
+                     << std::flush;
   }
 
   absl::Status status = comparison.plan ? session.RunCases(comparison, *source, reduce_seconds)

@@ -37,6 +37,8 @@ std::string Row(std::string label, const std::string& text) {
 std::vector<std::string> OwnImplementations(const BackendTally& side, const BackendTally& other) {
   const auto implementations = [](const BackendTally& tally) {
     std::set<std::string> names;
+    for (const auto& [engine, runs] : tally.engines) names.insert(engine);
+    if (!names.empty()) return names;
     for (const auto& [name, counts] : tally.variants) {
       names.insert(ImplementationOf({.variant = name}));
     }
