@@ -8,7 +8,6 @@
 #include "base/clock.h"
 #include "campaign/decline_watch.h"
 #include "isolation/stop_signal.h"
-#include "isolation/worker_channel.h"
 
 namespace convcheck {
 
@@ -137,7 +136,7 @@ class Campaign {
         --reducing_;
       }
     }
-    const uint64_t hash = HashCase(failure.test_case);
+    const uint64_t hash = DigestOf(failure.test_case);
     std::set<const Waiver*> waivers;
     for (size_t i = 0; i < results.size(); ++i) {
       const std::vector<const Waiver*> over = WaiversOver(

@@ -38,6 +38,23 @@ install(DIRECTORY backends/include DESTINATION share/doc/convcheck/backends)
 install(FILES backends/xla_worker.py DESTINATION share/doc/convcheck/backends)
 file(GLOB waivers CONFIGURE_DEPENDS corpus/*.waivers)
 install(FILES ${waivers} DESTINATION share/convcheck/waivers)
+# From these `compare` builds the plugin for another oneDNN.
+install(DIRECTORY backends/include backends/onednn DESTINATION share/convcheck/source/backends)
+install(FILES cmake/ConvcheckTargets.cmake DESTINATION share/convcheck/source/cmake)
+
+# convcheck_install_printed(PATH ARGUMENTS): installs what the program prints of itself.
+function(convcheck_install_printed path arguments)
+  set(printed "${PROJECT_BINARY_DIR}/printed/${path}")
+  cmake_path(GET printed PARENT_PATH folder)
+  file(MAKE_DIRECTORY "${folder}")
+  install(CODE "execute_process(COMMAND \"$<TARGET_FILE:convcheck>\" ${arguments}
+                                OUTPUT_FILE \"${printed}\" COMMAND_ERROR_IS_FATAL ANY)")
+  cmake_path(GET path PARENT_PATH destination)
+  install(FILES "${printed}" DESTINATION "${destination}")
+endfunction()
+convcheck_install_printed(share/man/man1/convcheck.1 man)
+convcheck_install_printed(share/bash-completion/completions/convcheck "completion bash")
+convcheck_install_printed(share/zsh/vendor-completions/_convcheck "completion zsh")
 
 set(CPACK_GENERATOR TGZ)
 find_program(DPKG_SHLIBDEPS dpkg-shlibdeps)
