@@ -13,6 +13,7 @@
 #include "absl/strings/str_split.h"
 #include "backends/registry.h"
 #include "base/clock.h"
+#include "campaign/random_source.h"
 #include "generators/models.h"
 #include "isolation/worker.h"
 #include "oracle/oracle.h"

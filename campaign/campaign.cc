@@ -99,7 +99,7 @@ class Campaign {
   };
 
   // Fills the batch up to `size`. False if there is nothing more to do.
-  bool Fill(Batch& batch, size_t size) {
+  bool Fill(CaseRunner& runner, Batch& batch, size_t size, absl::Status& status) {
     std::unique_lock lock(mutex_);
     if (IsOver() || !error_.ok() || source_.Enough(summary_)) return false;
     while (batch.indices.size() < size) {
@@ -115,7 +115,10 @@ class Campaign {
     }
     lock.unlock();
     while (batch.cases.size() < batch.indices.size()) {
-      auto [test_case, origin] = source_.Make(batch.indices[batch.cases.size()]);
+      const int64_t index = batch.indices[batch.cases.size()];
+      status = source_.Prepare(index, runner, deadline_);
+      if (!status.ok()) return false;
+      auto [test_case, origin] = source_.Make(index);
       batch.cases.push_back(std::move(test_case));
       batch.origins.push_back(std::move(origin));
     }
@@ -187,7 +190,7 @@ class Campaign {
     absl::Status status;
     Batch batch;
     DeclineWatch watch;
-    for (size_t size = 1; Fill(batch, size);) {
+    for (size_t size = 1; Fill(runner, batch, size, status);) {
       const double start = Now();
       const absl::StatusOr<std::vector<CaseResults>> all = runner.CheckSeveral(
           absl::MakeSpan(batch.cases).subspan(0, size), {.variant = plan_.variant}, deadline_);
@@ -234,10 +237,6 @@ class Campaign {
 };
 
 }  // namespace
-
-CaseSource::Sourced RandomSource::Make(int64_t index) const {
-  return {GenerateCase(seed_, index, profile_), absl::StrCat("seed ", seed_, ", case ", index)};
-}
 
 std::optional<int64_t> ShardSize(const CampaignPlan& plan) {
   if (!plan.cases) return std::nullopt;

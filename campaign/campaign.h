@@ -20,6 +20,11 @@ class CaseSource {
   };
   virtual ~CaseSource() = default;
 
+  // Comes before Make of that index. Cancelled if Now() passes the deadline.
+  virtual absl::Status Prepare(int64_t /*index*/, CaseRunner& /*runner*/,
+                               double /*deadline*/) const {
+    return absl::OkStatus();
+  }
   // Depends on the index alone.
   virtual Sourced Make(int64_t index) const = 0;
   // `findings` names those that the case's failures were put down to, with "" for none.
@@ -27,16 +32,6 @@ class CaseSource {
                       const std::set<std::string>& /*findings*/, Summary& /*summary*/) const {}
   // Whether the campaign may end before its plan does.
   virtual bool Enough(const Summary& /*summary*/) const { return false; }
-};
-
-class RandomSource : public CaseSource {
- public:
-  explicit RandomSource(const CampaignPlan& plan) : seed_(plan.seed), profile_(plan.profile) {}
-  Sourced Make(int64_t index) const override;
-
- private:
-  uint64_t seed_;
-  Profile profile_;
 };
 
 struct CampaignHooks {

@@ -66,7 +66,7 @@ absl::Status FindMissingShards(const std::vector<Summary>& runs,
     // Shards that differ in these run other cases.
     std::string backends =
         absl::StrCat(plan.starts, kScaleNames[plan.profile.scale], plan.profile.max_bytes, " ",
-                     plan.profile.max_elements, " ", plan.variant);
+                     plan.profile.max_elements, " ", plan.variant, " ", plan.only);
     for (const BackendTally& tally : runs[i].backends) {
       absl::StrAppend(&backends, tally.named ? tally.identity.spec : "",
                       plan.shard_count == 1 ? names[i] : "");

@@ -49,8 +49,9 @@ absl::StatusOr<SuiteSource::Requirement> SuiteSource::ParseRequirement(const std
 absl::StatusOr<SuiteSource> SuiteSource::Select(const SuiteSelection& selection) {
   SuiteSource source;
   source.smoke_ = selection.smoke;
-  source.start_ = {.level = selection.level,
-                   .some_cases = selection.smoke || !selection.patterns.empty()};
+  source.start_ = {
+      .level = selection.level,
+      .some_cases = selection.smoke || !selection.patterns.empty() || !selection.only.empty()};
   for (const std::string& text : selection.required) {
     ASSIGN_OR_RETURN(source.requirements_.emplace_back(), ParseRequirement(text));
   }
@@ -64,7 +65,8 @@ absl::StatusOr<SuiteSource> SuiteSource::Select(const SuiteSelection& selection)
         named = true;
         unmatched.erase(pattern);
       }
-      if (!named) continue;
+      if (!named || (!selection.only.empty() && !selection.only.Admits(one.spelled.Build())))
+        continue;
       GroupTally& tally = source.start_.groups[group];
       if (one.spelled.LargestTensor() > selection.max_elements ||
           one.spelled.MultiplyAdds() > selection.max_work) {
@@ -90,6 +92,8 @@ absl::StatusOr<SuiteSource> SuiteSource::Select(const SuiteSelection& selection)
     if (!source.start_.required.contains(text))
       return Invalid("--require: none of the chosen cases has ", text);
   }
+  if (source.start_.groups.empty())
+    return Invalid("--only: none of the chosen cases has these terms");
   if (source.cases_.empty())
     return absl::UnavailableError("every chosen case is above the size caps");
   return source;

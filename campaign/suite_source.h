@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "campaign/campaign.h"
+#include "triage/case_filter.h"
 
 namespace convcheck {
 
@@ -12,8 +13,9 @@ struct SuiteSelection {
   Level level = Level::kQuick;
   std::set<Group> groups;             // None means all.
   std::vector<std::string> patterns;  // Of names, with '*'. None means all.
-  int64_t max_elements = INT64_MAX;   // Of each tensor.
-  int64_t max_work = INT64_MAX;       // Multiply-adds.
+  CaseFilter only;
+  int64_t max_elements = INT64_MAX;  // Of each tensor.
+  int64_t max_work = INT64_MAX;      // Multiply-adds.
   // Each is names of groups or features, joined by '+'. One case must pass with all of them,
   // unassisted.
   std::vector<std::string> required;

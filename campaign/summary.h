@@ -57,6 +57,7 @@ struct CampaignPlan {
   std::optional<double> seconds;
   std::string variant;  // If not empty, the only one to check.
   std::string starts;   // If not empty, the digest of the cases whose neighbours it runs.
+  std::string only;     // A CaseFilter.
 };
 
 inline constexpr int64_t kMaxShards = 1 << 16;

@@ -27,6 +27,7 @@ class CampaignSession {
                                                Summary& summary);
 
   std::vector<CaseRunner*> runners() const;
+  const std::vector<BackendInfo>& backends() const { return workers_[0]->backends(); }
 
   // `title` says what is run.
   ExitCode Run(const std::string& title, const CaseSource& source,

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "campaign/neighbour_source.h"
+#include "campaign/random_source.h"
 #include "cli/commands.h"
 #include "cli/progress.h"
 #include "cli/setup.h"
@@ -182,7 +183,6 @@ ExitCode CompareCommand(const CompareFlags& flags) {
   std::unique_ptr<CaseSource> source;
   if (flags.replay.empty()) {
     ASSIGN_OR_RETURN(comparison.plan, ComparePlan(flags));
-    source = std::make_unique<RandomSource>(*comparison.plan);
   }
   if (!flags.from.empty()) {
     ASSIGN_OR_RETURN(NeighbourSource neighbours, NeighbourSource::Read(files));
@@ -191,6 +191,13 @@ ExitCode CompareCommand(const CompareFlags& flags) {
   }
   CompareSession session(flags);
   RETURN_IF_ERROR(session.Start(comparison));
+  if (comparison.plan && source == nullptr) {
+    auto random = std::make_unique<RandomSource>(*comparison.plan);
+    const std::vector ends = {comparison.sides.front().identity.info,
+                              comparison.sides.back().identity.info};
+    RETURN_IF_ERROR(random->Aim(*comparison.plan, ends, /*steers=*/false));
+    source = std::move(random);
+  }
   std::optional<ComparisonFolder> folder;
   if (comparison.plan || !flags.out.empty()) {
     ASSIGN_OR_RETURN(folder, ComparisonFolder::Open(flags.out, flags.overwrite, files));
@@ -245,13 +252,14 @@ void AddCompareCommand(CommandLine& line) {
   compare
       .Text("--from", flags.from, "PATH",
             "Run the cases in this file or folder, and others near them (repeatable)")
-      .Excludes("--profile");
+      .Excludes("--profile")
+      .Excludes("--only");
   compare.Integer("--jobs", flags.jobs, 1, 1024, "Worker processes for each side (default 1)");
   Flag replay = compare.Text(
       "--replay", flags.replay, "PATH",
       "Run only this file or folder, on every side, and name the first that fails (repeatable)");
-  for (const char* other :
-       {"--seed", "--profile", "--max-elements", "--cases", "--time", "--from", "--jobs"}) {
+  for (const char* other : {"--seed", "--profile", "--only", "--max-elements", "--cases", "--time",
+                            "--from", "--jobs"}) {
     replay.Excludes(other);
   }
   AddFolderFlags(compare, flags, "For the reports and findings (default: a new folder)", false);

@@ -39,12 +39,16 @@ absl::StatusOr<SuiteSource> SourceFrom(const ConformFlags& flags) {
     selection.groups.insert(*group);
   }
   selection.required = SplitAtCommas(selection.required);
+  absl::StatusOr<CaseFilter> only = CaseFilter::Parse(flags.only);
+  if (!only.ok()) return InContext("--only", only.status());
+  selection.only = *std::move(only);
   return SuiteSource::Select(selection);
 }
 
 ExitCode ConformCommand(const ConformFlags& flags) {
   ASSIGN_OR_RETURN(const SuiteSource source, SourceFrom(flags));
-  CampaignPlan plan = {.cases = std::ssize(source.cases()), .variant = flags.variant};
+  CampaignPlan plan = {
+      .cases = std::ssize(source.cases()), .variant = flags.variant, .only = flags.only};
   RETURN_IF_ERROR(ReadShard(flags, plan));
   const int64_t first = plan.shard % plan.shard_count;
   if (flags.list) {
@@ -81,6 +85,7 @@ void AddConformCommand(CommandLine& line) {
                "Run only these groups (repeatable): " + kGroupNames.List());
   conform.Text("--case", selection.patterns, "NAME",
                "Run only these cases; * stands for any text (repeatable)");
+  AddOnlyFlag(conform, flags);
   conform.Text("--require", selection.required, "FEATURE",
                "Fail unless the backend itself passes a case of this group or feature, or of "
                "several joined by + (repeatable)");

@@ -81,15 +81,21 @@ void AddReduceTime(Command& command, Flags& flags, const char* shown_default) {
                absl::StrCat("The time for reducing one failure (default ", shown_default, ")"));
 }
 
+void AddOnlyFlag(Command& command, Flags& flags) {
+  command.Text("--only", flags.only, "TERMS",
+               "Only cases with all of these, in a waiver's terms, such as 's8 groups>1'");
+}
+
 Flag AddCaseFlags(Command& command, Flags& flags, const std::string& cases_help) {
   command.Integer<uint64_t>("--seed", flags.seed, 0, UINT64_MAX,
                             "Decides the cases (default: drawn, and printed)");
   command.Text("--profile", flags.profile, "NAME",
                "small (the default); layers, those of real networks; or huge, past 32-bit indices "
                "and within --memory-limit");
+  AddOnlyFlag(command, flags);
   command.Integer<int64_t>(
       "--max-elements", flags.max_elements, 1, kMaxCaseElements,
-      "Caps each tensor of a small case (default 16384, and 65536 in long sums)");
+      "Caps each tensor of a small case (default 16384, and 65536 in the larger families)");
   return command.Integer<int64_t>("--cases", flags.cases, 1, int64_t{1} << 62, cases_help);
 }
 

@@ -25,6 +25,7 @@ struct Flags {
   std::optional<int64_t> cases;
   std::optional<int64_t> max_elements;
   std::string profile;
+  std::string only;
   std::optional<int> jobs;
   std::string reduce_time = "60s";
   std::vector<std::string> waivers;
@@ -54,6 +55,7 @@ void AddWaivers(Command& command, Flags& flags);
 void AddReduceTime(Command& command, Flags& flags, const char* shown_default = "60s");
 void AddMemoryLimit(Command& command, Flags& flags, const std::string& help);
 // Returns --cases.
+void AddOnlyFlag(Command& command, Flags& flags);
 Flag AddCaseFlags(Command& command, Flags& flags, const std::string& cases_help);
 
 }  // namespace convcheck

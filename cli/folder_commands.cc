@@ -11,6 +11,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "campaign/merge.h"
+#include "campaign/random_source.h"
 #include "cli/commands.h"
 #include "cli/setup.h"
 #include "reports/summary_json.h"
@@ -40,6 +41,8 @@ std::set<std::string> CaseFilesIn(const std::string& folder) {
 
 ExitCode GenerateCommand(const Flags& flags) {
   ASSIGN_OR_RETURN(const CampaignPlan plan, PlanFrom(flags));
+  RandomSource source(plan);
+  RETURN_IF_ERROR(source.Aim(plan, /*backends=*/{}, /*steers=*/false));
   RETURN_IF_ERROR(MakeFolders(flags.out));
   std::set<std::string> earlier = CaseFilesIn(flags.out);
   if (!flags.overwrite && !earlier.empty()) {
@@ -53,9 +56,8 @@ ExitCode GenerateCommand(const Flags& flags) {
   }
   for (int64_t index = 0; index < *plan.cases; ++index) {
     const std::string path = absl::StrFormat("%s/case-%06d.hlo", flags.out, index);
-    const Notes notes = {{"origin", absl::StrCat("seed ", plan.seed, ", case ", index)}};
-    RETURN_IF_ERROR(WriteFileAtomically(
-        path, FormatReproducer(GenerateCase(plan.seed, index, plan.profile), notes)));
+    const auto [test_case, origin] = source.Make(index);
+    RETURN_IF_ERROR(WriteFileAtomically(path, FormatReproducer(test_case, {{"origin", origin}})));
     earlier.erase(path);
   }
   for (const std::string& path : earlier) {

@@ -4,6 +4,7 @@
 #include "backends/registry.h"
 #include "base/files.h"
 #include "campaign/neighbour_source.h"
+#include "campaign/random_source.h"
 #include "cli/campaign_session.h"
 #include "cli/commands.h"
 #include "isolation/stop_signal.h"
@@ -72,6 +73,7 @@ absl::StatusOr<Summary> Resumed(const FuzzFlags& flags, const CampaignPlan& aske
              HugeBytesWithin(*flags.memory_limit) != plan.profile.max_bytes,
          "--memory-limit"},
         {asked.starts != plan.starts, "--from"},
+        {!flags.only.empty() && asked.only != plan.only, "--only"},
         {!flags.shard.empty() &&
              (asked.shard != plan.shard || asked.shard_count != plan.shard_count),
          "--shard"},
@@ -130,7 +132,7 @@ ExitCode FuzzCommand(const FuzzFlags& given) {
   const Defaults& defaults = kDefaults[static_cast<size_t>(summary.plan->profile.scale)];
   if (!summary.plan->cases && !summary.plan->seconds) summary.plan->cases = defaults.cases;
   if (flags.reduce_time.empty()) flags.reduce_time = defaults.reduce_time;
-  const RandomSource random(*summary.plan);
+  RandomSource random(*summary.plan);
   if (neighbours) neighbours->Follow(*summary.plan);
 
   absl::StatusOr<CampaignSession> session = StartBackends(flags, worker_options, summary);
@@ -138,6 +140,7 @@ ExitCode FuzzCommand(const FuzzFlags& given) {
     RETURN_IF_ERROR(SaveUnstarted(flags, worker_options, summary));
   }
   RETURN_IF_ERROR(session.status());
+  if (!neighbours) RETURN_IF_ERROR(random.Aim(*summary.plan, session->backends(), /*steers=*/true));
   return session->Run(absl::StrCat(flags.resume ? "resuming " : "", "seed ", summary.plan->seed),
                       neighbours ? static_cast<const CaseSource&>(*neighbours) : random,
                       session->runners());
@@ -156,7 +159,8 @@ void AddFuzzCommand(CommandLine& line) {
       .Excludes("--cases");
   fuzz.Text("--from", flags.from, "PATH",
             "Run cases near those in this file or folder, such as imported ones (repeatable)")
-      .Excludes("--profile");
+      .Excludes("--profile")
+      .Excludes("--only");
   flags.compile_percent = 25;
   flags.reduce_time.clear();
   AddCampaignFlags(fuzz, flags, "60s; 2m for layers; 10m for huge");

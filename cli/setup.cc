@@ -90,7 +90,8 @@ int64_t HugeBytesWithin(int64_t mebibytes) {
 
 absl::StatusOr<CampaignPlan> PlanFrom(const Flags& flags) {
   CampaignPlan plan = {.seed = flags.seed ? *flags.seed : std::random_device()(),
-                       .cases = flags.cases};
+                       .cases = flags.cases,
+                       .only = flags.only};
   if (flags.max_elements) {
     plan.profile = {.max_elements = *flags.max_elements,
                     .max_work = 4 * *flags.max_elements,

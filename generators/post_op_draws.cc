@@ -123,8 +123,9 @@ void DrawQuantizedLayer(Draw& draw, DataKind data, Conv& conv) {
   }
   if (draw.For(MainChoice::kFused).Percent(16)) return;
   PostOps& ops = conv.post_ops;
-  const int bias = draw.Weighted<int>({{20, 0}, {integers ? 55 : 0, 1}, {25, 2}});
-  if (bias != 0) ops.Set({bias == 1 ? kIntegerBias : kBias});
+  const bool integer_bias = integers && draw.Percent(55);
+  if (integer_bias) ops.Set({kIntegerBias});
+  if (draw.Percent(integer_bias ? 6 : 55)) ops.Set({kBias});
   const bool ties = data == DataKind::kExact || draw.Percent(40);
   const auto significand = ties ? static_cast<double>(draw.Between(4, 11)) / 8
                                 : static_cast<double>(draw.Between(500, 1500)) / 1000;

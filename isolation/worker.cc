@@ -231,7 +231,7 @@ absl::Status Worker::Attempt(Job& job) {
 
 Worker::Job Worker::Prepare(const Case& test_case, const CheckRequest& request) const {
   Job job = {
-      {test_case, request.variant, request.diagnose},
+      {test_case, request.variant, request.diagnose, request.list_only},
       CaseResults(options_.backends.size()),
       SecondsForSize(test_case.module()) +
           (request.timeout > 0 ? std::min(request.timeout, options_.timeout) : options_.timeout)};

@@ -52,6 +52,7 @@ struct CheckMessage {
   Case test_case;
   std::string variant;
   bool diagnose = false;
+  bool list_only = false;
   std::map<int, std::set<std::string>> backends;  // Those to check, each with the variants to skip.
 };
 

@@ -93,7 +93,7 @@ void Checker::NamePass(const Variant& variant, const CheckOptions& options, Chec
 }
 
 CheckResult Checker::CheckVariant(const Variant& variant, const CheckOptions& options) {
-  if (!variant.run) return {.outcome = Outcome::kPlanned};
+  if (!variant.run || options.list_only) return {.outcome = Outcome::kPlanned};
   oracle();
   std::optional<Tensor> first_result;
   bool inconclusive = false;

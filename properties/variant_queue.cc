@@ -16,6 +16,7 @@ void VariantQueue::Prepend(std::vector<Variant> variants) {
         (variant.plan && !deferred_.emplace(variant.name, variant.compiles).second)) {
       continue;
     }
+    if (variant.compiles && options_.list_only) variant.plan = nullptr;
     if (variant.plan && variant.compiles && options_.budget != nullptr &&
         options_.variant.empty()) {
       compiling_.push_back(std::move(variant));

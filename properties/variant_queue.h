@@ -22,6 +22,7 @@ struct CheckOptions {
   // null when it gives it back. A supervisor learns from it whom to blame for a crash or hang.
   std::function<void(const Variant*)> on_backend;
   CompileBudget* budget = nullptr;  // Without one, every variant that compiles is planned.
+  bool list_only = false;           // Nothing compiles or runs, and each variant counts as planned.
 
   template <typename Call>
   auto InBackend(const Variant& running, const Call& call) const {

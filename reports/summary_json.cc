@@ -199,6 +199,7 @@ Json PlanToJson(const CampaignPlan& plan) {
   return {{"seed", absl::StrCat(plan.seed)},
           {"profile", kScaleNames[plan.profile.scale]},
           {"max_bytes", plan.profile.max_bytes},
+          {"only", plan.only},
           {"starts", plan.starts},
           {"max_elements", plan.profile.max_elements},
           {"max_work", plan.profile.max_work},
@@ -219,7 +220,8 @@ absl::StatusOr<CampaignPlan> PlanFromJson(const Json& json) {
       .shard = json.at("shard"),
       .shard_count = json.at("shard_count"),
       .variant = json.at("variant"),
-      .starts = json.value("starts", "")};
+      .starts = json.value("starts", ""),
+      .only = json.value("only", "")};
   if (!json.at("cases").is_null()) plan.cases = json.at("cases");
   if (!json.at("seconds").is_null()) plan.seconds = json.at("seconds");
   if (!absl::SimpleAtoi(json.at("seed").get<std::string>(), &plan.seed) || !IsValid(plan)) {

@@ -16,6 +16,7 @@
 #include "base/text.h"
 #include "generators/features.h"
 #include "hlo/scanner.h"
+#include "triage/case_filter.h"
 #include "triage/membership.h"
 
 namespace convcheck {
@@ -26,10 +27,6 @@ constexpr int kWaiverVersion = 1;
 constexpr size_t kMaxWaiverBytes = 4 << 20;
 constexpr std::array kPatternKeys = {"backend", "version", "device",  "variant",
                                      "outcome", "message", "finding", "pass"};
-
-enum class Size : uint8_t { kRank, kBatch, kInputFeatures, kOutputFeatures, kGroups };
-constexpr Names<Size, 5> kSizeNames = {
-    {"rank", "batch", "input_features", "output_features", "groups"}};
 
 std::vector<std::string> Alternatives(absl::string_view patterns) {
   return absl::StrSplit(patterns, " | ");
@@ -57,33 +54,6 @@ std::vector<std::string> EssentialTerms(const Features& features) {
   return terms;
 }
 
-// Whether the case has what the term says, or why the term is none.
-absl::StatusOr<bool> Holds(absl::string_view term, const Features& features, const Conv& conv) {
-  if (term == "only") return true;  // CaseTermsHold sees to it.
-  const size_t sign = term.find_first_of("<=>");
-  if (sign == absl::string_view::npos) {
-    const bool negated = absl::ConsumePrefix(&term, "!");
-    if (const std::optional<Feature> feature = FindFeature(term)) {
-      return features[*feature] != negated;
-    }
-    return Invalid("'", Printable(term), "' is not a feature: they are ", ListFeatures());
-  }
-  const std::optional<Size> size = kSizeNames.Find(term.substr(0, sign));
-  absl::string_view rest = term.substr(sign);
-  const bool less = absl::ConsumePrefix(&rest, "<");
-  const bool greater = !less && absl::ConsumePrefix(&rest, ">");
-  const bool equal = absl::ConsumePrefix(&rest, "=");
-  int64_t bound = 0;
-  if (!size || !absl::SimpleAtoi(rest, &bound)) {
-    return Invalid("'", Printable(term),
-                   "' is no comparison such as groups>=4 (without spaces) of ", kSizeNames.List());
-  }
-  const int64_t value =
-      std::array<int64_t, 5>{conv.spatial_rank(), conv.batch, conv.input_features,
-                             conv.output_features, conv.groups()}[static_cast<int>(*size)];
-  return (less && value < bound) || (equal && value == bound) || (greater && value > bound);
-}
-
 absl::Status SetField(const Source& source, absl::string_view key, absl::string_view value,
                       Waiver& waiver) {
   if (value.empty()) return source.ErrorAt(key, absl::StrCat(key, " has no value"));
@@ -94,7 +64,7 @@ absl::Status SetField(const Source& source, absl::string_view key, absl::string_
     for (const absl::string_view term :
          absl::StrSplit(value, absl::ByAnyChar(" \t,"), absl::SkipEmpty())) {
       const absl::Status status =
-          key == "when" ? AddTerm(term, waiver.when.back()) : Holds(term, {}, {}).status();
+          key == "when" ? AddTerm(term, waiver.when.back()) : CaseTermHolds(term, {}, {}).status();
       if (!status.ok()) return source.ErrorAt(term, status.message());
       if (key == "case") waiver.case_terms.emplace_back(term);
     }
@@ -194,7 +164,7 @@ bool CaseTermsHold(const Waiver& waiver, const Case& test_case, bool reduced) {
   }
   const Conv* conv = test_case.program.first_conv();
   return conv != nullptr && std::ranges::all_of(waiver.case_terms, [&](const std::string& term) {
-           return ValueOrDie(Holds(term, features, *conv));
+           return ValueOrDie(CaseTermHolds(term, features, *conv));
          });
 }
 

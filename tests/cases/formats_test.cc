@@ -10,15 +10,20 @@ namespace {
 
 // Reproducers store recipes, so these hashes must never change.
 TEST(Recipe, ValuesAreFrozen) {
-  std::string hashes;
-  for (const Pattern pattern : kPatternNames.Values()) {
-    std::string bytes;
-    for (const ElementType type : kTypeNames.Values()) {
-      bytes += EncodeNpy(MakeTensor({pattern, 7, 5, 2}, type, {200}));
+  using enum ElementType;
+  const auto hashes = [](std::initializer_list<ElementType> types) {
+    std::string text;
+    for (const Pattern pattern : kPatternNames.Values()) {
+      std::string bytes;
+      for (const ElementType type : types)
+        bytes += EncodeNpy(MakeTensor({pattern, 7, 5, 2}, type, {200}));
+      absl::StrAppend(&text, absl::Hex(HashText(bytes) >> 40), " ");
     }
-    absl::StrAppend(&hashes, absl::Hex(HashText(bytes) >> 40), " ");
-  }
-  EXPECT_EQ(hashes, "40c085 d783e1 322e1e 8be6e0 a70c93 5370fe 56726f f09aef 67c0a8 42f041 ");
+    return text;
+  };
+  EXPECT_EQ(hashes({kPred, kS8, kU8, kS32, kF16, kBF16, kF32, kF64}),
+            "40c085 d783e1 322e1e 8be6e0 a70c93 5370fe 56726f f09aef 67c0a8 42f041 ");
+  EXPECT_EQ(hashes({kS4, kF8E4M3, kF8E5M2}), "");
 }
 
 TEST(Recipe, AValueDependsOnItsIndexAndNotOnTheShape) {

@@ -22,7 +22,7 @@ TEST(Npy, RoundTripsEveryType) {
   for (const ElementType type : kTypeNames.Values()) {
     for (const Dims& dims : {Dims(), Dims{3}, Dims{2, 0}, Dims{2, 3}}) {
       const Tensor tensor = MakeTensor({}, type, dims);
-      EXPECT_EQ(ValueOrDie(DecodeNpy(EncodeNpy(tensor))), tensor);
+      EXPECT_EQ(ValueOrDie(DecodeNpy(EncodeNpy(tensor), type)), tensor);
     }
   }
 }

@@ -39,6 +39,7 @@ std::optional<Conv> CallFor(const Conv& conv) {
   const bool highest = std::ranges::count(call.precision, Precision::kHighest) > 0;
   call.precision.fill(highest ? Precision::kHighest : Precision::kDefault);
   if (PostOp* side = call.post_ops.Find(Slot::kSide)) side->constant = side->constant.value_or(1);
+  if (call.post_ops.ConstantOr(Slot::kScale, 0) == 1) call.post_ops.Remove(Slot::kScale);
   return call;
 }
 

@@ -78,6 +78,7 @@ TEST(Checksum, AcceptsEveryRightResultAndLocatesOneThatIsOffByOne) {
     conv.input.type = conv.kernel.type = std::array{kF32, kF16, kBF16, kF64, kS8, kS32}[index % 6];
     conv.output.type = IsFloat(conv.input.type) ? kF32 : kS32;
     conv.post_ops = {};
+    conv.quantization.per_channel = false;
     const Case c = {conv, {Recipe{.seed = 1}, Recipe{.seed = 2}}};
     const std::vector<Tensor> inputs = MakeInputs(c);
     Tensor result = Evaluate(c.module(), inputs);

@@ -2,6 +2,7 @@
 
 #include "backends/plugin.h"
 #include "backends/registry.h"
+#include "campaign/random_source.h"
 #include "properties/check.h"
 #include "tests/faults/zoo.h"
 
@@ -21,7 +22,8 @@ absl::StatusOr<CaseResults> InProcessRunner::Check(const Case& test_case,
                                                    const CheckRequest& request) {
   ++checks_;
   return CaseResults{Checker(test_case).Check(
-      *backend_, {.variant = request.variant, .diagnose = request.diagnose})};
+      *backend_,
+      {.variant = request.variant, .diagnose = request.diagnose, .list_only = request.list_only})};
 }
 
 Summary InProcessRunner::Fuzz(uint64_t seed, int64_t cases) {

@@ -1,0 +1,54 @@
+"""Campaigns follow a backend's capabilities and --only, and stay exact when they are steered."""
+
+from pathlib import Path
+
+import pytest
+from conftest import fuzz, run, summary, zoo
+
+
+@pytest.mark.parametrize("takes", ["f32", "int8"])
+def test_a_backend_with_one_type_checks_nearly_every_case(takes):
+    fuzz(*zoo(), "--option", f"takes={takes}", cases=500)
+    assert summary()["backends"][0]["cases"]["pass"] >= 450
+
+
+def test_the_quick_suite_has_200_cases_for_an_int8_backend():
+    run("conform", *zoo(), "--option", "takes=int8", "--only", "s8", "--out", "out")
+    assert summary()["backends"][0]["cases"]["pass"] >= 200
+
+
+def test_only_takes_the_terms_of_case_and_of_when():
+    run("generate", "--only", "s8 groups>1 stride=3", "--seed", 1, "--cases", 30, "--out", "some")
+    texts = [path.read_text() for path in Path("some").glob("*.hlo")]
+    assert len(set(texts)) == 30
+    assert all("input = s8[" in text and "_group_count=" in text for text in texts)
+    names = run("conform", "--list", "--only", "hard-swish bf16").split()
+    assert names and all("hard-swish" in name and "bf16" in name for name in names)
+    assert "a part of suite" in run("conform", *zoo(), "--only", "clip", "--out", "part")
+
+
+@pytest.mark.parametrize(
+    ("terms", "message"),
+    [("s7", "is not a feature"), ("strid=2", "is not an attribute"), ("s8 f32", "none of")],
+)
+@pytest.mark.parametrize("command", ["fuzz", "conform"])
+def test_a_filter_that_chooses_nothing_is_an_error(command, terms, message):
+    assert message in run(command, "--backend", "naive", "--only", terms, "--out", "out", code=2)
+    assert not Path("out").exists()
+
+
+def test_a_run_with_another_filter_is_neither_resumed_nor_merged():
+    fuzz("--backend", "naive", "--only", "f16", "--shard", "1/2", out="a")
+    fuzz("--backend", "naive", "--only", "f32", "--shard", "2/2", out="b")
+    assert "another --only" in run("fuzz", "--resume", "--out", "a", "--only", "f32", code=2)
+    assert "is missing" in run("report", "a", "b", "--out", "both", code=2)
+
+
+def test_shards_and_a_resumed_run_have_the_steered_cases_of_a_whole_run():
+    styles = [*zoo(), "--option", "variants=styles", "--max-elements", 16]
+    fuzz(*styles, cases=2200, out="whole")
+    for shard in (1, 2):
+        fuzz(*styles, "--shard", f"{shard}/2", cases=2100, out=f"shard{shard}")
+        fuzz(*styles, "--resume", cases=2200, out=f"shard{shard}")
+    run("report", "shard1", "shard2", "--out", "merged")
+    assert summary("merged")["case_digest"] == summary("whole")["case_digest"]

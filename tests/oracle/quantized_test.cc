@@ -1,0 +1,104 @@
+// Values worked out by hand from the definitions of ONNX, LiteRT and the FP8 formats.
+#include "cases/program.h"
+#include "oracle/evaluator.h"
+#include "oracle/reference.h"
+#include "tests/support/testing.h"
+
+namespace convcheck {
+namespace {
+
+using enum ElementType;
+using enum PostOpKind;
+
+// A 1-d layer of one channel.
+Conv Layer(const Types& types, int64_t size, const WindowDimension& window) {
+  Conv conv = {.input_sizes = {size}};
+  conv.set_types(types);
+  conv.window = {window};
+  conv.labels = ChannelsFirstLabels(1);
+  return conv;
+}
+
+std::string Allowed(const Conv& conv, const std::vector<std::vector<double>>& values,
+                    const Contract& contract = {}) {
+  const Program program = conv;
+  std::vector<Tensor> inputs;
+  for (const Role role : conv.Roles())
+    inputs.emplace_back(conv.ShapeOf(role).type, conv.ShapeOf(role).dims, values[inputs.size()]);
+  Reference reference(program.module(), inputs);
+  const Expected& expected = reference.Under(contract);
+  const Tensor evaluated = Evaluate(program.module(), inputs);
+  std::string text;
+  for (int64_t i = 0; i < evaluated.size(); ++i) {
+    EXPECT_TRUE(expected.Accepts(i, evaluated.Get(i)));
+    absl::StrAppend(&text, i == 0 ? "" : "; ", expected.Describe(i));
+  }
+  return text;
+}
+
+TEST(Quantized, PaddingHoldsTheZeroPoint) {
+  Conv conv = Layer({kU8, kS8, kS32}, 1, {.size = 2, .padding_low = 1, .padding_high = 1});
+  conv.quantization = {.input_zero_point = 128, .kernel_zero_point = 1};
+  EXPECT_EQ(Allowed(conv, {{130}, {4, 6}}), "exactly 10; exactly 6");
+}
+
+TEST(Quantized, TheZeroPointIsAddedAfterRoundingAndBeforeSaturating) {
+  Conv conv = Layer({kS8, kS8, kS32}, 3, {});
+  conv.post_ops = {
+      {kIntegerBias}, {kScale, 0.5}, {.kind = kQuantize, .constant = 101, .type = kS8}};
+  const std::vector<std::vector<double>> values = {{4, 100, -128}, {1}, {1}};
+  EXPECT_EQ(Allowed(conv, values), "exactly 103; exactly 127; exactly 37");
+  EXPECT_EQ(Allowed(conv, values, {.rounding = IntegerRounding::kNearestAnyTie}),
+            "in [103, 104]; exactly 127; in [37, 38]");
+}
+
+// 3/8 is 3/4 and a shift by one. 1 gives 0.75, rounded to 1, and then 0.5, rounded to 1.
+TEST(Quantized, AFixedPointMultiplierMayRoundTwiceButIsNoLooser) {
+  Conv conv = Layer({kS8, kS8, kS32}, 2, {});
+  conv.post_ops = {{kScale, 0.375}, RoundTo(kS8)};
+  EXPECT_EQ(Allowed(conv, {{1, 3}, {1}}), "exactly 0; exactly 1");
+  EXPECT_EQ(Allowed(conv, {{1, 3}, {1}}, {.rounding = IntegerRounding::kFixedPoint}),
+            "in [0, 1]; exactly 1");
+}
+
+TEST(Quantized, SaturatingPairsAreJudgedByTheStoredValues) {
+  Conv conv = Layer({kU8, kS8, kS32}, 2, {.size = 2});
+  conv.quantization.input_zero_point = 250;
+  const Contract pairs = {.saturating_pairs = true};
+  EXPECT_EQ(Allowed(conv, {{252, 252}, {65, 65}}, pairs), "exactly 260");
+  EXPECT_EQ(Allowed(conv, {{252, 252}, {79, 79}}, pairs), "in [-2147483648, 2147483647]");
+}
+
+TEST(Float8, EveryBitPatternIsStoredAsItWasLoaded) {
+  for (const ElementType type : {kF8E4M3, kF8E5M2}) {
+    for (int bits = 0; bits < 256; ++bits) {
+      const auto byte = static_cast<uint8_t>(bits);
+      uint8_t stored = 0;
+      StoreElement(type, LoadElement(type, &byte), &stored);
+      EXPECT_TRUE(stored == byte ||
+                  (std::isnan(LoadElement(type, &byte)) && std::isnan(LoadElement(type, &stored))))
+          << bits;
+    }
+  }
+  EXPECT_EQ(Float8Values(kF8E4M3)[0x7e], 448);
+  EXPECT_EQ(Float8Values(kF8E4M3)[1], 0x1p-9);
+  EXPECT_EQ(Float8Values(kF8E5M2)[0x7b], 57344);
+  EXPECT_EQ(Float8Values(kF8E5M2)[0x7c], INFINITY);
+  EXPECT_EQ(ConvertTo(kF8E4M3, 464), 448);
+  EXPECT_TRUE(std::isnan(ConvertTo(kF8E4M3, 465)));
+}
+
+TEST(Float8, AResultSaturatesAndKeepsItsSubnormals) {
+  Conv conv = Layer({kF8E4M3, kF8E4M3, kF32}, 3, {});
+  conv.post_ops = {RoundTo(kF8E4M3)};
+  EXPECT_EQ(Allowed(conv, {{448, 0x1p-9, 9}, {3}}), "exactly 448; exactly 0.005859375; exactly 28");
+}
+
+TEST(Activations, HardSwishOfMinusInfinityIsItsFormulaOrItsLimit) {
+  Conv conv = Layer({kF32, kF32, kF32}, 3, {});
+  conv.post_ops = {Usual(kHardSwish)};
+  EXPECT_EQ(Allowed(conv, {{-INFINITY, -4, 5}, {1}}), "exactly 0 or NaN; exactly 0; exactly 5");
+}
+
+}  // namespace
+}  // namespace convcheck
