@@ -2,17 +2,30 @@
 #ifndef CONVCHECK_BACKENDS_ONEDNN_CAPABILITIES_H_
 #define CONVCHECK_BACKENDS_ONEDNN_CAPABILITIES_H_
 
+#include <deque>
 #include <vector>
 
 #include "backends/onednn/server_process.h"
 
 namespace convcheck::onednn {
 
-// The types depend on the version and the CPU, so the server is asked about each combination.
-std::vector<convcheck_types> ProbeTypes(ServerProcess& server);
+// Types and features depend on the version and the CPU, so the server is asked about each.
+class Capabilities {
+ public:
+  explicit Capabilities(ServerProcess& server);
+  Capabilities(const Capabilities&) = delete;
+  Capabilities& operator=(const Capabilities&) = delete;
 
-// The result points into `types`.
-convcheck_capabilities Capabilities(const std::vector<convcheck_types>& types);
+  // Has every type, with the features that none of them lacks. Types that have more follow.
+  const convcheck_capabilities* chain() const { return &links_.front().declared; }
+
+ private:
+  struct Link {
+    std::vector<convcheck_types> types;
+    convcheck_capabilities declared;
+  };
+  std::deque<Link> links_;
+};
 
 }  // namespace convcheck::onednn
 

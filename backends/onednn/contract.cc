@@ -21,17 +21,32 @@ bool IsDepthwise(const Problem& problem) {
 void DescribeIntegers(const Problem& problem, const Greeting& server,
                       std::string_view implementation, convcheck_contract& contract) {
   contract.flags |= CONVCHECK_INTEGERS_THROUGH_F32;
+  // The zero point is added in f32, and only then is the result rounded ("Convolution", Post-ops
+  // and Attributes).
+  if (problem.y_zero_point != 0) contract.rounding = CONVCHECK_NEAREST_ANY_TIE;
   const bool gemm = IsGemm(implementation);
   if (IsReference(implementation) ||
       HasVnni(gemm ? server.instruction_set.str() : implementation)) {
     return;
   }
-  // Pairs of products saturate in 16 bits. For signed inputs, the weights are halved to avoid that.
+  // Pairs of products saturate in 16 bits. For signed inputs, the weights are halved to avoid that
+  // ("Nuances of int8 Computations", CPU).
   if (problem.operand_type() == CONVCHECK_S8) {
     contract.flags |= CONVCHECK_EXACT_ON_EVEN_KERNEL_ONLY;
   } else if (gemm || !IsDepthwise(problem)) {  // A direct depthwise kernel forms no pairs.
-    contract.max_exact_kernel = 63;
+    contract.flags |= CONVCHECK_SATURATING_PAIRS;
   }
+}
+
+void DescribeActivation(const PostOp& op, bool scalar_code, convcheck_contract& contract) {
+  // The manual leaves the result of NaN open ("API", Input validation notes). These are the
+  // processor's maximum, which returns its second operand for a NaN.
+  uint32_t losing = CONVCHECK_RELU | CONVCHECK_RELU6 | CONVCHECK_CLIP | CONVCHECK_HARD_SIGMOID;
+  if (op.alpha == 0) losing |= CONVCHECK_LEAKY_RELU;  // To oneDNN, that is ReLU.
+  if (scalar_code) losing |= CONVCHECK_SIGMOID;
+  if ((op.kind & losing) != 0) contract.flags |= CONVCHECK_MAY_LOSE_NAN;
+  // The manual defines ReLU of a value below 0 as alpha times it ("Eltwise", Forward).
+  if (scalar_code && op.kind == CONVCHECK_RELU) contract.flags |= CONVCHECK_LOOSE_RELU;
 }
 
 }  // namespace
@@ -51,18 +66,10 @@ convcheck_contract ContractOf(const Problem& problem, const Greeting& server,
   if (problem.operand_type() == CONVCHECK_F32 && !problem.highest_precision) {
     contract.operand_type = server.f32_math;
   }
-  // To oneDNN, a leaky ReLU of slope 0 is ReLU.
-  const bool relu = problem.activation == CONVCHECK_RELU ||
-                    (problem.activation == CONVCHECK_LEAKY_RELU && problem.leaky_relu_alpha == 0);
-  // These two are the processor's maximum, which returns its second operand for a NaN.
-  if (relu || problem.activation == CONVCHECK_RELU6) {
-    contract.flags |= CONVCHECK_MAY_LOSE_NAN;
-  }
-  if (IsReference(implementation) || IsGemm(implementation)) {
-    // The manual defines ReLU of a value below 0 as alpha times it ("Eltwise", Forward), and leaves
-    // the result of NaN open ("API", input validation notes).
-    if (problem.activation == CONVCHECK_RELU) contract.flags |= CONVCHECK_LOOSE_RELU;
-    if (problem.activation == CONVCHECK_SIGMOID) contract.flags |= CONVCHECK_MAY_LOSE_NAN;
+  const bool scalar_code = IsReference(implementation) || IsGemm(implementation);
+  DescribeActivation({problem.activation, problem.leaky_relu_alpha}, scalar_code, contract);
+  for (int i = 0; i < problem.post_op_count; ++i) {
+    DescribeActivation(problem.post_ops[i], scalar_code, contract);
   }
   if (Has(implementation, "wino")) contract.transform_gain = Has(implementation, "2x3") ? 7 : 256;
   return contract;

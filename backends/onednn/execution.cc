@@ -1,5 +1,6 @@
 #include "backends/onednn/execution.h"
 
+#include <algorithm>
 #include <cstring>
 #include <unordered_map>
 #include <vector>
@@ -60,26 +61,48 @@ uint64_t WorkspaceBytes(const Implementation& implementation) {
   return bytes;
 }
 
-void Execute(const Problem& problem, const Implementation& implementation, uint8_t* memory,
-             const Buffers& buffers) {
+Plan::Plan(const Implementation& implementation, bool constant_kernel)
+    : primitive_(implementation.descriptor),
+      scratchpad_(implementation.descriptor.scratchpad_desc()),
+      operands_(implementation.operands),
+      scalars_(implementation.attributes.scalars),
+      summand_(implementation.attributes.summand),
+      constant_kernel_(constant_kernel) {}
+
+void Plan::Pack(const Operand& operand, const dnnl::memory& given, const dnnl::memory& wanted,
+                dnnl::stream& stream) {
+  auto* const place = static_cast<uint8_t*>(wanted.get_data_handle());
+  const bool kept = constant_kernel_ && operand.buffer == kW;
+  if (kept && !packed_kernel_.empty()) {
+    std::ranges::copy(packed_kernel_, place);
+    return;
+  }
+  Reorder(operand, given, wanted, stream);
+  if (kept) packed_kernel_.assign(place, place + operand.wanted.get_size());
+}
+
+void Plan::Execute(uint8_t* memory, const Buffers& buffers) {
   dnnl::stream stream(Engine());
-  // The sum post-op reads the result's buffer.
-  if (problem.has_side && buffers.side != buffers.y) {
-    std::memcpy(memory + buffers.y, memory + buffers.side,
-                implementation.operands[2].given.get_size());
+  const auto address = [&](Buffer buffer) { return memory + buffers.offsets[buffer]; };
+  const auto as_given = [&](const Operand& operand) {
+    return dnnl::memory(operand.given, Engine(), address(operand.buffer));
+  };
+  if (summand_ && address(summand_->buffer) != address(kY)) {
+    const Operand& y = operands_[kY];
+    if (summand_->given == y.given) {
+      std::memcpy(address(kY), address(summand_->buffer), y.given.get_size());
+    } else {
+      Reorder(*summand_, as_given(*summand_), as_given(y), stream);
+    }
   }
 
   std::unordered_map<int, dnnl::memory> arguments;
   std::vector<Watch> watches;
-  std::function<void()> copy_back = [] {};
-  uint8_t* free_space = memory + buffers.workspace;
-  const std::array offsets = {buffers.x, buffers.w, buffers.y};
-  for (size_t i = 0; i < offsets.size(); ++i) {
-    const Operand& operand = implementation.operands[i];
-    const dnnl::memory given(operand.given, Engine(), memory + offsets[i]);
+  uint8_t* free_space = address(kWorkspace);
+  for (const Operand& operand : operands_) {
     const uint64_t room = RoomFor(operand);
     if (room == 0) {
-      arguments[operand.argument] = given;
+      arguments[operand.argument] = as_given(operand);
       continue;
     }
     const size_t size = operand.wanted.get_size();
@@ -87,28 +110,23 @@ void Execute(const Problem& problem, const Implementation& implementation, uint8
     watches.emplace_back(free_space + size, room - size, "into the guard zone after " + name);
     const dnnl::memory wanted(operand.wanted, Engine(), free_space);
     arguments[operand.argument] = wanted;
-    if (!operand.result || problem.has_side) Reorder(operand, given, wanted, stream);
-    if (operand.result) {
-      copy_back = [&operand, &stream, given, wanted] { Reorder(operand, wanted, given, stream); };
-    } else {
-      watches.emplace_back(free_space, size, "into " + name);
-    }
+    if (!operand.result || summand_) Pack(operand, as_given(operand), wanted, stream);
+    if (!operand.result) watches.emplace_back(free_space, size, "into " + name);
     free_space += room;
   }
   // Last, so that the caller's own guard zone follows it directly.
-  arguments[DNNL_ARG_SCRATCHPAD] = {implementation.descriptor.scratchpad_desc(), Engine(),
-                                    free_space};
-  float scale = problem.scale;
-  for (const auto& [number, argument] : implementation.post_ops) {
-    using enum PostOpArgument::Source;
-    void* values = memory + (argument.source == kBias ? buffers.bias : buffers.channel_scale);
-    arguments[number] = {argument.desc, Engine(), argument.source == kScale ? &scale : values};
-  }
+  arguments[DNNL_ARG_SCRATCHPAD] = {scratchpad_, Engine(), free_space};
+  for (Scalar& scalar : scalars_)
+    arguments[scalar.argument] = {scalar.desc, Engine(), &scalar.bits};
 
-  dnnl::primitive(implementation.descriptor).execute(stream, arguments);
+  primitive_.execute(stream, arguments);
   stream.wait();
   for (const Watch& watch : watches) watch.Check();
-  copy_back();
+  for (const Operand& operand : operands_) {
+    if (operand.result && RoomFor(operand) > 0) {
+      Reorder(operand, arguments[operand.argument], as_given(operand), stream);
+    }
+  }
 }
 
 }  // namespace convcheck::onednn

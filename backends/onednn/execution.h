@@ -6,6 +6,7 @@
 #define CONVCHECK_BACKENDS_ONEDNN_EXECUTION_H_
 
 #include <cstdint>
+#include <vector>
 
 #include "backends/onednn/implementations.h"
 
@@ -13,10 +14,29 @@ namespace convcheck::onednn {
 
 uint64_t WorkspaceBytes(const Implementation& implementation);
 
-// `memory` is what the offsets of `buffers` count from. Throws a Failure if a guard zone or a
-// reordered input changed.
-void Execute(const Problem& problem, const Implementation& implementation, uint8_t* memory,
-             const Buffers& buffers);
+// What a caller makes once and runs many times: the primitive, and a constant kernel in the layout
+// that it wants.
+class Plan {
+ public:
+  Plan(const Implementation& implementation, bool constant_kernel);
+
+  // `memory` is what the offsets of `buffers` count from. Throws a Failure if a guard zone or a
+  // reordered input changed.
+  void Execute(uint8_t* memory, const Buffers& buffers);
+
+ private:
+  // Fills an operand's place in the workspace.
+  void Pack(const Operand& operand, const dnnl::memory& given, const dnnl::memory& wanted,
+            dnnl::stream& stream);
+
+  dnnl::primitive primitive_;
+  Desc scratchpad_;
+  std::vector<Operand> operands_;
+  std::vector<Scalar> scalars_;
+  std::optional<Operand> summand_;
+  bool constant_kernel_;
+  std::vector<uint8_t> packed_kernel_;  // From the first run, if it is constant.
+};
 
 }  // namespace convcheck::onednn
 

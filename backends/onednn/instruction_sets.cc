@@ -4,8 +4,7 @@
 
 #include <array>
 
-#define CONVCHECK_ONEDNN_SINCE(major, minor) \
-  (DNNL_VERSION_MAJOR * 100 + DNNL_VERSION_MINOR >= (major) * 100 + (minor))
+#include "backends/onednn/version.h"
 
 namespace convcheck::onednn {
 namespace {

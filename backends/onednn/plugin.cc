@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstring>
 #include <memory>
 
 #include "backends/onednn/backend.h"
@@ -19,8 +20,7 @@ struct Context {
   std::string version = backend.highest().greeting().version.str();
   std::string device = "cpu (" + backend.highest().greeting().instruction_set.str() + ")";
   std::string flags = EnvironmentFlags();
-  std::vector<convcheck_types> types = ProbeTypes(backend.highest());
-  convcheck_capabilities capabilities = Capabilities(types);
+  Capabilities capabilities{backend.highest()};
   convcheck_plugin plugin{};
 };
 
@@ -61,17 +61,18 @@ convcheck_status Run(void* context, const convcheck_problem* given, const char* 
                      const convcheck_buffers* buffers) {
   return Enter(context, [&](Context& self) {
     const Problem problem = plugin::CopyProblem(*given);
-    self.backend.Run(
-        problem, variant,
-        {.x = Offset(buffers->x),
-         .w = Offset(buffers->w),
-         .y = Offset(buffers->y),
-         .bias = Offset(buffers->bias),
-         .side = Offset(buffers->side),
-         .channel_scale = problem.has_channel_scale ? Offset(buffers->channel_scale) : 0,
-         .workspace = Offset(buffers->workspace),
-         .end = self.backend.memory().end(),
-         .files = self.backend.memory().files()});
+    convcheck_buffers b = {};  // An older convcheck has fewer fields.
+    std::memcpy(&b, buffers, std::min(buffers->struct_size, sizeof b));
+    Buffers shared = {
+        .offsets = {Offset(b.x), Offset(b.w), Offset(b.y), Offset(b.bias), Offset(b.side),
+                    Offset(b.channel_scale), Offset(b.integer_bias), Offset(b.workspace)},
+        .end = self.backend.memory().end(),
+        .files = self.backend.memory().files(),
+        .plan = b.plan};
+    for (int i = 0; i < problem.post_op_count; ++i) {
+      shared.offsets[kFirstPostOp + i] = Offset(b.post_ops[i]);
+    }
+    self.backend.Run(problem, variant, shared);
   });
 }
 
@@ -110,7 +111,7 @@ const convcheck_plugin* Open(const convcheck_host& host) {
                      .version = context->version.c_str(),
                      .device = context->device.c_str(),
                      .flags = context->flags.c_str(),
-                     .capabilities = &context->capabilities,
+                     .capabilities = context->capabilities.chain(),
                      .run = Run,
                      .list_variants = ListVariants,
                      .close = [](void* owned) { delete static_cast<Context*>(owned); }};

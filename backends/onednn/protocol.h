@@ -43,10 +43,16 @@ class Text {
   std::array<char, 256> bytes_{};
 };
 
+using plugin::PostOp;
 using plugin::Problem;
 using plugin::Tensor;
 
 inline bool IsQuantized(const Problem& problem) { return problem.w.type == CONVCHECK_S8; }
+
+// The type of a fused pass's bias and channel scale.
+inline convcheck_type BiasType(convcheck_type x, convcheck_type y) {
+  return x == CONVCHECK_F16 || x == CONVCHECK_BF16 || x == CONVCHECK_F32 ? y : CONVCHECK_F32;
+}
 
 // A file of the plugin's process that takes the place of a range of the shared memory.
 struct SharedFile {
@@ -55,11 +61,23 @@ struct SharedFile {
 };
 using SharedFiles = std::array<SharedFile, 8>;
 
-// Offsets into the shared memory.
+enum Buffer : uint8_t {
+  kX,
+  kW,
+  kY,
+  kBias,
+  kSide,
+  kChannelScale,
+  kIntegerBias,
+  kWorkspace,
+  kFirstPostOp
+};
+
 struct Buffers {
-  uint64_t x = 0, w = 0, y = 0, bias = 0, side = 0, channel_scale = 0, workspace = 0;
-  uint64_t end = 0;  // Of them all.
+  std::array<uint64_t, kFirstPostOp + plugin::kMaxPostOps> offsets{};  // Into the shared memory.
+  uint64_t end = 0;                                                    // Of them all.
   SharedFiles files;
+  uint64_t plan = 0;  // As in convcheck_buffers.
 };
 
 // A server's first message.

@@ -7,7 +7,9 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <new>
+#include <optional>
 #include <vector>
 
 #include "backends/onednn/execution.h"
@@ -78,13 +80,13 @@ Greeting Greet() {
 }
 
 // Calls `use` with the implementation that an offer of this name stands for, if there is one.
-bool WithNamed(const Request& request, const float* channel_scale,
+bool WithNamed(const Request& request, const std::vector<float>& constant_scales,
                const std::function<void(std::string_view layout, const Implementation&)>& use) {
   const std::string name = request.name.str();
   const std::string layout = name.substr(0, name.find('/'));
   if (std::ranges::count(kLayouts, layout) == 0) return false;
   bool found = false;
-  ForEachImplementation(request.problem, layout, channel_scale, [&](const Implementation& each) {
+  ForEachImplementation(request.problem, layout, constant_scales, [&](const Implementation& each) {
     found = layout + "/" + each.name == name;
     if (found) use(layout, each);
     return !found;
@@ -103,15 +105,15 @@ void SendOffer(std::string_view layout, const Implementation& implementation, bo
 
 void List(const Request& request) {
   if (!request.name.str().empty()) {
-    WithNamed(request, nullptr, [](auto layout, const auto& named) { SendOffer(layout, named); });
+    WithNamed(request, {}, [](auto layout, const auto& named) { SendOffer(layout, named); });
     return;
   }
-  using Key = std::pair<std::string, std::array<dnnl::memory::desc, 3>>;
+  using Key = std::pair<std::string, std::vector<Desc>>;
   std::vector<Key> listed;
   for (const std::string_view layout : kLayouts) {
-    ForEachImplementation(request.problem, layout, nullptr, [&](const Implementation& each) {
-      const auto& [x, w, y] = each.operands;
-      const Key key = {each.name, {x.wanted, w.wanted, y.wanted}};
+    ForEachImplementation(request.problem, layout, {}, [&](const Implementation& each) {
+      Key key = {each.name, {}};
+      for (const Operand& operand : each.operands) key.second.push_back(operand.wanted);
       SendOffer(layout, each, /*repeat=*/std::ranges::count(listed, key) > 0);
       listed.push_back(key);
       return true;
@@ -121,7 +123,7 @@ void List(const Request& request) {
 
 void Probe(const Request& request) {
   try {
-    ForEachImplementation(request.problem, "any", nullptr, [](const Implementation& first) {
+    ForEachImplementation(request.problem, "any", {}, [](const Implementation& first) {
       SendOffer("any", first);
       return false;
     });
@@ -131,20 +133,33 @@ void Probe(const Request& request) {
   }
 }
 
-void Run(const Request& request) {
+// The plan of the last run, for a next one of the same number.
+struct KeptPlan {
+  uint64_t number;
+  std::vector<float> constant_scales;  // With others, a caller too must make a new primitive.
+  Plan plan;
+};
+
+void Run(const Request& request, std::optional<KeptPlan>& kept) {
   const Mapping mapping(request.buffers);
-  const auto* channel_scale =
-      request.problem.has_channel_scale && IsQuantized(request.problem)
-          ? reinterpret_cast<const float*>(mapping.data() + request.buffers.channel_scale)
-          : nullptr;
-  if (!WithNamed(request, channel_scale, [&](std::string_view, const Implementation& named) {
-        Execute(request.problem, named, mapping.data(), request.buffers);
-      })) {
-    throw Failure(CONVCHECK_ERROR, "oneDNN no longer offers " + request.name.str());
+  std::vector<float> scales;
+  if (HasConstantScales(request.problem)) {
+    scales.resize(request.problem.y.dims[1]);
+    std::memcpy(scales.data(), mapping.data() + request.buffers.offsets[kChannelScale],
+                scales.size() * sizeof(float));
   }
+  const uint64_t number = request.buffers.plan;
+  if (number == 0 || !kept || kept->number != number || kept->constant_scales != scales) {
+    kept.reset();
+    WithNamed(request, scales, [&](std::string_view, const Implementation& named) {
+      kept = {number, scales, Plan(named, request.problem.constant_kernel && number != 0)};
+    });
+  }
+  if (!kept) throw Failure(CONVCHECK_ERROR, "oneDNN no longer offers " + request.name.str());
+  kept->plan.Execute(mapping.data(), request.buffers);
 }
 
-Reply Answer(const Request& request) {
+Reply Answer(const Request& request, std::optional<KeptPlan>& kept) {
   try {
     switch (request.kind) {
       case Request::Kind::kProbe:
@@ -154,7 +169,7 @@ Reply Answer(const Request& request) {
         List(request);
         break;
       case Request::Kind::kRun:
-        Run(request);
+        Run(request, kept);
         break;
     }
     return {};
@@ -177,8 +192,9 @@ int Serve(std::string_view instruction_set) {
     dnnl::set_primitive_cache_capacity(0);
   }
   if (!Send(kSocketDescriptor, Greet())) return 2;
+  std::optional<KeptPlan> kept;
   for (Request request; Receive(kSocketDescriptor, request);) {
-    const Reply reply = Answer(request);
+    const Reply reply = Answer(request, kept);
     std::fflush(stdout);  // Of ONEDNN_VERBOSE.
     Send(kSocketDescriptor, reply);
   }
