@@ -29,6 +29,7 @@ foreach(folder base hlo conv cases oracle rewrites backends gpu generators prope
                formats isolation triage campaign reports cli)
   add_subdirectory(${folder})
 endforeach()
+add_subdirectory(python)
 
 # What find_package(convcheck) gives, for a project that has this one as a subfolder.
 add_executable(convcheck::convcheck ALIAS convcheck)

@@ -1,4 +1,5 @@
-// The files that are built or installed with the program: plugins and Python scripts.
+// The files that are built or installed with the program: plugins, Python scripts and the Python
+// package.
 #ifndef CONVCHECK_BACKENDS_COMPANIONS_H_
 #define CONVCHECK_BACKENDS_COMPANIONS_H_
 
@@ -12,9 +13,13 @@ namespace convcheck {
 // Its path. Unavailable if it is not there.
 absl::StatusOr<std::string> FindCompanion(const char* name);
 
-// The command that runs such a script. The interpreter comes from the environment, so that no
-// reproducer can name it.
+// Lets every Python that this process starts from now on import the package `convcheck`.
+absl::Status ExposePythonPackage();
+
+// The command that runs such a script, or a module of the package, such as "convcheck.libraries".
+// The interpreter comes from the environment, so that no reproducer can name it.
 absl::StatusOr<std::vector<std::string>> PythonCommand(const char* script);
+absl::StatusOr<std::vector<std::string>> PythonModuleCommand(const char* module);
 
 }  // namespace convcheck
 

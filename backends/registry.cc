@@ -3,12 +3,14 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "backends/companions.h"
 #include "backends/exec_backend.h"
 #include "backends/naive_backend.h"
 #include "backends/passes.h"
 #include "backends/plugin.h"
+#include "backends/python_libraries.h"
 #include "backends/xla_passes_backend.h"
 #include "base/text.h"
 
@@ -58,6 +60,11 @@ Opened OpenXla(const BackendOptions& options) {
   return StartExecBackend(command, options.memory_bytes);
 }
 
+Opened OpenPythonLibrary(absl::string_view name, BackendOptions& options) {
+  ASSIGN_OR_RETURN(const std::vector<std::string> command, LibraryCommand("serve", name, options));
+  return StartExecBackend(command, options.memory_bytes);
+}
+
 Opened OpenXlaPassesOn(absl::string_view pass, absl::string_view rest, BackendOptions& options) {
   ASSIGN_OR_RETURN(std::unique_ptr<XlaCompiler> compiler, OpenXlaPasses(pass, options));
   if (rest == "naive") return MakeXlaPassesBackend(std::move(compiler), nullptr);
@@ -98,16 +105,19 @@ Opened OpenBackend(absl::string_view spec, BackendOptions& options) {
   if (absl::ConsumePrefix(&spec, "plugin:")) return OpenPlugin(std::string(spec), options);
   if (absl::ConsumePrefix(&spec, "exec:")) {
     ASSIGN_OR_RETURN(const std::vector<std::string> command, SplitWords(spec));
+    ExposePythonPackage().IgnoreError();  // Only a worker on the package's helper misses it.
     return StartExecBackend(command, options.memory_bytes);
   }
+  if (IsPythonLibrary(spec)) return OpenPythonLibrary(spec, options);
   if (spec == "naive") return MakeNaiveBackend();
   if (spec == "cudnn" || spec == "cudnn-plan") return OpenCudnn(spec == "cudnn-plan", options);
   if (spec == "xla") return OpenXla(options);
   if (spec == "onednn") return OpenOnednn(options);
   return Invalid("unknown backend '", spec,
                  "': the backends are naive, group-converter[:STRATEGY], lowering[:TARGET], ",
-                 "cudnn, cudnn-plan, onednn, xla, xla-passes:TARGET, xla-dump:PATH, plugin:PATH, ",
-                 "exec:COMMAND and rewrite:COMMAND");
+                 "cudnn, cudnn-plan, onednn, xla, xla-passes:TARGET, xla-dump:PATH, ",
+                 absl::StrJoin(kPythonLibraries, ", "),
+                 ", plugin:PATH, exec:COMMAND and rewrite:COMMAND");
 }
 
 bool IsBuiltIn(absl::string_view spec) {
@@ -116,8 +126,11 @@ bool IsBuiltIn(absl::string_view spec) {
 }
 
 std::vector<std::string> BuiltInBackends() {
-  return {"naive", "group-converter", "lowering",       "cudnn", "cudnn-plan", "onednn",
-          "xla",   "xla-passes:cpu",  "xla-passes:h100"};
+  std::vector<std::string> names = {"naive", "group-converter", "lowering",
+                                    "cudnn", "cudnn-plan",      "onednn",
+                                    "xla",   "xla-passes:cpu",  "xla-passes:h100"};
+  names.insert(names.end(), kPythonLibraries.begin(), kPythonLibraries.end());
+  return names;
 }
 
 std::vector<std::string> DefaultFuzzBackends() { return {"group-converter", "cudnn", "onednn"}; }

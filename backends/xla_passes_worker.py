@@ -17,6 +17,7 @@ import xla_worker  # noqa: E402  It says what to install if JAX is missing.
 
 # isort: split
 import xla_compile  # noqa: E402
+from convcheck import worker  # noqa: E402
 
 PROBE = """HloModule probe
 ENTRY main {
@@ -76,7 +77,6 @@ Compiling for a GPU needs no GPU, but JAX's CUDA plugin in the version of jaxlib
 
 
 def main() -> None:
-    os.dup2(2, 1)
     target = sys.argv[1]
     compiler = Compiler(target)
     probe = compiler.answer({"hlo": PROBE})
@@ -85,7 +85,7 @@ def main() -> None:
         hint = "" if target == "cpu" else f"\n{how_to_get_the_plugin()}"
         sys.exit(f"XLA cannot compile for {target}: {why}{hint}")
     device = "cpu" if target == "cpu" else f"{target.upper()} (deviceless)"
-    xla_worker.serve({"name": f"xla-passes:{target}", "device": device}, compiler.answer)
+    worker.exchange(xla_worker.identity(f"xla-passes:{target}", device), compiler.answer)
 
 
 if __name__ == "__main__":

@@ -1,16 +1,13 @@
 """XLA as a convcheck worker: compiles each module's text with jaxlib, and runs it.
 
-It speaks the worker protocol of docs/workers.md, and is what `--backend xla` starts. The device is
-JAX's first, which JAX_PLATFORMS chooses. docs/xla.md has the rest.
+It is what `--backend xla` starts. The device is JAX's first, which JAX_PLATFORMS chooses.
+docs/xla.md has the rest.
 """
 
 import functools
-import json
 import os
 import re
-import shlex
 import sys
-from collections.abc import Callable
 from typing import Any
 
 HOW_TO_GET_JAX = """\
@@ -19,10 +16,11 @@ To get JAX (on a GPU, install 'jax[cuda12]' or 'jax[cuda13]' instead):
   export CONVCHECK_PYTHON=~/jax/bin/python"""
 
 try:
+    from convcheck import worker  # First, to catch what the others print.
+
+    # isort: split
     import jax
     import jaxlib
-    import ml_dtypes
-    import numpy as np
 except ImportError as error:
     sys.exit(f"{sys.executable} has no JAX ({error}).\n{HOW_TO_GET_JAX}")
 
@@ -51,9 +49,6 @@ GPU_CONTRACT = {
     ],
     "activation_error": 2**14,
 }
-
-# A copy of standard output. What XLA prints is sent elsewhere, lest it land among the replies.
-REPLIES = os.fdopen(os.dup(1), "w")
 
 # Instructions as convcheck prints them, one to a line.
 DEFINITION = re.compile(r"^ *(?:ROOT )?(?P<name>\S+) = (?P<type>\w+)(?P<dims>\[[\d,]*\])", re.M)
@@ -114,11 +109,6 @@ def compile_module(text: str, device: Any) -> tuple[Any, list[Any]]:
     return executable, computation.program_shape().parameter_shapes()
 
 
-def load(path: str) -> Any:
-    array = np.load(path)
-    return array.view(ml_dtypes.bfloat16) if array.dtype.kind == "V" else array
-
-
 def place(array: Any, shape: Any, device: Any) -> Any:
     """Puts the array on the device in the shape's layout."""
     placed = jax.device_put(array, device)
@@ -131,32 +121,26 @@ def place(array: Any, shape: Any, device: Any) -> Any:
     return placed
 
 
-def run(request: dict[str, Any], device: Any) -> None:
-    executable, shapes = compile_module(request["hlo"], device)
-    inputs = [
-        place(load(path), shape, device)
-        for path, shape in zip(request["inputs"], shapes, strict=True)
-    ]
-    np.save(request["output"], np.asarray(executable.execute(inputs)[0]))
+def run(module: worker.Module, device: Any) -> Any:
+    executable, shapes = compile_module(module.hlo, device)
+    inputs = [place(*pair, device) for pair in zip(module.inputs, shapes, strict=True)]
+    return executable.execute(inputs)[0]
 
 
 def describe(error: Exception) -> dict[str, Any]:
     """Returns the reply that reports the error."""
+    if str(error).startswith(("UNIMPLEMENTED", "RESOURCE_EXHAUSTED")):
+        return {"status": "unsupported", "message": " ".join(str(error).split())}
     if isinstance(error, OSError):  # A full disk is not XLA's fault.
         return {"status": "unsupported", "message": f"cannot use a file: {error.strerror}"}
     if isinstance(error, MemoryError):
-        return {"status": "unsupported", "message": "out of host memory"}
-    if str(error).startswith(("UNIMPLEMENTED", "RESOURCE_EXHAUSTED")):
-        return {"status": "unsupported", "message": " ".join(str(error).split())}
+        return worker.describe(error)
     return {"status": "error", "message": str(error)}
 
 
-def answer(request: dict[str, Any], device: Any) -> dict[str, Any]:
-    try:
-        run(request, device)
-    except Exception as error:
-        return describe(error)
-    return {"status": "ok"}
+def identity(name: str, device: str) -> dict[str, Any]:
+    flags = worker.environment_flags(FLAGS)
+    return {"name": name, "version": jaxlib.__version__, "device": device, "flags": flags}
 
 
 def open_device() -> Any:
@@ -176,23 +160,14 @@ def open_device() -> Any:
     return device
 
 
-def serve(about: dict[str, Any], answer: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
-    """Greets convcheck, and answers its requests until they end."""
-    flags = [f"{key}={shlex.quote(os.environ[key])}" for key in FLAGS if os.environ.get(key)]
-    greeting = {"protocol": 1, "version": jaxlib.__version__, "flags": " ".join(flags), **about}
-    print(json.dumps(greeting), file=REPLIES, flush=True)
-    for line in sys.stdin:
-        request = json.loads(line)
-        print(json.dumps({"id": request["id"], **answer(request)}), file=REPLIES, flush=True)
-
-
 def main() -> None:
-    os.dup2(2, 1)
     device = open_device()
-    about = {"name": "xla", "device": device.device_kind}
-    if device.platform == "gpu":
-        about["contract"] = GPU_CONTRACT
-    serve(about, lambda request: answer(request, device))
+    worker.serve(
+        lambda module: run(module, device),
+        contract=GPU_CONTRACT if device.platform == "gpu" else None,
+        describe=describe,
+        **identity("xla", device.device_kind),
+    )
 
 
 if __name__ == "__main__":

@@ -4,6 +4,8 @@ include(CMakePackageConfigHelpers)
 
 set_target_properties(convcheck_plugin_header PROPERTIES EXPORT_NAME plugin)
 install(TARGETS convcheck convcheck_plugin_header EXPORT convcheck RUNTIME DESTINATION bin)
+install(TARGETS convcheck_judge RUNTIME DESTINATION lib/convcheck)
+install(DIRECTORY python/convcheck DESTINATION lib/convcheck/python PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY backends/include/convcheck DESTINATION include)
 install(FILES backends/xla_compile.py backends/xla_passes_worker.py backends/xla_worker.py
               formats/export/hlo_interpreter.py DESTINATION lib/convcheck)
@@ -21,6 +23,11 @@ if(TARGET convcheck_onednn_server)  # The plugin looks for it in its own folder.
   install(TARGETS convcheck_onednn_server RUNTIME DESTINATION lib/convcheck)
 endif()
 
+set_target_properties(convcheck_judge PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+if(SKBUILD)
+  include(ConvcheckWheel)
+endif()
+
 set(package lib/cmake/convcheck)
 install(EXPORT convcheck NAMESPACE convcheck:: FILE convcheckTargets.cmake DESTINATION ${package})
 # Every release keeps working with what was written against an earlier one.
@@ -32,8 +39,8 @@ install(FILES cmake/convcheckConfig.cmake cmake/ConvcheckConformance.cmake
 install(FILES README.md CHANGELOG.md DESTINATION share/doc/convcheck)
 install(DIRECTORY docs examples DESTINATION share/doc/convcheck PATTERN __pycache__ EXCLUDE)
 # What the manual links to.
-install(DIRECTORY corpus/cudnn corpus/onednn corpus/xla corpus/xla-passes
-        DESTINATION share/doc/convcheck/corpus)
+install(DIRECTORY corpus DESTINATION share/doc/convcheck
+        REGEX "/corpus/(huge|large|reported|tf32|[^/]*\\.(txt|waivers))$" EXCLUDE)
 install(DIRECTORY backends/include DESTINATION share/doc/convcheck/backends)
 install(FILES backends/xla_worker.py DESTINATION share/doc/convcheck/backends)
 file(GLOB waivers CONFIGURE_DEPENDS corpus/*.waivers)

@@ -18,8 +18,8 @@ ROUNDINGS = {
 
 
 def example(*edits: tuple[str, str]) -> list[str]:
-    """The example worker, with each (old, new) replaced."""
-    source = (SOURCE / "examples" / "worker" / "worker.py").read_text()
+    """The plain worker, with each (old, new) replaced."""
+    source = (SOURCE / "tests" / "cli" / "plain_worker.py").read_text()
     for old, new in edits:
         assert old in source
         source = source.replace(old, new)
@@ -27,7 +27,7 @@ def example(*edits: tuple[str, str]) -> list[str]:
     return ["--backend", f"exec:{sys.executable} worker.py"]
 
 
-def test_the_example_passes_with_no_file_in_common() -> None:
+def test_a_worker_passes_with_no_file_in_common() -> None:
     fuzz(
         *example(
             (

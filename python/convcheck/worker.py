@@ -1,0 +1,153 @@
+"""Makes a convcheck backend of one function, for `--backend 'exec:python3 mine.py'`.
+
+    from convcheck import worker
+
+    def compute(conv):
+        return my_conv2d(conv.x, conv.w, conv.stride, conv.padding)
+
+    worker.serve(compute, name="mine", types=["f32"], features=["stride", "padding"])
+
+From its import on, whatever the process prints goes to standard error, and so cannot get among the
+replies. Import it before any library that prints as it loads.
+"""
+
+import base64
+import io
+import json
+import os
+import shlex
+import sys
+import traceback
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+_REPLIES = os.fdopen(os.dup(1), "w")
+os.dup2(2, 1)
+
+import numpy as np  # noqa: E402
+
+from convcheck import arrays  # noqa: E402
+from convcheck.conv import Conv, types  # noqa: E402
+
+__all__ = ["Conv", "Module", "describe", "environment_flags", "exchange", "serve", "types"]
+
+Json = dict[str, Any]
+# Names, or each name with its contract.
+Variants = Iterable[str] | Mapping[str, Json | None]
+
+
+class Module(NamedTuple):
+    """The case of a worker that declares no types."""
+
+    hlo: str
+    inputs: list[np.ndarray]
+    variant: str
+
+
+def describe(error: Exception) -> Json:
+    """The reply for an exception: NotImplementedError declines the case, and others are findings."""
+    if isinstance(error, NotImplementedError):
+        return {"status": "unsupported", "message": str(error)}
+    if isinstance(error, MemoryError):
+        return {"status": "unsupported", "message": "out of host memory"}
+    traceback.print_exception(error)
+    return {"status": "error", "message": f"{type(error).__name__}: {error}"}
+
+
+def serve(
+    compute: Callable[[Any], Any],
+    *,
+    name: str,
+    version: str = "",
+    device: str = "",
+    flags: str = "",
+    transport: str = "files",
+    contract: Json | None = None,
+    variants: Variants | Callable[[Conv], Variants] | None = None,
+    describe: Callable[[Exception], Json] = describe,
+    **capabilities: Any,
+) -> None:
+    """Answers convcheck until it is done. The keywords are the keys of docs/workers.md.
+
+    `compute` gets a `Conv`, or a `Module` if there are no `types`. It returns an array of NumPy,
+    PyTorch or JAX, of the result's shape and type.
+    """
+    greeting: Json = {"name": name, "version": version, "device": device, "flags": flags}
+    greeting |= {"transport": transport, "contract": contract}
+    if variants is not None and not callable(variants):
+        greeting["variants"] = _listed(variants)
+    if capabilities:
+        entries = [types(t) if isinstance(t, str) else t for t in capabilities.get("types", [])]
+        greeting["capabilities"] = {**capabilities, "types": entries or None}
+
+    def answer(request: Json) -> Json:
+        try:
+            case = _case_of(request)
+        except OSError as error:
+            return _without_files(error)
+        try:
+            result = arrays.to_numpy(compute(case))
+        except Exception as error:
+            return describe(error)
+        return _reply_with(result, request.get("output"))
+
+    exchange(greeting, answer)
+
+
+def exchange(greeting: Json, answer: Callable[[Json], Json]) -> None:
+    """The lines of the protocol, for a worker that reads its requests itself."""
+    np.seterr(all="ignore")  # NaN and infinity are among the test data.
+    print(json.dumps({"protocol": 1, **greeting}), file=_REPLIES, flush=True)
+    for line in sys.stdin:
+        request = json.loads(line)
+        reply = {"id": request["id"], **answer(request)}
+        sys.stdout.flush()
+        print(json.dumps(reply), file=_REPLIES, flush=True)
+
+
+def environment_flags(names: Iterable[str]) -> str:
+    """For `flags`: those of these variables that are set."""
+    return " ".join(f"{key}={shlex.quote(os.environ[key])}" for key in names if os.environ.get(key))
+
+
+def _listed(variants: Variants) -> list[Json]:
+    contracts = variants if isinstance(variants, Mapping) else dict.fromkeys(variants)
+    return [{"name": name, "contract": contract} for name, contract in contracts.items()]
+
+
+def _load(source: Any, type_name: str) -> np.ndarray:
+    array = np.load(source)
+    return array.view(arrays.dtype(type_name)) if array.dtype.kind == "V" else array
+
+
+def _case_of(request: Json) -> Conv | Module:
+    sources = request.get("inputs") or [
+        io.BytesIO(base64.b64decode(data)) for data in request.get("input_data", [])
+    ]
+    if "hlo" in request:
+        return Module(request["hlo"], [_load(s, "bf16") for s in sources], request["variant"])
+    conv = Conv(request["convolution"], request["variant"])
+    for name, source in zip(conv.operand_names, sources, strict=True):
+        conv.operands[name] = _load(source, conv.types[name])
+    return conv
+
+
+def _without_files(error: OSError) -> Json:
+    """A full disk is not the library's fault."""
+    return {"status": "unsupported", "message": f"cannot use a file: {error.strerror}"}
+
+
+def _reply_with(result: np.ndarray, path: str | None) -> Json:
+    if result.dtype.hasobject:
+        return {"status": "error", "message": f"the worker's function returned {result!r:.200}"}
+    if arrays.TYPE_NAMES.get(result.dtype.name) in arrays.BEYOND_NUMPY:
+        result = result.view(f"V{result.itemsize}")
+    if path is None:
+        file = io.BytesIO()
+        np.save(file, result)
+        return {"status": "ok", "output_data": base64.b64encode(file.getvalue()).decode()}
+    try:
+        np.save(path, result)
+    except OSError as error:
+        return _without_files(error)
+    return {"status": "ok"}

@@ -1,0 +1,154 @@
+"""convcheck.assert_conv on NumPy's arrays. test_large_libraries.py has PyTorch's and JAX's."""
+
+import concurrent.futures
+import itertools
+import multiprocessing
+import sys
+
+import numpy as np
+import pytest
+from conftest import BUILD
+
+sys.path.insert(0, str(BUILD / "python"))
+from convcheck import assert_conv, judge  # noqa: E402
+
+
+def convolve(x, w, stride=(1, 1), padding=((0, 0), (0, 0)), dilation=(1, 1), groups=1):
+    """The definition, in f64."""
+    x = np.pad(x.astype(float), [(0, 0), (0, 0), *padding])
+    sizes = [
+        (x.shape[2 + d] - dilation[d] * (w.shape[2 + d] - 1) - 1) // stride[d] + 1 for d in (0, 1)
+    ]
+    y = np.zeros((len(x), len(w), *sizes))
+    for k, c, r, s in itertools.product(*map(range, w.shape)):
+        plane = x[:, k // (len(w) // groups) * w.shape[1] + c, r * dilation[0] :, s * dilation[1] :]
+        y[:, k] += w[k, c, r, s] * plane[:, :: stride[0], :: stride[1]][:, : sizes[0], : sizes[1]]
+    return y
+
+
+def adjoint(linear, like, dy):
+    """The gradient of a linear function, one element at a time."""
+    basis = np.eye(like.size).reshape(-1, *like.shape)
+    return np.reshape([np.vdot(linear(e), dy) for e in basis], like.shape).astype("f4")
+
+
+def normal(*shapes):
+    random = np.random.default_rng(1)
+    return [random.standard_normal(shape).astype("f4") for shape in shapes]
+
+
+def judges(y, *arguments, **keywords):
+    """It passes y, and names the one element that is made wrong."""
+    assert_conv(y, *arguments, **keywords)
+    wrong = y.copy()
+    wrong.flat[-1] += 1
+    at = ",".join(str(size - 1) for size in y.shape)
+    with pytest.raises(AssertionError, match=rf"(?s)1 of {y.size} elements.*\[.*{at}\] got.*A BUG"):
+        assert_conv(wrong, *arguments, **keywords)
+
+
+WINDOW = {"stride": (2, 1), "padding": ((1, 2), (0, 1)), "dilation": (1, 2), "groups": 2}
+
+
+def test_forward_transposed_and_both_gradients_of_each():
+    x, w, dy = normal((2, 4, 5, 4), (6, 2, 3, 2), (2, 6, 3, 3))
+    y = convolve(x, w, **WINDOW).astype("f4")
+    dx = adjoint(lambda e: convolve(e, w, **WINDOW), x, dy)
+    dw = adjoint(lambda e: convolve(x, e, **WINDOW), w, dy)
+    judges(y, x, w, **WINDOW)
+    judges(dx, x, w, gradient="input", grad_output=dy, **WINDOW)
+    judges(dw, x, w, gradient="weight", grad_output=dy, **WINDOW)
+    transposed = {"transposed": True, "output_padding": (1, 0), **WINDOW}
+    judges(dx, dy, w, **transposed)
+    judges(y, dy, w, gradient="input", grad_output=x, **transposed)
+    judges(dw, dy, w, gradient="weight", grad_output=x, **transposed)
+
+    nhwc = {"dimension_numbers": ("NHWC", "HWIO", "NHWC"), **WINDOW}
+    x, y, dx, dy = (array.transpose(0, 2, 3, 1) for array in (x, y, dx, dy))
+    w, dw = (array.transpose(2, 3, 1, 0) for array in (w, dw))
+    judges(y, x, w, **nhwc)
+    judges(dx, x, w, gradient="input", grad_output=dy, **nhwc)
+    judges(dw, x, w, gradient="weight", grad_output=dy, **nhwc)
+
+
+@pytest.mark.parametrize(
+    ("activation", "function"),
+    [
+        (None, lambda v: v),
+        ("ReLU6", lambda v: np.clip(v, 0, 6)),
+        ("leaky_relu", lambda v: np.where(v > 0, v, 0.01 * v)),
+        (("leaky-relu", 0.3), lambda v: np.where(v > 0, v, 0.3 * v)),
+        ("tanh", np.tanh),
+    ],
+)
+@pytest.mark.parametrize("dtype", ["f2", "f4"])
+def test_bias_and_activation(activation, function, dtype):
+    x, w, bias = (array.astype(dtype) for array in normal((1, 3, 6, 6), (4, 3, 2, 2), (4,)))
+    sums = (convolve(x, w, padding=((0, 1), (0, 1))) + bias[:, None, None]).astype(dtype)
+    y = function(sums.astype("f4")).astype(dtype)
+    judges(y, x, w, bias, padding="same", activation=activation)
+    with pytest.raises(AssertionError, match="wrong result"):
+        assert_conv(y, x, w, padding="same", activation=activation)
+    assert_conv(y[0], x[0], w, bias, padding="same", activation=activation)
+
+
+@pytest.mark.parametrize(("operands", "sums"), [("i1", "i4"), ("i8", "i8"), (">i4", ">i4")])
+def test_integers_are_exact_even_with_a_large_bias(operands, sums):
+    x, w = (np.rint(array * 30).astype(operands) for array in normal((1, 3, 4, 4), (2, 3, 2, 2)))
+    bias = np.array([2**30 + 1, 5], sums)
+    judges(convolve(x, w).astype(sums), x, w)
+    judges((convolve(x, w) + bias[:, None, None]).astype(sums), x, w, bias)
+
+
+def test_narrowed_operands_fail_until_the_contract_allows_them():
+    x, w = normal((1, 16, 8, 8), (4, 16, 3, 3))
+    tf32 = [(array.view("u4") & 0xFFFFE000).view("f4") for array in (x, w)]
+    y = convolve(*tf32).astype("f4")
+    with pytest.raises(AssertionError, match='COARSER ARITHMETIC.*contract="tf32"'):
+        assert_conv(y, x, w)
+    assert_conv(y, x, w, contract="tf32")
+
+
+@pytest.mark.parametrize(
+    ("keywords", "error", "message"),
+    [
+        ({"stride": 2}, AssertionError, r"wrong shape: got f32\[1,2,3,3\].* is \[1, 2, 2, 2\]"),
+        ({"stride": 0}, ValueError, "stride takes numbers from 1"),
+        ({"stride": 1.0}, TypeError, "stride takes whole numbers"),
+        ({"dilation": (1, 1, 1)}, ValueError, "does not fit 2 spatial dimensions"),
+        ({"padding": "full"}, ValueError, "give the padding in numbers"),
+        ({"groups": 2}, ValueError, "the channels do not fit"),
+        ({"bias": np.zeros(3)}, ValueError, "for 2 output channels"),
+        ({"bias": np.zeros(2, complex)}, TypeError, "bias has the dtype complex128"),
+        ({"activation": "mish"}, ValueError, "unknown activation 'mish': they are relu"),
+        ({"activation": ("relu", 1)}, ValueError, "takes 0 finite constants"),
+        ({"gradient": "input"}, ValueError, "goes with grad_output"),
+        ({"gradient": "input", "grad_output": np.zeros(4)}, ValueError, "the layer's result is"),
+        ({"output_padding": 1}, ValueError, "goes with transposed=True"),
+        ({"dimension_numbers": ("NHWC", "HWIO", "NHWK")}, ValueError, "'NHWK' in"),
+        ({"contract": "loose"}, ValueError, "tf32"),
+    ],
+)
+def test_a_mistake_is_named_and_the_next_call_works(keywords, error, message):
+    x, w = normal((1, 2, 4, 4), (2, 2, 2, 2))
+    y = convolve(x, w).astype("f4")
+    with pytest.raises(error, match=message):
+        assert_conv(y, x, w, **keywords)
+    assert_conv(y, x, w)
+
+
+def small_case(size):
+    x, w = normal((1, 2, 4, size + 2), (2, 2, 2, 2))
+    judges(convolve(x, w).astype("f4"), x, w)
+    return judge._JUDGE.process.pid
+
+
+def test_one_oracle_serves_all_threads_and_a_fork_gets_its_own():
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        (pid,) = set(pool.map(small_case, range(16)))
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply(small_case, [1]) != pid
+    assert small_case(1) == pid
+    judge._JUDGE.process.kill()
+    judge._JUDGE.process.wait()
+    assert small_case(1) != pid
