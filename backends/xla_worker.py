@@ -16,11 +16,10 @@ To get JAX (on a GPU, install 'jax[cuda12]' or 'jax[cuda13]' instead):
   export CONVCHECK_PYTHON=~/jax/bin/python"""
 
 try:
-    from convcheck import worker  # First, to catch what the others print.
-
     # isort: split
     import jax
     import jaxlib
+    from convcheck import worker  # First, to catch what the others print.
 except ImportError as error:
     sys.exit(f"{sys.executable} has no JAX ({error}).\n{HOW_TO_GET_JAX}")
 
@@ -58,7 +57,7 @@ CONVOLUTION = re.compile(
 
 
 def widen_operands(text: str) -> str:
-    """Converts the operands of each convolution of u8 by s8, or f16 by bf16, to one type.
+    """Converts the operands of each convolution such as u8 by s8, or f16 by bf16, to one type.
 
     StableHLO, the only way into the compiler, has no convolution of two types. XLA's importer
     widens one operand to the other's type, but gives up on these, where neither holds the other.
@@ -68,10 +67,10 @@ def widen_operands(text: str) -> str:
     def widen(conv: re.Match[str]) -> str:
         operands = conv["operands"].split(", ")
         types = {shapes[name][0] for name in operands if name in shapes}
-        if types not in ({"u8", "s8"}, {"f16", "bf16"}):
+        if types not in ({"u8", "s8"}, {"u8", "s4"}, {"f16", "bf16"}, {"f8e4m3fn", "f8e5m2"}):
             return conv[0]
         # Every result type that HLO allows for bytes of both signs holds them.
-        wide = conv["type"] if "s8" in types else "f32"
+        wide = conv["type"] if "u8" in types else "f32"
         names = [f"{conv['name']}.widened.{index}" for index in range(2)]
         converts = "".join(
             f"  {new} = {wide}{shapes[old][1]} convert({old})\n"

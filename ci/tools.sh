@@ -42,8 +42,18 @@ newest_cudnn() {
   "$tools/python/bin/pip" install -q --no-deps --target "$1" nvidia-cudnn-cu13==9.29.0.40
 }
 
+# The libraries of docs/libraries.md. PyPI's PyTorch would bring CUDA, and OpenVINO its telemetry.
+libraries() {
+  micromamba create -q -y -p "$1" -c conda-forge python=3.12 pip pytorch-cpu=2.13.0 \
+    'torchvision=0.28.0=cpu*' numpy=2.5.4
+  "$1/bin/pip" install -q --no-compile ml_dtypes==0.7.0 onnx==1.24.0 onnxruntime==1.32.0 \
+    iree-base-compiler==3.14.0 iree-base-runtime==3.14.0 ai-edge-litert==2.4.1
+  "$1/bin/pip" install -q --no-compile --no-deps openvino==2026.5.1
+}
+
 export PIP_ROOT_USER_ACTION=ignore
 once python python
 once newer newer
 once newest-plugin newest_plugin
 once newest-cudnn newest_cudnn
+once libraries libraries

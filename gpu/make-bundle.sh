@@ -9,9 +9,10 @@ source=$(dirname "$0")/..
 staging=$(mktemp -d)
 trap 'rm -rf "$staging"' EXIT
 bundle=$staging/convcheck-gpu
-mkdir -p "$bundle/bin" "$bundle/lib"
+mkdir -p "$bundle/bin/python" "$bundle/lib"
 
 cp "$build"/{convcheck,libconvcheck_cudnn.so,tests/gpu/gpu_test} "$build"/*.py "$bundle/bin"
+cp -rL "$build/python/convcheck" "$bundle/bin/python"
 strip "$bundle"/bin/{convcheck,libconvcheck_cudnn.so,gpu_test}
 # The C and C++ runtimes, CUDA and cuDNN are the machine's own.
 ldd "$bundle"/bin/{convcheck,gpu_test} | awk '$1 ~ /^lib(absl|gtest|gmock|glib|pcre|pugixml)/ { print $3 }' |

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# run.sh [--require-gpu] [OUT [SECONDS]]: checks cuDNN and XLA on the GPU for about SECONDS (default
-# 480), on every core. Reports go to OUT (default ./convcheck-gpu-results), and a copy of them to
-# OUT.tar.gz, which is renewed as the run goes on.
+# run.sh [--require-gpu] [OUT [SECONDS]]: checks cuDNN, XLA and PyTorch on the GPU for about SECONDS
+# (default 480), on every core. Reports go to OUT (default ./convcheck-gpu-results), and a copy of
+# them to OUT.tar.gz, which is renewed as the run goes on.
 #
 # If the GPU cannot be opened it says why, and exits 77: at once with --require-gpu or on a machine
 # that has one, and otherwise after planning without it. The exit code is 1 if any step found or
@@ -78,7 +78,7 @@ part() { echo $(((seconds * $1 + 99) / 100)); }
 share() { echo $(((cores * $1 + 99) / 100)); }
 
 known=(--reduce-time 10s)
-for file in "$here"/corpus/{cudnn,xla}*.waivers; do known+=(--waivers "$file"); done
+for file in "$here"/corpus/{cudnn,torch,xla}*.waivers; do known+=(--waivers "$file"); done
 
 # campaign NAME SECONDS JOBS FLAG...
 campaign() {
@@ -116,13 +116,23 @@ else
 fi
 finish
 
+torch=(--backend torch --device 0)
+has_torch=false
+if "$convcheck" backends "${torch[@]}" 2>&1 | tee -a "$out/log.txt"; then has_torch=true; fi
+
 rest=$((seconds - SECONDS > 10 ? seconds - SECONDS : 10))
+for_cudnn=85
 if [[ $has_jax == true ]]; then
-  JAX_PLATFORMS=cuda campaign xla "$rest" "$(share 35)" --backend xla
-  campaign campaign "$rest" "$(share 50)" --backend cudnn
-else
-  campaign campaign "$rest" "$(share 85)" --backend cudnn
+  JAX_PLATFORMS=cuda campaign xla "$rest" "$(share 30)" --backend xla
+  for_cudnn=$((for_cudnn - 30))
 fi
+if [[ $has_torch == true ]]; then
+  campaign torch "$rest" "$(share 15)" "${torch[@]}"
+  for_cudnn=$((for_cudnn - 15))
+else
+  say "torch: not checked"
+fi
+campaign campaign "$rest" "$(share "$for_cudnn")" --backend cudnn
 campaign converted "$rest" "$(share 12)" --backend group-converter+cudnn
 finish
 

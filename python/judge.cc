@@ -53,11 +53,13 @@ PostOp ActivationOf(const Json& json) {
                                      [](const PostOpInfo& info) { return std::string(info.name); });
   CONVCHECK_CHECK(row != Activations().end());
   PostOp op = Usual(row->kind);
-  if (!json.at("constants").empty()) op.constant = json.at("constants")[0];
+  const auto constants = json.at("constants").get<std::vector<double>>();
+  if (!constants.empty()) op.constant = constants[0];
+  if (constants.size() > 1) op.ceiling = constants[1];
   return op;
 }
 
-// `inputs` are the input, the kernel and perhaps the bias.
+// `inputs` are the input, the kernel, and perhaps the bias and PReLU's slopes.
 absl::StatusOr<Module> ModuleOf(const Json& request, const std::vector<Tensor>& inputs,
                                 ElementType result) {
   const ConvAttributes conv = AttributesOf(request, inputs[1]);
@@ -69,16 +71,18 @@ absl::StatusOr<Module> ModuleOf(const Json& request, const std::vector<Tensor>& 
   const Id input = b.Parameter(inputs[0].shape(), "input");
   const Id kernel = b.Parameter(inputs[1].shape(), "kernel");
   ByRole<Id> operands;
-  if (inputs.size() > 2) operands[Role::kBias] = b.Parameter(inputs[2].shape(), "bias");
+  const bool bias = request.at("bias");
+  if (bias) operands[Role::kBias] = b.Parameter(inputs[2].shape(), "bias");
+  if (inputs.size() > (bias ? 3 : 2)) operands[Role::kSlope] = b.Parameter(inputs.back().shape(), "slope");
   Id value = b.Convolution(sums, input, kernel, conv);
   const auto apply = [&](const PostOps& some) {
     value = b.Convert(value, TypeOf(request.at("post_op_type")));
     value = b.Convert(BuildPostOps(b, value, conv.labels.output, some, operands), sums);
   };
   // One at a time, since a framework may round between them.
-  if (inputs.size() > 2) apply({{PostOpKind::kBias}});
+  if (bias) apply({{PostOpKind::kBias}});
   if (!request.at("activation").is_null()) apply({ActivationOf(request.at("activation"))});
-  value = b.Convert(value, result);
+  if (result != sums) value = BuildPostOps(b, value, conv.labels.output, {RoundTo(result)}, {});
   Module module = {.name = "layer", .entry = std::move(b).Finish("main", value)};
   RETURN_IF_ERROR(VerifyEvaluable(module));
   return module;

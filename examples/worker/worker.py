@@ -12,7 +12,7 @@ def compute(conv: worker.Conv) -> np.ndarray:
     """x is [N, H, W, C] and w is [K, R, S, C / groups]. Call your own kernel here."""
     x = np.pad(conv.x.astype(float), [(0, 0), *conv.padding_pairs, (0, 0)])
     x = x.reshape(*x.shape[:3], conv.groups, -1)
-    w = conv.w.astype(float).reshape(conv.groups, -1, *conv.w.shape[1:])
+    w = conv.w.reshape(conv.groups, -1, *conv.w.shape[1:])
     windows = np.lib.stride_tricks.sliding_window_view(x, w.shape[2:4], axis=(1, 2))
     windows = windows[:, :: conv.stride[0], :: conv.stride[1]]
     y = np.einsum("nhwgcrs,gkrsc->nhwgk", windows, w).reshape(conv.result_shape)

@@ -8,6 +8,7 @@ import numpy as np
 # NumPy's names, or those of ml_dtypes.
 DTYPE_NAMES = {
     "pred": "bool",
+    "s4": "int4",
     "s8": "int8",
     "u8": "uint8",
     "s32": "int32",
@@ -19,7 +20,7 @@ DTYPE_NAMES = {
     "f8e5m2": "float8_e5m2",
 }
 TYPE_NAMES = {dtype: name for name, dtype in DTYPE_NAMES.items()}
-BEYOND_NUMPY = ("bf16", "f8e4m3fn", "f8e5m2")
+BEYOND_NUMPY = ("s4", "bf16", "f8e4m3fn", "f8e5m2")
 
 
 def dtype(type_name: str) -> np.dtype:

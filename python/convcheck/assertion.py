@@ -15,6 +15,13 @@ ACTIVATIONS: dict[str, tuple[float, ...]] = {
     "leaky-relu": (0.01,),
     "tanh": (),
     "sigmoid": (),
+    "silu": (),
+    "gelu": (),
+    "gelu-tanh": (),
+    "hard-swish": (),
+    "hard-sigmoid": (),
+    "clip": (-1, 1),
+    "prelu": (),  # It takes an array of slopes.
 }
 
 CONCLUSIONS = {
@@ -53,7 +60,7 @@ def assert_conv(
 
     Args:
         padding: also a pair (low, high) for each dimension.
-        activation: such as "relu", or ("leaky_relu", 0.2).
+        activation: such as "relu", ("leaky_relu", 0.2), ("clip", 0, 4) or ("prelu", slopes).
         gradient: `y` is the gradient of `x` or of `w`, given `grad_output`, which is that of the
             convolution's result.
         dimension_numbers: the layouts of `x`, `w` and the layer's result, as in JAX:
@@ -95,7 +102,8 @@ def assert_conv(
             raise ValueError(f"grad_output is {shown(dy)}, and the layer's result is {list(due)}")
         dy, bias = (dy[None] if unbatched else dy).transpose(y_axes), None
         if gradient == "weight":
-            problem = layer.filter_gradient(*((dy, x) if transposed else (x, dy)), window, groups)
+            image, image_gradient = (dy, x) if transposed else (x, dy)
+            problem = layer.filter_gradient(image, image_gradient, window, groups)
             result_axes, unbatched = [w_axes[1], w_axes[0], *w_axes[2:]], False
         elif transposed:
             # With an output_padding of a stride or more, this has positions that x lacks.
@@ -110,10 +118,13 @@ def assert_conv(
 
     if y.shape != (due := laid_out(problem.result_shape, result_axes)[unbatched:]):
         raise AssertionError(f"wrong shape: got {shown(y)}, and the {summary} is {list(due)}")
-    if bias is not None and (bias := numbers("bias", bias)).shape != problem.result_shape[1:2]:
-        raise ValueError(f"bias is {shown(bias)}, for {problem.result_shape[1]} output channels")
+    channels = problem.result_shape[1]
+    if bias is not None and (bias := numbers("bias", bias)).shape != (channels,):
+        raise ValueError(f"bias is {shown(bias)}, for {channels} output channels")
     result = y[None] if unbatched else y
-    reply = assess(problem, bias, parse_activation(activation), result, result_axes, contract)
+    reply = assess(
+        problem, bias, parse_activation(activation, channels), result, result_axes, contract
+    )
     if reply["answer"] != "within-rounding":
         raise AssertionError(explain(reply, f"{shown(y)} as the {summary}", y.size))
 
@@ -137,13 +148,20 @@ def laid_out(shape: tuple[int, ...], axes: list[int]) -> tuple[int, ...]:
     return tuple(shape[axes.index(axis)] for axis in range(len(axes)))
 
 
-def parse_activation(activation: Any) -> dict[str, Any] | None:
+def parse_activation(activation: Any, channels: int) -> dict[str, Any] | None:
     if activation is None:
         return None
     spelled, *constants = activation if isinstance(activation, tuple | list) else [activation]
     for name, defaults in ACTIVATIONS.items():
         if name.replace("-", "") != str(spelled).lower().replace("_", "").replace("-", ""):
             continue
+        if name == "prelu":
+            slopes = (
+                numbers("the slope", constants[0]).ravel() if len(constants) == 1 else np.empty(0)
+            )
+            if slopes.size not in (1, channels):
+                raise ValueError(f"prelu takes an array of 1 or {channels} slopes")
+            return {"name": name, "constants": [], "slopes": np.resize(slopes, channels)}
         constants = [float(constant) for constant in constants or defaults]
         if len(constants) != len(defaults) or not all(map(math.isfinite, constants)):
             raise ValueError(f"{spelled} takes {len(defaults)} finite constants, not {constants}")
@@ -167,7 +185,9 @@ def assess(
 ) -> dict[str, Any]:
     if result.size == 0:  # Its shape was all that could be wrong.
         return {"answer": "within-rounding"}
-    tensors = [problem.input, problem.kernel, *([] if bias is None else [bias]), result]
+    slopes = activation.pop("slopes", None) if activation else None
+    tensors = [t for t in (problem.input, problem.kernel, bias, slopes, result) if t is not None]
+    tensors = [t.astype(np.int8) if t.dtype.name == "int4" else t for t in tensors]
     foreign = [tensor.dtype.name not in arrays.TYPE_NAMES for tensor in tensors]
     if result.dtype.kind in "iu" and (any(foreign) or bias is not None or activation):
         # The oracle's post-ops are in floating point, and f64 holds these sums exactly.
@@ -175,7 +195,7 @@ def assess(
     else:
         tensors = [as_f64(t) if wide else t for t, wide in zip(tensors, foreign, strict=True)]
     sums = tensors[-1].dtype
-    if sums.itemsize == 1 and sums.kind not in "iub":
+    if sums.name.startswith("float8"):
         sums = np.dtype(np.float32)  # Nothing adds in FP8.
     # Frameworks give a 16-bit layer's bias, and the slope of its activation, either precision.
     request = {
@@ -184,6 +204,7 @@ def assess(
         "batch_groups": problem.batch_groups,
         "result_axes": result_axes,
         "sum_type": arrays.TYPE_NAMES[sums.name],
+        "bias": bias is not None,
         "activation": activation,
         "contract": contract,
     }

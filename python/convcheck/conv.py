@@ -9,14 +9,14 @@ from convcheck import arrays
 from convcheck.window import Window
 
 
-def types(
-    x: str, w: str = "", y: str = "", *, passes: Sequence[str] = ("forward",), **more: Any
-) -> dict[str, Any]:
+def types(x: str, w: str = "", y: str = "", passes: Sequence[str] = ("forward",)) -> dict[str, Any]:
     """An entry of a worker's `types`. Those that are left out are as `x`."""
-    return {"x": x, "w": w or x, "y": y or x, "passes": list(passes), **more}
+    return {"x": x, "w": w or x, "y": y or x, "passes": list(passes)}
 
 
 class PostOp(NamedTuple):
+    """An activation; or "scale" by a constant, "bias", "add" of a scaled tensor, or "multiply"."""
+
     kind: str
     operand: str = ""  # The name of its tensor.
     constants: tuple[float, ...] = ()
@@ -54,6 +54,12 @@ class Conv:
         self.scale: float = d["scale"]
         self.side_scale: float = d["side_scale"]
         self.activation: str = d["activation"]
+        self.zero_points: dict[str, int] = {name: d[f"{name}_zero_point"] for name in "xwy"}
+        self.constant_kernel: bool = d["constant_kernel"]
+        self.dynamic_shapes: bool = d["dynamic_shapes"]
+        # The strides and span of the tensors that lie within larger ones.
+        self.views = {t["name"]: (t["strides"], t["span"]) for t in tensors if "span" in t}
+        self.plan = 0  # If not 0, runs with this number are to share what was made for the first.
 
     @property
     def x(self) -> np.ndarray:
@@ -100,9 +106,18 @@ class Conv:
 
     @property
     def window(self) -> list[Window]:
-        columns = (self.spatial_sizes("w"), self.stride, self.padding_low, self.padding_high)
+        columns = (
+            self.description["kernel_size"],
+            self.stride,
+            self.padding_low,
+            self.padding_high,
+        )
         rows = zip(*columns, self.input_dilation, self.dilation, self.reversed, strict=True)
         return [Window(*row) for row in rows]
+
+    @property
+    def is_integer(self) -> bool:
+        return self.types["x"][0] in "su"
 
     @property
     def feature_axis(self) -> int:
@@ -118,9 +133,23 @@ class Conv:
             return list(shape)
         return [shape[0] if axis == self.feature_axis else 1 for axis in range(self.rank + 2)]
 
+    def is_per_channel(self, name: str) -> bool:
+        """Whether it is a vector, or a post-op's tensor that varies along the features at most."""
+        sizes = [
+            n for axis, n in enumerate(self.broadcast_shape(name)) if axis != self.feature_axis
+        ]
+        return name not in ("x", "w", "y", "side") and max(sizes) == 1
+
+    def open_shape(self, name: str, unknown: Any) -> list[Any]:
+        """With `unknown` for the sizes that dynamic shapes leave open."""
+        shape = self.shapes[name]
+        if name == "w" or self.is_per_channel(name):
+            return list(shape)
+        return [n if axis == self.feature_axis else unknown for axis, n in enumerate(shape)]
+
     @property
     def post_ops(self) -> list[PostOp]:
-        """All that follows the sums, in order, but for the rounding to the result's type."""
+        """What follows the sums and their integer bias, up to the rounding to the result's type."""
         ops = []
         if "channel_scale" in self.shapes:
             ops.append(PostOp("multiply", "channel_scale"))
@@ -129,12 +158,21 @@ class Conv:
         if "bias" in self.shapes:
             ops.append(PostOp("bias", "bias"))
         if "side" in self.shapes:
-            ops.append(PostOp("side-input", "side", (self.side_scale,)))
+            ops.append(PostOp("add", "side", (self.side_scale,)))
         if self.activation == "leaky-relu":
             ops.append(PostOp("leaky-relu", constants=(self.description["leaky_relu_alpha"],)))
         elif self.activation != "none":
             ops.append(PostOp(self.activation))
+        for op in self.description["post_ops"]:
+            kind = "scale" if op["kind"] == "multiply" and not op["tensor"] else op["kind"]
+            count = {"scale": 1, "add": 1, "leaky-relu": 1, "clip": 2}.get(kind, 0)
+            ops.append(PostOp(kind, op["tensor"] or "", (op["alpha"], op["beta"])[:count]))
         return ops
+
+    def split_bias(self) -> tuple[str, list[PostOp]]:
+        """The bias's name if it comes first, as libraries have it, and the other post-ops."""
+        ops = self.post_ops
+        return ("bias", ops[1:]) if ops and ops[0].kind == "bias" else ("", ops)
 
     def stablehlo(self) -> str:
         """A module whose @main takes the operands, in order."""
@@ -143,7 +181,7 @@ class Conv:
         return module_text(self)
 
     def onnx(self, constants: Sequence[str] = ()) -> Any:
-        """A ModelProto whose inputs are the operands, by name. Those in `constants` are built in."""
+        """A ModelProto whose inputs are the operands, by name. The `constants` are built in."""
         import onnx
 
         from convcheck.onnx_text import model_text

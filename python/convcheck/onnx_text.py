@@ -27,7 +27,7 @@ UNARY = {
     "hard-swish": "HardSwish",
     "hard-sigmoid": f"HardSigmoid <alpha = {1 / 6}, beta = 0.5>",
 }
-BINARY = {"bias": "Add", "add": "Add", "multiply": "Mul", "prelu": "PRelu"}
+BINARY = {"bias": "Add", "multiply": "Mul", "prelu": "PRelu"}
 
 
 def tensor_type(type_name: str, shape: Sequence[Any]) -> str:
@@ -76,9 +76,9 @@ class Graph:
         match op.kind:
             case "scale":
                 return self.node("Mul", v, self.scalar(op.constants[0]))
-            case "side-input" if op.constants == (1,):
+            case "add" if op.constants == (1,):
                 return self.node("Add", v, op.operand)
-            case "side-input":
+            case "add":
                 return self.node(
                     "Add", v, self.node("Mul", op.operand, self.scalar(op.constants[0]))
                 )
@@ -90,22 +90,43 @@ class Graph:
                 return self.node("Mul", v, self.node("Sigmoid", v))
         raise NotImplementedError(f"the post-op {op.kind} in ONNX")
 
+    def zero_point(self, name: str) -> str:
+        if name == "w" and "w_zero_points" in self.conv.shapes:
+            return "w_zero_points"
+        return self.scalar(self.conv.zero_points[name], self.conv.types[name])
+
+    def quantized(self) -> None:
+        conv, ops = self.conv, self.conv.post_ops
+        one = self.scalar(1, "f32")
+        if "channel_scale" in conv.shapes:
+            scale = ops.pop(0).operand
+        else:
+            scale = self.scalar(ops.pop(0).constants[0], "f32") if conv.scale != 1 else one
+        if ops not in ([], [PostOp("relu")]) or conv.result_type not in ("s8", "u8"):
+            raise NotImplementedError("QLinearConv has only a scale, an integer bias and ReLU")
+        x_zero, w_zero, y_zero = map(self.zero_point, "xwy")
+        bias = ["integer_bias"] * ("integer_bias" in conv.shapes)
+        inputs = ["x", one, x_zero, "w", scale, w_zero, one, y_zero, *bias]
+        value = self.convolution("QLinearConv", *inputs)
+        if ops:
+            self.node("Clip", value, y_zero)
+
     def build(self) -> None:
         conv = self.conv
-        if conv.result_type == "s32":
-            self.convolution("ConvInteger", "x", "w")
-            return
-        inputs, ops = conv.operand_names[:2], conv.post_ops
-        if ops and ops[0].kind == "bias":
-            inputs.append(ops.pop(0).operand)
-        op = "ConvTranspose" if conv.direction == "backward-input" else "Conv"
-        value = self.convolution(op, *inputs)
-        for post_op in ops:
-            value = self.post_op(post_op, value)
+        if conv.is_integer and conv.direction == "fused":
+            self.quantized()
+        elif conv.is_integer:
+            self.convolution("ConvInteger", "x", "w", *map(self.zero_point, "xw"))
+        else:
+            bias, ops = conv.split_bias()
+            op = "ConvTranspose" if conv.direction == "backward-input" else "Conv"
+            value = self.convolution(op, *conv.operand_names[:2], *filter(None, [bias]))
+            for post_op in ops:
+                value = self.post_op(post_op, value)
 
 
-def model_text(conv: Conv, constants: Sequence[str] = ()) -> str:
-    """The `constants` are left to be added as initializers."""
+def model_text(conv: Conv, constants: Sequence[str] = (), dynamic: bool = False) -> str:
+    """The `constants` are left to be added as initializers. `dynamic` leaves image sizes open."""
     for lacked, present in {
         "channels last": conv.channels_last,
         "filter gradient": conv.direction == "backward-filter",
@@ -118,10 +139,8 @@ def model_text(conv: Conv, constants: Sequence[str] = ()) -> str:
             raise NotImplementedError(f"ONNX's convolutions have no {lacked}")
     graph = Graph(conv)
     graph.build()
-    declared = {
-        name: f"{tensor_type(conv.types[name], shape)} {name}"
-        for name, shape in conv.shapes.items()
-    }
+    shapes = {name: conv.open_shape(name, "?") for name in conv.shapes} if dynamic else conv.shapes
+    declared = {name: f"{tensor_type(conv.types[name], shapes[name])} {name}" for name in shapes}
     inputs = ", ".join(declared[name] for name in conv.operand_names if name not in constants)
     names = [*(f"v{number}" for number in range(1, len(graph.nodes))), conv.result_name]
     return (

@@ -6,19 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from convcheck import arrays
 from convcheck.conv import Conv, PostOp
 from convcheck.window import Window
 
 MLIR_TYPES = {
     "pred": "i1",
-    "s4": "i4",
+    "s4": "i8",  # As a worker gets it.
     "s8": "i8",
     "u8": "ui8",
     "s32": "i32",
     "f8e4m3fn": "f8E4M3FN",
     "f8e5m2": "f8E5M2",
 }
+FP8_LARGEST = {"f8e4m3fn": 448, "f8e5m2": 57344}
 
 
 class Value(NamedTuple):
@@ -94,7 +94,7 @@ class Function:
         spatial = [str(d) for d in range(conv.rank)]
         labels = [
             ", ".join([a, *spatial, b] if conv.channels_last else [a, b, *spatial])
-            for a, b in roles.split()  # type: ignore[misc]
+            for a, b in map(list, roles.split())
         ]
         columns = {
             "stride": [d.stride for d in window],
@@ -135,15 +135,21 @@ class Function:
     def sums(self, type_: str) -> Value:
         conv = self.conv
         a, b = (self.operands[name] for name in conv.operand_names[:2])
-        if a.type != b.type:  # StableHLO has no convolution of two types.
+        per_channel = "w_zero_points" in self.operands
+        if per_channel or conv.zero_points["x"] or conv.zero_points["w"]:
+            a, b = self.convert(a, "s32"), self.convert(b, "s32")
+            zero = self.broadcast("w_zero_points", b, 0) if per_channel else conv.zero_points["w"]
+            a = self.op("stablehlo.subtract", a, conv.zero_points["x"])
+            b = self.op("stablehlo.subtract", b, zero)
+        elif a.type != b.type:  # StableHLO has no convolution of two types.
             wide = type_ if type_ in ("s32", "f64") else "f32"
             a, b = self.convert(a, wide), self.convert(b, wide)
         if conv.direction in ("forward", "fused"):
             return self.convolution(
                 a, b, "bf oi bf", conv.window, (conv.groups, conv.batch_groups), type_
             )
-        if conv.batch_groups > 1:
-            raise NotImplementedError("a gradient with batch groups")
+        if conv.batch_groups > 1 or conv.result_name == "bias":
+            raise NotImplementedError("a gradient of the bias, or with batch groups")
         sizes = list(
             zip(conv.window, conv.spatial_sizes("x"), conv.spatial_sizes("y"), strict=True)
         )
@@ -168,12 +174,12 @@ class Function:
         match op.kind:
             case "scale":
                 return s("multiply", v, *op.constants)
+            case "add" if op.constants != (1,):
+                return s("add", v, s("multiply", other, *op.constants))
             case "bias" | "add":
                 return s("add", v, other)
             case "multiply":
                 return s("multiply", v, other)
-            case "side-input":
-                return s("add", v, s("multiply", other, *op.constants))
             case "relu":
                 return s("maximum", v, 0)
             case "relu6" | "clip":
@@ -207,13 +213,21 @@ class Function:
         if not conv.post_ops and conv.direction != "fused":
             return self.sums(conv.result_type)
         wide = "f64" if conv.result_type == "f64" else "f32"
-        value = self.convert(self.sums("s32" if conv.types["x"][0] in "su" else wide), wide)
+        value = self.sums("s32" if conv.is_integer else wide)
+        if "integer_bias" in self.operands:
+            bias = self.broadcast("integer_bias", value, conv.feature_axis)
+            value = self.op("stablehlo.add", value, bias)
+        value = self.convert(value, wide)
         for op in conv.post_ops:
             value = self.post_op(op, value)
         if conv.result_type[0] in "su":
-            limits = np.iinfo(arrays.dtype(conv.result_type))
+            limits = np.iinfo(conv.result_dtype)
             value = self.op("stablehlo.round_nearest_even", value)
+            value = self.op("stablehlo.add", value, conv.zero_points["y"])
             value = self.op("stablehlo.clamp", limits.min, value, limits.max)
+        elif conv.result_type in FP8_LARGEST:
+            largest = FP8_LARGEST[conv.result_type]
+            value = self.op("stablehlo.clamp", -largest, value, largest)
         return self.convert(value, conv.result_type)
 
 

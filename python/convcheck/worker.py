@@ -15,10 +15,11 @@ import base64
 import io
 import json
 import os
+import re
 import shlex
 import sys
 import traceback
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 _REPLIES = os.fdopen(os.dup(1), "w")
@@ -45,7 +46,7 @@ class Module(NamedTuple):
 
 
 def describe(error: Exception) -> Json:
-    """The reply for an exception: NotImplementedError declines the case, and others are findings."""
+    """The reply for an exception: NotImplementedError declines the case; others are findings."""
     if isinstance(error, NotImplementedError):
         return {"status": "unsupported", "message": str(error)}
     if isinstance(error, MemoryError):
@@ -63,22 +64,23 @@ def serve(
     flags: str = "",
     transport: str = "files",
     contract: Json | None = None,
-    variants: Variants | Callable[[Conv], Variants] | None = None,
+    variants: Variants | Callable[[Any], Variants] | None = None,
+    capabilities: Sequence[Json] = (),
     describe: Callable[[Exception], Json] = describe,
-    **capabilities: Any,
+    **only_capabilities: Any,
 ) -> None:
     """Answers convcheck until it is done. The keywords are the keys of docs/workers.md.
 
-    `compute` gets a `Conv`, or a `Module` if there are no `types`. It returns an array of NumPy,
-    PyTorch or JAX, of the result's shape and type.
+    `compute` gets a `Conv`, or a `Module` if there are no capabilities. It returns an array of
+    NumPy, PyTorch or JAX, of the result's shape and type. `variants` may be a function of the case.
+    The keys of a single set of capabilities, such as `types`, may stand as keywords themselves.
     """
     greeting: Json = {"name": name, "version": version, "device": device, "flags": flags}
     greeting |= {"transport": transport, "contract": contract}
-    if variants is not None and not callable(variants):
-        greeting["variants"] = _listed(variants)
-    if capabilities:
-        entries = [types(t) if isinstance(t, str) else t for t in capabilities.get("types", [])]
-        greeting["capabilities"] = {**capabilities, "types": entries or None}
+    if variants is not None:
+        greeting["variants"] = "per-case" if callable(variants) else listed(variants)
+    if sets := [*capabilities, *filter(None, [only_capabilities])]:
+        greeting["capabilities"] = [_spelled_out(one) for one in sets]
 
     def answer(request: Json) -> Json:
         try:
@@ -86,9 +88,13 @@ def serve(
         except OSError as error:
             return _without_files(error)
         try:
+            if request.get("list") and callable(variants):
+                return {"status": "ok", "variants": listed(variants(case))}
             result = arrays.to_numpy(compute(case))
         except Exception as error:
             return describe(error)
+        if isinstance(case, Conv) and case.result_name in case.views:
+            result = _among_gaps(result, case)
         return _reply_with(result, request.get("output"))
 
     exchange(greeting, answer)
@@ -110,9 +116,17 @@ def environment_flags(names: Iterable[str]) -> str:
     return " ".join(f"{key}={shlex.quote(os.environ[key])}" for key in names if os.environ.get(key))
 
 
-def _listed(variants: Variants) -> list[Json]:
+def listed(variants: Variants) -> list[Json]:
+    """As the protocol has them."""
     contracts = variants if isinstance(variants, Mapping) else dict.fromkeys(variants)
     return [{"name": name, "contract": contract} for name, contract in contracts.items()]
+
+
+def _spelled_out(capabilities: Json) -> Json:
+    entries = capabilities.get("types")
+    if isinstance(entries, list | tuple):
+        entries = [types(entry) if isinstance(entry, str) else entry for entry in entries]
+    return {**capabilities, "types": entries}
 
 
 def _load(source: Any, type_name: str) -> np.ndarray:
@@ -120,15 +134,38 @@ def _load(source: Any, type_name: str) -> np.ndarray:
     return array.view(arrays.dtype(type_name)) if array.dtype.kind == "V" else array
 
 
+def _view(buffer: np.ndarray, conv: Conv, name: str) -> np.ndarray:
+    strides = [stride * buffer.itemsize for stride in conv.views[name][0]]
+    return np.ndarray(conv.shapes[name], buffer.dtype, buffer, strides=strides)
+
+
+def _among_gaps(result: np.ndarray, conv: Conv) -> np.ndarray:
+    if result.shape != conv.result_shape:  # The whole buffer, or a mistake for convcheck to name.
+        return result
+    size = conv.views[conv.result_name][1] * result.itemsize
+    buffer = np.full(size, 0xFF, np.uint8).view(result.dtype)
+    _view(buffer, conv, conv.result_name)[...] = result
+    return buffer
+
+
 def _case_of(request: Json) -> Conv | Module:
+    """A request for the variants has no tensors."""
     sources = request.get("inputs") or [
         io.BytesIO(base64.b64decode(data)) for data in request.get("input_data", [])
     ]
     if "hlo" in request:
-        return Module(request["hlo"], [_load(s, "bf16") for s in sources], request["variant"])
+        entry = request["hlo"].partition("\nENTRY ")[2].partition("\n}")[0]
+        names = {int(n): name for name, n in re.findall(r"= (\w+)\[\S* parameter\((\d+)\)", entry)}
+        inputs = [
+            _load(source, names[n]).astype(arrays.dtype(names[n]), copy=False)
+            for n, source in enumerate(sources)
+        ]
+        return Module(request["hlo"], inputs, request["variant"])
     conv = Conv(request["convolution"], request["variant"])
-    for name, source in zip(conv.operand_names, sources, strict=True):
-        conv.operands[name] = _load(source, conv.types[name])
+    conv.plan = request.get("plan", 0)
+    for name, source in zip(conv.operand_names, sources, strict=False):
+        array = _load(source, conv.types[name])
+        conv.operands[name] = _view(array, conv, name) if name in conv.views else array
     return conv
 
 
@@ -140,7 +177,9 @@ def _without_files(error: OSError) -> Json:
 def _reply_with(result: np.ndarray, path: str | None) -> Json:
     if result.dtype.hasobject:
         return {"status": "error", "message": f"the worker's function returned {result!r:.200}"}
-    if arrays.TYPE_NAMES.get(result.dtype.name) in arrays.BEYOND_NUMPY:
+    if result.dtype.name == "int4":
+        result = result.astype(np.int8)
+    elif arrays.TYPE_NAMES.get(result.dtype.name) in arrays.BEYOND_NUMPY:
         result = result.view(f"V{result.itemsize}")
     if path is None:
         file = io.BytesIO()

@@ -1,13 +1,15 @@
-"""convcheck.assert_conv on NumPy's arrays. test_large_libraries.py has PyTorch's and JAX's."""
+"""convcheck.assert_conv on the arrays of NumPy and JAX. test_large_libraries.py has PyTorch's."""
 
 import concurrent.futures
 import itertools
 import multiprocessing
+import os
+import subprocess
 import sys
 
 import numpy as np
 import pytest
-from conftest import BUILD
+from conftest import BUILD, execute, require
 
 sys.path.insert(0, str(BUILD / "python"))
 from convcheck import assert_conv, judge  # noqa: E402
@@ -152,3 +154,29 @@ def test_one_oracle_serves_all_threads_and_a_fork_gets_its_own():
     judge._JUDGE.process.kill()
     judge._JUDGE.process.wait()
     assert small_case(1) != pid
+
+
+def test_jax_arrays_in_bf16_and_fp8():
+    python = os.environ.get("CONVCHECK_PYTHON", "python3")
+    require(
+        subprocess.run([python, "-c", "import jaxlib"], capture_output=True).returncode == 0, "JAX"
+    )
+    script = """
+import jax, numpy as np
+from convcheck import assert_conv
+layouts, random = ("NHWC", "HWIO", "NHWC"), np.random.default_rng(1)
+for operands, result in (("bfloat16", "bfloat16"), ("float8_e4m3fn", "float32")):
+    shapes = (1, 6, 5, 3), (3, 2, 3, 4)
+    x, w = (jax.numpy.asarray(random.normal(size=shape), operands) for shape in shapes)
+    y = jax.lax.conv_general_dilated(
+        x, w, (2, 2), "SAME", dimension_numbers=layouts, preferred_element_type=result)
+    for changed in (jax.nn.leaky_relu(y), y):
+        try:
+            assert_conv(changed, x, w, None, 2, "SAME", activation="leaky_relu",
+                        dimension_numbers=layouts)
+            print("passes")
+        except AssertionError:
+            print("fails")
+"""
+    environment = {**os.environ, "PYTHONPATH": str(BUILD / "python"), "JAX_PLATFORMS": "cpu"}
+    assert execute(python, "-B", "-c", script, env=environment).endswith("passes\nfails\n" * 2)

@@ -1,7 +1,6 @@
 """python -m convcheck.libraries serve|script LIBRARY [GPU]; see backends/python_libraries.h."""
 
 import importlib
-import inspect
 import os
 import sys
 from typing import Any, NoReturn
@@ -20,45 +19,42 @@ def lacks(error: ImportError, packages: str) -> NoReturn:
 try:
     from convcheck import worker
     from convcheck.conv import Conv
-    from convcheck.libraries.library import Library
+    from convcheck.libraries.library import Library, parameters_of
 except ImportError as error:
     lacks(error, "numpy")
 
 
 class Runner:
-    """Runs a library's source, and keeps its plan for as long as the same one is asked for."""
+    """Runs a library's source."""
 
     def __init__(self, library: Library) -> None:
         self.library = library
         self.prelude: dict[str, Any] = {}
         exec(library.prelude, self.prelude)
-        self.plans: dict[str, tuple[Any, Any]] = {}  # The last of each variant.
+        self.plans: dict[str, tuple[Any, Any]] = {}  # The last of each variant, with its key.
 
     def compute(self, conv: Conv) -> Any:
-        if conv.variant not in self.library.variants(conv):  # TEMPORARY
-            raise NotImplementedError("variant")
         source = self.library.source(conv)
-        key, run = self.plans.pop(conv.variant, (None, None))
-        if run is None or key != self.key(source, conv, run):
-            names = {**self.prelude, **conv.operands}
-            exec(source, names)
-            run = names["run"]
-            key = self.key(source, conv, run)
-        result = run(*(conv.operands[name] for name in inspect.signature(run).parameters))
-        self.plans[conv.variant] = key, run
-        return result
-
-    @staticmethod
-    def key(source: str, conv: Conv, run: Any) -> Any:
-        variables = inspect.signature(run).parameters
+        variables = parameters_of(source)
         constants = [
             array.tobytes() for name, array in conv.operands.items() if name not in variables
         ]
-        return source, conv.description, constants
+        # A plan that served an earlier case could cause a failure that no reproducer has.
+        key = (self.library.compiles or conv.plan or object(), source, constants)
+        kept, run = self.plans.pop(conv.variant, (None, None))
+        if kept != key:
+            names = {**self.prelude, **conv.operands}
+            exec(source, names)
+            run = names["run"]
+        result = run(*(conv.operands[name] for name in variables))
+        self.plans[conv.variant] = key, run
+        return result
 
     def describe(self, error: Exception) -> dict[str, Any]:
-        reason = self.library.reason_to_decline(error)
-        return worker.describe(NotImplementedError(reason) if reason else error)
+        if isinstance(error, NotImplementedError | MemoryError):
+            return worker.describe(error)
+        status, message = self.library.describe(error)
+        return {"status": status, "message": message}
 
 
 def serve(library: Library) -> None:
@@ -75,9 +71,9 @@ def serve(library: Library) -> None:
         version=version,
         device=device,
         flags=worker.environment_flags(library.environment),
-        variants=library.TEMP,
+        variants=library.variants,
         describe=runner.describe,
-        **library.capabilities,
+        capabilities=library.capabilities,
     )
 
 
@@ -87,13 +83,17 @@ def write_scripts(library: Library) -> None:
         offered = library.variants(conv)
         conv.variant = conv.variant or next(iter(offered), "")
         if conv.variant not in offered:
-            return {"message": f"its variants are {', '.join(offered)}, not {conv.variant}"}
+            return {"message": f"{NAME} has no variant {conv.variant} for it: {list(offered)}"}
         try:
             source = library.source(conv)
         except NotImplementedError as error:
             return {"message": str(error)}
-        call = source[source.rindex("def run(") + len("def ") :].split(":")[0]
-        return {"prelude": library.prelude, "source": source, "call": call}
+        return {
+            "prelude": library.prelude,
+            "source": source,
+            "operands": conv.operand_names,
+            "parameters": parameters_of(source),
+        }
 
     worker.exchange({"name": NAME, "capabilities": library.capabilities}, answer)
 

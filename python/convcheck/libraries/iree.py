@@ -5,7 +5,15 @@ import re
 from typing import Any
 
 from convcheck.conv import Conv, types
-from convcheck.libraries.library import Contract, Library, cpu_name, function
+from convcheck.libraries.library import (
+    ACTIVATIONS,
+    FLOAT_TERMS,
+    WINDOW,
+    Contract,
+    Library,
+    cpu_name,
+    function,
+)
 
 PRELUDE = """\
 import iree.compiler
@@ -23,27 +31,38 @@ TARGETS = {
 class Iree(Library):
     packages = "iree-base-compiler iree-base-runtime"
     prelude = PRELUDE
-    capabilities = {
-        "types": [
-            types("f32", passes=["forward", "fused"]),
-            types("f16"),
-            types("f16", "f16", "f32"),
-            types("f64"),
-            types("s32"),
-            types("s8", "s8", "s32"),
-            types("u8", "u8", "s32"),
-        ],
-        "min_spatial_rank": 1,
-        "max_spatial_rank": 3,
-        "layouts": ["channels-first", "channels-last"],
-        "features": [
-            *("feature-groups", "batch-groups", "stride", "padding", "asymmetric-padding"),
-            *("negative-padding", "input-dilation", "kernel-dilation", "partial-reversal"),
-            *("scale", "channel-scale", "side-input"),
-        ],
-        "activations": ["relu", "relu6", "elu", "leaky-relu", "tanh", "sigmoid"],
-    }
-    TEMP = list(TARGETS)
+    compiles = True
+    capabilities = [
+        {
+            "types": [
+                types("f32", passes=["forward", "fused"]),
+                types("f16"),
+                types("f16", "f16", "f32"),
+                types("f64"),
+                types("s32"),
+                types("s8", "s8", "s32"),
+                types("u8", "u8", "s32"),
+                types("s8", passes=["fused"]),
+            ],
+            "min_spatial_rank": 1,
+            "max_spatial_rank": 3,
+            "layouts": ["channels-first", "channels-last"],
+            "features": [
+                *WINDOW,
+                *FLOAT_TERMS,
+                *("batch-groups", "asymmetric-padding", "negative-padding", "input-dilation"),
+                *(
+                    "partial-reversal",
+                    "input-zero-point",
+                    "kernel-zero-point",
+                    "channel-zero-points",
+                ),
+                *("result-zero-point", "integer-bias"),
+            ],
+            "activations": ACTIVATIONS,
+            "max_post_ops": 4,
+        }
+    ]
 
     def identify(self, names: dict[str, Any]) -> tuple[str, str]:
         return importlib.metadata.version("iree-base-compiler"), cpu_name()
@@ -62,14 +81,19 @@ class Iree(Library):
         return (
             f'MODULE = """\n{conv.stablehlo()}"""\n'
             "binary = iree.compiler.compile_str(\n"
-            f'    MODULE, input_type="stablehlo", target_backends=["{backend}"], extra_args={flags}\n'
+            f'    MODULE, input_type="stablehlo", target_backends=["{backend}"],\n'
+            f"    extra_args={flags},\n"
             ")\n"
             'module = iree.runtime.load_vm_flatbuffer(binary, driver="local-sync")\n\n\n'
         ) + function(names, [f"return np.array(module.main({', '.join(names)}).to_host())"])
 
-    def reason_to_decline(self, error: Exception) -> str | None:
-        lacks = re.search(r"failed to legalize operation '[\w.]+'", str(error))
-        return lacks[0] if lacks else None
+    def describe(self, error: Exception) -> tuple[str, str]:
+        # The rest of the compiler's report quotes the module, and differs from case to case.
+        diagnostic = re.search(r"error: (.*)", str(error))
+        if not diagnostic:
+            return super().describe(error)
+        lacks = diagnostic[1].startswith("failed to legalize operation 'stablehlo.")
+        return "unsupported" if lacks else "error", diagnostic[1].split(": %")[0]
 
 
 LIBRARY = Iree

@@ -1,6 +1,8 @@
 """What each library's module defines."""
 
 import abc
+import functools
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,12 +25,28 @@ GPU_CONTRACT: Contract = {
     "activation_error": 2**14,
 }
 
+# Parts of capabilities.
+WINDOW = ["feature-groups", "stride", "padding", "kernel-dilation"]
+FLOAT_TERMS = ["scale", "channel-scale", "side-input", "optional-bias"]
+QUANTIZED_TERMS = [
+    "scale",
+    "channel-scale",
+    "positive-scales-only",
+    "input-zero-point",
+    "result-zero-point",
+]
+ACTIVATIONS = [
+    *("relu", "relu6", "elu", "leaky-relu", "tanh", "sigmoid", "silu", "gelu", "gelu-tanh"),
+    *("hard-swish", "hard-sigmoid", "prelu", "clip", "add", "multiply"),
+]
+
 
 class Library(abc.ABC):
     packages: str  # What to install.
     prelude: str  # Source that imports the library, and sets it up.
     environment: Sequence[str] = ()  # Variables that change its results.
-    capabilities: dict[str, Any]
+    capabilities: list[dict[str, Any]]
+    compiles = False  # Making a plan is slow, and running it leaves nothing in it.
 
     def __init__(self, gpu: int | None) -> None:
         self.gpu = gpu
@@ -46,26 +64,40 @@ class Library(abc.ABC):
 
     @abc.abstractmethod
     def source(self, conv: Conv) -> str:
-        """Defines `run`, whose parameters are named as operands. The others are global constants."""
+        """Defines `run`, whose parameters are named as operands. The others are constants."""
 
-    def reason_to_decline(self, error: Exception) -> str | None:
-        """If the error only says that the library lacks something."""
-        return None
+    def describe(self, error: Exception) -> tuple[str, str]:
+        """Whether it is an "error" or says that the case is "unsupported", and in what words."""
+        return "error", f"{type(error).__name__}: {error}"
 
 
 def constants_of(conv: Conv) -> list[str]:
     """The operands that a trained model holds."""
-    return [name for name in conv.operand_names if name not in ("x", "y", "side")]
+    return [name for name in conv.operand_names if name == "w" or conv.is_per_channel(name)]
 
 
 def function(parameters: Sequence[str], lines: Sequence[str]) -> str:
     return f"def run({', '.join(parameters)}):\n" + "".join(f"    {line}\n" for line in lines)
 
 
+def parameters_of(source: str) -> list[str]:
+    return source.rpartition("def run(")[2].partition(")")[0].split(", ")
+
+
+@functools.cache
 def cpu_flags() -> set[str]:
     with open("/proc/cpuinfo") as lines:
         found = (line for line in lines if line.startswith(("flags", "Features")))
         return set(next(found, "").split())
+
+
+def saturates_pairs(limit: str = "") -> bool:
+    """Whether int8 kernels have only x86's vpmaddubsw, which adds two products in 16 bits.
+
+    `limit` is the variable with which the library can be held to an instruction set.
+    """
+    held = os.environ.get(limit, "").upper() in ("SSE41", "AVX", "AVX2", "AVX512_CORE")
+    return "ssse3" in cpu_flags() and (held or not cpu_flags() & {"avx_vnni", "avx512_vnni"})
 
 
 def cpu_name() -> str:

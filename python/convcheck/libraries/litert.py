@@ -4,7 +4,17 @@ import importlib.metadata
 from typing import Any
 
 from convcheck.conv import Conv, PostOp, types
-from convcheck.libraries.library import THREADS, Contract, Library, constants_of, cpu_name, function
+from convcheck.libraries.library import (
+    FLOAT_TERMS,
+    QUANTIZED_TERMS,
+    THREADS,
+    WINDOW,
+    Contract,
+    Library,
+    constants_of,
+    cpu_name,
+    function,
+)
 
 # LiteRT comes without a converter, so the model is written through its schema.
 PRELUDE = f"""\
@@ -19,18 +29,18 @@ class Model:
         self.graph = schema.SubGraphT(tensors=[], inputs=[], operators=[])
         self.model = schema.ModelT(3, [], [self.graph], buffers=[schema.BufferT()])
 
-    def tensor(self, shape, dtype, buffer=0):
+    def tensor(self, shape, dtype, quantization=None, buffer=0):
         kind = getattr(schema.TensorType, np.dtype(dtype).name.upper())
-        self.graph.tensors.append(schema.TensorT(list(shape), kind, buffer, "tensor"))
+        self.graph.tensors.append(schema.TensorT(list(shape), kind, buffer, "tensor", quantization))
         return len(self.graph.tensors) - 1
 
-    def input(self, array):
-        self.graph.inputs.append(self.tensor(array.shape, array.dtype))
+    def input(self, array, quantization=None):
+        self.graph.inputs.append(self.tensor(array.shape, array.dtype, quantization))
         return self.graph.inputs[-1]
 
-    def constant(self, array):
+    def constant(self, array, quantization=None):
         self.model.buffers.append(schema.BufferT(np.frombuffer(array.tobytes(), np.uint8)))
-        return self.tensor(array.shape, array.dtype, len(self.model.buffers) - 1)
+        return self.tensor(array.shape, array.dtype, quantization, len(self.model.buffers) - 1)
 
     def operator(self, name, inputs, output, options=None):
         code = getattr(schema.BuiltinOperator, name)
@@ -56,6 +66,14 @@ class Model:
             self.interpreter.set_tensor(index, array)
         self.interpreter.invoke()
         return self.interpreter.get_tensor(self.graph.outputs[0])
+
+
+def quantized(scales, zero_point, axis=0):
+    scales = np.array(scales, np.float32, ndmin=1)
+    zero_points = np.full(len(scales), zero_point, np.int64)
+    return schema.QuantizationParametersT(
+        scale=scales, zeroPoint=zero_points, quantizedDimension=axis
+    )
 """
 
 RESOLVERS = {
@@ -66,10 +84,19 @@ RESOLVERS = {
 FUSED = {"relu": "RELU", "relu6": "RELU6"}
 # Operators of their own, with their options.
 POST_OPS = {
+    "bias": ("ADD", "schema.AddOptionsT()"),
     "add": ("ADD", "schema.AddOptionsT()"),
-    "side-input": ("ADD", "schema.AddOptionsT()"),
+    "multiply": ("MUL", "schema.MulOptionsT()"),
     "relu": ("RELU", "None"),
     "relu6": ("RELU6", "None"),
+    "elu": ("ELU", "None"),
+    "leaky-relu": ("LEAKY_RELU", "schema.LeakyReluOptionsT({0})"),
+    "tanh": ("TANH", "None"),
+    "sigmoid": ("LOGISTIC", "None"),
+    "gelu": ("GELU", "schema.GeluOptionsT(False)"),
+    "gelu-tanh": ("GELU", "schema.GeluOptionsT(True)"),
+    "hard-swish": ("HARD_SWISH", "None"),
+    "prelu": ("PRELU", "None"),
 }
 
 
@@ -80,12 +107,28 @@ class Writer:
         self.conv = conv
         self.lines = ["model = Model()"]
         self.variables = [name for name in conv.operand_names if name not in constants_of(conv)]
-        self.lines += [f"{name}_in = model.input({name})" for name in self.variables]
+        self.lines += [
+            f"{name}_in = model.input({name}{self.quantization(name)})" for name in self.variables
+        ]
 
-    def operator(self, name: str, inputs: list[str], shape: Any, options: str = "None") -> None:
+    def quantization(self, name: str, axis: int = 0) -> str:
+        """As a further argument. The scales of x and y are 1, so w's is the case's."""
+        conv = self.conv
+        if not conv.is_integer:
+            return ""
+        scale = "channel_scale" if "channel_scale" in conv.shapes else conv.scale
+        zero_point = conv.zero_points.get(name, 0)
+        return f", quantized({1.0 if name in ('x', 'y') else scale}, {zero_point}, {axis})"
+
+    def operator(
+        self, name: str, inputs: list[str], shape: Any, options: str, like: str = "y", to: str = "v"
+    ) -> None:
+        output = (
+            f"model.tensor({list(shape)}, np.{self.conv.result_dtype}{self.quantization(like)})"
+        )
+        arguments = [f'"{name}"', f"[{', '.join(inputs)}]", output, options]
         self.lines.append(
-            f'v = model.operator(\n    "{name}",\n    [{", ".join(inputs)}],\n'
-            f"    model.tensor({list(shape)}, np.float32),\n    {options},\n)"
+            f"{to} = model.operator(\n" + "".join(f"    {a},\n" for a in arguments) + ")"
         )
 
     @staticmethod
@@ -119,76 +162,114 @@ class Writer:
         if not same and any(conv.padding_low + conv.padding_high):
             pairs = [(0, 0), *conv.padding_pairs, (0, 0)]
             shape = [n + sum(pair) for n, pair in zip(conv.shapes["x"], pairs, strict=True)]
-            self.operator("PAD", [x, self.integers(pairs)], shape, "schema.PadOptionsT()")
+            self.operator("PAD", [x, self.integers(pairs)], shape, "schema.PadOptionsT()", like="x")
             x = "v"
+        axis = 0
         if conv.rank == 3:
             name, w, options = "CONV_3D", "np.moveaxis(w, 0, -1)", self.options("Conv3D", same, ops)
         elif conv.groups > 1 and conv.shapes["w"][-1] == 1:
             multiplier = f", depthMultiplier={conv.shapes['w'][0] // conv.groups}"
-            name, w = "DEPTHWISE_CONV_2D", "w.swapaxes(0, 3)"
+            name, w, axis = "DEPTHWISE_CONV_2D", "w.swapaxes(0, 3)", 3
             options = self.options("DepthwiseConv2D", same, ops, multiplier)
         else:
             name, w, options = "CONV_2D", "w", self.options("Conv2D", same, ops)
-        self.operator(name, [x, f"model.constant({w})", bias], conv.result_shape, options)
+        kernel = f"model.constant({w}{self.quantization('w', axis)})"
+        self.operator(name, [x, kernel, bias], conv.result_shape, options)
 
-    def transposed(self) -> None:
+    def transposed(self, bias: str) -> None:
         conv = self.conv
         same = self.is_same()
         pairs = [(0, 0), *([(0, 0)] * conv.rank if same else conv.padding_pairs), (0, 0)]
         shape = [n + sum(pair) for n, pair in zip(conv.result_shape, pairs, strict=True)]
-        inputs = [self.integers(shape), "model.constant(w.swapaxes(0, 3))", "y_in"]
+        inputs = [self.integers(shape), "model.constant(w.swapaxes(0, 3))", "y_in", bias]
         self.operator("TRANSPOSE_CONV", inputs, shape, self.options("TransposeConv", same, []))
         if tuple(shape) != conv.result_shape:
             window = [self.integers([low for low, _ in pairs]), self.integers(conv.result_shape)]
             self.operator("SLICE", ["v", *window], conv.result_shape, "schema.SliceOptionsT()")
 
+    def post_op(self, op: PostOp) -> None:
+        shape, multiply = self.conv.result_shape, "schema.MulOptionsT()"
+        other = (
+            f"{op.operand}_in" if op.operand in self.variables else f"model.constant({op.operand})"
+        )
+        if op.kind == "scale" or (op.kind == "add" and op.constants != (1,)):
+            factor = f"model.constant(np.array([{op.constants[0]}], np.float32))"
+            if op.kind == "scale":
+                return self.operator("MUL", ["v", factor], shape, multiply)
+            self.operator("MUL", [other, factor], self.conv.shapes[op.operand], multiply, to="term")
+            other = "term"
+        name, options = POST_OPS[op.kind]
+        self.operator(
+            name, ["v", other] if op.operand else ["v"], shape, options.format(*op.constants)
+        )
+
     def build(self) -> list[str]:
         conv = self.conv
-        ops = conv.post_ops
-        bias = f"model.constant(np.zeros({conv.result_shape[-1]}, np.float32))"
-        if ops and ops[0].kind == "bias":
-            bias = f"model.constant({ops.pop(0).operand})"
+        bias, ops = conv.split_bias()
+        if conv.is_integer:
+            bias = "integer_bias" if "integer_bias" in conv.shapes else ""
+            ops = [op for op in ops if op.kind in FUSED]  # The scale is the kernel's.
+        zeros = f"np.zeros({conv.result_shape[-1]}, np.{'int32' if conv.is_integer else 'float32'})"
+        bias = f"model.constant({bias or zeros}{self.quantization('bias')})"
         if conv.direction == "backward-input":
-            self.transposed()
+            self.transposed(bias)
         else:
             self.forward(bias, ops)
-        for kind, operand, _ in ops:
-            name, options = POST_OPS[kind]
-            other = f"{operand}_in" if operand in self.variables else f"model.constant({operand})"
-            self.operator(name, ["v", other] if operand else ["v"], conv.result_shape, options)
+        for op in ops:
+            self.post_op(op)
         return self.lines
+
+
+def taking(entry: dict[str, Any], features: list[str], **more: Any) -> dict[str, Any]:
+    features = [*features, "asymmetric-padding", "constant-kernel"]
+    return {
+        "types": [entry],
+        "layouts": ["channels-last"],
+        "features": features,
+        "activations": list(FUSED),
+        **more,
+    }
+
+
+INTEGERS = [*WINDOW, *QUANTIZED_TERMS, "integer-bias", "no-float-bias"]
 
 
 class LiteRt(Library):
     packages = "ai-edge-litert"
     prelude = PRELUDE
-    capabilities = {
-        "types": [types("f32", passes=["forward", "backward-input", "fused"])],
-        "min_spatial_rank": 2,
-        "max_spatial_rank": 3,
-        "layouts": ["channels-last"],
-        "features": [
-            "feature-groups",
-            "stride",
-            "padding",
-            "asymmetric-padding",
-            "kernel-dilation",
-        ],
-        "activations": ["relu", "relu6"],
-    }
-    TEMP = list(RESOLVERS)
+    capabilities = [
+        taking(
+            types("f32", passes=["forward", "fused"]),
+            [*WINDOW, *FLOAT_TERMS],
+            activations=[kind for kind in POST_OPS if kind != "bias"],
+            max_post_ops=4,
+        ),
+        taking(
+            types("f32", passes=["forward", "fused"]),
+            ["stride", "padding", "kernel-dilation", "optional-bias"],
+            min_spatial_rank=3,
+            max_spatial_rank=3,
+        ),
+        taking(types("f32", passes=["backward-input"]), ["stride", "padding", "transposed-bias"]),
+        # The range is that of "LiteRT 8-bit quantization specification".
+        taking(types("s8", passes=["fused"]), INTEGERS, w_range=[-127, 127]),
+        taking(
+            types("u8", passes=["fused"]),
+            [*(feature for feature in INTEGERS if feature != "channel-scale"), "kernel-zero-point"],
+        ),
+    ]
 
     def identify(self, names: dict[str, Any]) -> tuple[str, str]:
         return importlib.metadata.version("ai-edge-litert"), cpu_name()
 
     def variants(self, conv: Conv) -> dict[str, Contract]:
-        if conv.direction == "backward-input" and (
-            conv.groups > 1 or conv.rank > 2 or max(conv.dilation) > 1
-        ):
-            return {}
-        if conv.rank == 3 and conv.groups > 1:
-            return {}
-        return {name: {} for name in RESOLVERS}
+        if not conv.is_integer:
+            return {name: {} for name in RESOLVERS}
+        # The specification expects no agreement to the bit. XNNPACK scales in f32.
+        return {
+            name: {"rounding": "nearest-any-tie" if name == "xnnpack" else "fixed-point"}
+            for name in RESOLVERS
+        }
 
     def source(self, conv: Conv) -> str:
         writer = Writer(conv)

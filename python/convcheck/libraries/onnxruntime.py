@@ -5,13 +5,18 @@ from typing import Any
 
 from convcheck.conv import Conv, types
 from convcheck.libraries.library import (
+    ACTIVATIONS,
+    FLOAT_TERMS,
     GPU_CONTRACT,
+    QUANTIZED_TERMS,
     THREADS,
+    WINDOW,
     Contract,
     Library,
     constants_of,
     cpu_name,
     function,
+    saturates_pairs,
 )
 from convcheck.onnx_text import model_text
 
@@ -39,28 +44,45 @@ CPU_PROVIDERS = {
     "xnnpack": "XnnpackExecutionProvider",
     "dnnl": "DnnlExecutionProvider",
 }
+PASSES = ["forward", "backward-input", "fused"]
+
+
+def taking(
+    entries: list[Any], features: list[str], activations: list[str], post_ops: int = 0
+) -> dict[str, Any]:
+    return {
+        "types": entries,
+        "min_spatial_rank": 1,
+        "max_spatial_rank": 3,
+        "features": [*WINDOW, "asymmetric-padding", "constant-kernel", "dynamic-shapes", *features],
+        "activations": activations,
+        "max_post_ops": post_ops,
+    }
 
 
 class OnnxRuntime(Library):
     packages = "onnx onnxruntime"
     prelude = PRELUDE
     environment = ("NVIDIA_TF32_OVERRIDE",)
-    capabilities = {
-        "types": [
-            types("f32", passes=["forward", "backward-input", "fused"]),
-            types("f16", passes=["forward", "backward-input", "fused"]),
-            *(types(x, w, "s32") for x in ("u8", "s8") for w in ("u8", "s8")),
-        ],
-        "min_spatial_rank": 1,
-        "max_spatial_rank": 4,
-        "features": [
-            *("feature-groups", "stride", "padding", "asymmetric-padding", "kernel-dilation"),
-            *("scale", "channel-scale", "side-input"),
-        ],
-        "activations": ["relu", "relu6", "elu", "leaky-relu", "tanh", "sigmoid"],
-    }
+    capabilities = [
+        taking([types("f32", passes=PASSES)], [*FLOAT_TERMS, "transposed-bias"], ACTIVATIONS, 4),
+        # Each node rounds to 16 bits, so only those are taken that round nothing.
+        taking(
+            [types("f16", passes=PASSES)], ["optional-bias", "transposed-bias"], ["relu", "relu6"]
+        ),
+        taking(
+            [
+                *(types(x, w, "s32") for x in ("u8", "s8") for w in ("u8", "s8")),
+                *(
+                    types(x, w, passes=["fused"])
+                    for x, w in (("u8", "u8"), ("u8", "s8"), ("s8", "s8"))
+                ),
+            ],
+            [*QUANTIZED_TERMS, "kernel-zero-point", "integer-bias", "no-float-bias"],
+            ["relu"],
+        ),
+    ]
     providers = list(CPU_PROVIDERS)
-    TEMP = [*(f"cpu/{level}/constant" for level in LEVELS), "cpu/all/variable"]
 
     def identify(self, names: dict[str, Any]) -> tuple[str, str]:
         ort = names["ort"]
@@ -73,10 +95,16 @@ class OnnxRuntime(Library):
         return ort.__version__, f"CUDA device {self.gpu}"
 
     def variants(self, conv: Conv) -> dict[str, Contract]:
-        providers: dict[str, Contract] = {name: {} for name in self.providers}
+        contract: Contract = {}
+        # "Quantize ONNX models", under "When and why do I need to try U8U8?"
+        if (conv.types["x"], conv.types["w"]) == ("u8", "s8") and saturates_pairs():
+            contract = {"flags": ["saturating-pairs"]}
+        providers = dict.fromkeys(self.providers, contract)
         if self.gpu is not None:
             providers = {"cuda": GPU_CONTRACT}
-        settings = [*(f"{level}/constant" for level in LEVELS), "all/variable"]
+        settings = [f"{level}/constant" for level in LEVELS]
+        if not conv.constant_kernel:
+            settings.append("all/variable")
         return {
             f"{provider}/{setting}": contract
             for provider, contract in providers.items()
@@ -86,8 +114,9 @@ class OnnxRuntime(Library):
     def source(self, conv: Conv) -> str:
         provider, level, weights = conv.variant.split("/")
         constants = constants_of(conv) if weights == "constant" else []
+        text = model_text(conv, constants, conv.dynamic_shapes)
         variables = [name for name in conv.operand_names if name not in constants]
-        lines = [f'model = onnx.parser.parse_model("""\n{model_text(conv, constants)}""")']
+        lines = [f'model = onnx.parser.parse_model("""\n{text}""")']
         lines += [
             f'model.graph.initializer.append(onnx.numpy_helper.from_array({name}, "{name}"))'
             for name in constants
@@ -95,6 +124,7 @@ class OnnxRuntime(Library):
         lines += [
             "options = ort.SessionOptions()",
             f"options.graph_optimization_level = ort.GraphOptimizationLevel.{LEVELS[level]}",
+            "options.log_severity_level = 3",
             f"options.intra_op_num_threads = {THREADS}",
             'options.add_session_config_entry("session.intra_op.allow_spinning", "0")',
         ]
@@ -105,17 +135,18 @@ class OnnxRuntime(Library):
             {"device_id": self.gpu, "use_tf32": 0},
         )
         lines.append(
-            f"session = ort.InferenceSession(model.SerializeToString(), options, [{chosen!r}], enable_fallback=0)"
+            "session = ort.InferenceSession(\n"
+            f"    model.SerializeToString(), options, [{chosen!r}], enable_fallback=0\n)"
         )
         feeds = ", ".join(f'"{name}": {name}' for name in variables)
         return "\n".join(
             [*lines, "\n", function(variables, [f"return session.run(None, {{{feeds}}})[0]"])]
         )
 
-    def reason_to_decline(self, error: Exception) -> str | None:
+    def describe(self, error: Exception) -> tuple[str, str]:
         if "fallback to CPU EP has been explicitly disabled" in str(error):
-            return "the provider leaves the case to the CPU"
-        return str(error) if type(error).__name__ == "NotImplemented" else None
+            return "unsupported", "the provider leaves the case to the CPU"
+        return "unsupported" if type(error).__name__ == "NotImplemented" else "error", str(error)
 
 
 LIBRARY = OnnxRuntime

@@ -4,7 +4,18 @@ import sys
 from typing import Any
 
 from convcheck.conv import Conv, PostOp, types
-from convcheck.libraries.library import GPU_CONTRACT, THREADS, Contract, Library, cpu_name, function
+from convcheck.libraries import torch_quantized
+from convcheck.libraries.library import (
+    ACTIVATIONS,
+    FLOAT_TERMS,
+    GPU_CONTRACT,
+    THREADS,
+    WINDOW,
+    Contract,
+    Library,
+    cpu_name,
+    function,
+)
 
 PRELUDE = f"""\
 import ml_dtypes
@@ -19,15 +30,21 @@ torch.set_num_threads({THREADS})
 EAGER = {
     "scale": "v * {0}",
     "bias": "v + {operand}",
-    "add": "v + {operand}",
     "multiply": "v * {operand}",
-    "side-input": "torch.add(v, {operand}, alpha={0})",
+    "add": "torch.add(v, {operand}, alpha={0})",
     "relu": "F.relu(v)",
     "relu6": "F.relu6(v)",
     "elu": "F.elu(v)",
     "leaky-relu": "F.leaky_relu(v, {0})",
     "tanh": "torch.tanh(v)",
     "sigmoid": "torch.sigmoid(v)",
+    "silu": "F.silu(v)",
+    "gelu": "F.gelu(v)",
+    "gelu-tanh": 'F.gelu(v, approximate="tanh")',
+    "hard-swish": "F.hardswish(v)",
+    "hard-sigmoid": "F.hardsigmoid(v)",
+    "prelu": "F.prelu(v, {operand}.flatten())",
+    "clip": "v.clamp({0}, {1})",
 }
 # The arguments attr, scalars and algorithm of oneDNN's fused convolutions.
 FUSED = {
@@ -37,18 +54,36 @@ FUSED = {
     "leaky-relu": '"leaky_relu", [{0}], None',
     "tanh": '"tanh", [], None',
     "sigmoid": '"sigmoid", [], None',
+    "silu": '"swish", [], None',
+    "gelu": '"gelu", [], "none"',
+    "gelu-tanh": '"gelu", [], "tanh"',
+    "hard-swish": '"hardswish", [], None',
+    "hard-sigmoid": '"hardsigmoid", [], None',
+    "clip": '"hardtanh", [{0}, {1}], None',
 }
 
 # NNPACK's README: Winograd with tiles of 6, or FFT.
 TRANSFORM: Contract = {"transform_gain": 509}
 # oneDNN's manual leaves NaN inputs to the caller, and defines ReLU as a slope of 0.
-ONEDNN: Contract = {"flags": ["may-lose-nan", "loose-relu"]}
+ONEDNN_POST_OPS: Contract = {"flags": ["loose-relu"], "may_lose_nan_in": [*FUSED][1:]}
 
-
-def split_bias(conv: Conv) -> tuple[str, list[PostOp]]:
-    """The convolution's own bias, and the post-ops that follow."""
-    ops = conv.post_ops
-    return ("bias", ops[1:]) if ops and ops[0].kind == "bias" else ("None", ops)
+PASSES = ["forward", "backward-input", "backward-filter", "fused"]
+RANKS = {"min_spatial_rank": 1, "max_spatial_rank": 3}
+FLOATS = [
+    {
+        "types": [types("f32", passes=PASSES), types("f64", passes=PASSES)],
+        "features": [*WINDOW, *FLOAT_TERMS, "transposed-bias", "views"],
+        "activations": ACTIVATIONS,
+        "max_post_ops": 4,
+        **RANKS,
+    },
+    {  # Each operation rounds to 16 bits, so only those are taken that round nothing.
+        "types": [types("f16", passes=PASSES), types("bf16", passes=PASSES)],
+        "features": [*WINDOW, "optional-bias", "transposed-bias", "views"],
+        "activations": ["relu", "relu6"],
+        **RANKS,
+    },
+]
 
 
 class Torch(Library):
@@ -62,33 +97,16 @@ class Torch(Library):
         "ONEDNN_DEFAULT_FPMATH_MODE",
         "ONEDNN_MAX_CPU_ISA",
     )
-    capabilities = {
-        "types": [
-            types(name, passes=["forward", "backward-input", "backward-filter", "fused"])
-            for name in ("f16", "bf16", "f32", "f64")
-        ],
-        "min_spatial_rank": 1,
-        "max_spatial_rank": 3,
-        "features": ["feature-groups", "stride", "padding", "kernel-dilation", "side-input"],
-        "activations": ["relu", "relu6", "elu", "leaky-relu", "tanh", "sigmoid"],
-    }
-    TEMP = {
-        "onednn/nchw": {},
-        "onednn/nhwc": {},
-        "native/nchw": {},
-        "native/nhwc": {},
-        "onednn/nchw/transposed": {},
-        "onednn/nhwc/transposed": {},
-        "native/nchw/transposed": {},
-        "native/nhwc/transposed": {},
-        "onednn/nhwc/fused": ONEDNN,
-        "onednn/nchw/fused": ONEDNN,
-        "nnpack/nchw": TRANSFORM,
-    }
+
+    def __init__(self, gpu: int | None) -> None:
+        super().__init__(gpu)
+        self.capabilities = FLOATS + (torch_quantized.CAPABILITIES if gpu is None else [])
+        self.quantized_engines = list(torch_quantized.ENGINES)
 
     def identify(self, names: dict[str, Any]) -> tuple[str, str]:
         torch = names["torch"]
         version = torch.__version__.split("+")[0]
+        self.quantized_engines = torch.backends.quantized.supported_engines
         if self.gpu is None:
             return version, cpu_name()
         if self.gpu >= torch.cuda.device_count():
@@ -96,6 +114,8 @@ class Torch(Library):
         return version, torch.cuda.get_device_name(self.gpu)
 
     def variants(self, conv: Conv) -> dict[str, Contract]:
+        if conv.is_integer:
+            return torch_quantized.variants(conv, self.quantized_engines)
         engines: dict[str, Contract] = {"onednn": {}, "native": {}}
         if self.gpu is not None:
             engines = {"cudnn": GPU_CONTRACT, "native": GPU_CONTRACT}
@@ -105,11 +125,12 @@ class Torch(Library):
         variants = {}
         for engine, contract in engines.items():
             for layout in ("nchw", "nhwc"):
-                variants[f"{engine}/{layout}"] = contract
+                if conv.direction != "backward-input" or "bias" not in conv.shapes:
+                    variants[f"{engine}/{layout}"] = contract
                 if conv.direction == "backward-input":
                     variants[f"{engine}/{layout}/transposed"] = contract
                 if self.fused_call(engine, conv):
-                    variants[f"{engine}/{layout}/fused"] = contract or ONEDNN
+                    variants[f"{engine}/{layout}/fused"] = contract or ONEDNN_POST_OPS
         if self.gpu is None and self.reaches_nnpack(conv):
             variants["nnpack/nchw"] = TRANSFORM
         return variants
@@ -128,15 +149,17 @@ class Torch(Library):
 
     @staticmethod
     def fused_call(engine: str, conv: Conv) -> str | None:
-        bias, ops = split_bias(conv)
-        side = ops.pop(0) if ops and ops[0].kind == "side-input" else None
+        bias, ops = conv.split_bias()
+        bias = bias or "None"
+        side = ops.pop(0) if ops and ops[0].operand == "side" else None
         (kind, _, constants), *rest = ops or [PostOp("none")]
         if conv.direction != "fused" or conv.rank == 1 or rest:
             return None
         if engine.startswith("cudnn") and kind == "relu" and conv.result_type in ("f16", "f32"):
             window = f"{conv.stride}, {conv.padding}, {conv.dilation}, {conv.groups}"
             if side:
-                return f"torch.cudnn_convolution_add_relu(x, w, side, {side.constants[0]}, {bias}, {window})"
+                terms = f"side, {side.constants[0]}, {bias}"
+                return f"torch.cudnn_convolution_add_relu(x, w, {terms}, {window})"
             return f"torch.cudnn_convolution_relu(x, w, {bias}, {window})"
         if engine != "onednn" or kind not in FUSED or conv.result_type != "f32":
             return None
@@ -148,10 +171,12 @@ class Torch(Library):
             return None
         return (
             f"torch.ops.mkldnn._convolution_pointwise.binary(x, side, w, {bias}, {window}, "
-            f'"add", None, {activation})'
+            f'"add", None, {activation if kind == "relu" else "None, [], None"})'
         )
 
     def source(self, conv: Conv) -> str:
+        if conv.is_integer:
+            return torch_quantized.source(conv)
         engine, layout, *form = conv.variant.split("/")
         if self.gpu is None:
             lines = [
@@ -181,6 +206,11 @@ class Torch(Library):
             text = f"torch.tensor({name}.view(np.int16)).view(torch.bfloat16)"
         if self.gpu is not None:
             text += f".cuda({self.gpu})"
+        if name in conv.views and layout == "nchw":
+            strides, span = conv.views[name]
+            return (
+                f"(t := {text}).new_full([{span}], np.nan).as_strided(t.shape, {strides}).copy_(t)"
+            )
         if layout == "nchw" or len(conv.shapes[name]) == 1:
             return text
         if conv.rank == 1:
@@ -189,8 +219,10 @@ class Torch(Library):
 
     @staticmethod
     def eager(conv: Conv, transposed: bool) -> list[str]:
-        bias, ops = split_bias(conv)
-        window = f"stride={conv.stride}, padding={conv.padding}, dilation={conv.dilation}, groups={conv.groups}"
+        bias, ops = conv.split_bias()
+        bias = bias or "None"
+        window = f"stride={conv.stride}, padding={conv.padding}, "
+        window += f"dilation={conv.dilation}, groups={conv.groups}"
         if transposed:
             call = (
                 f"F.conv_transpose{conv.rank}d(y, w, {bias}, output_padding={conv.output_padding}, "
@@ -208,8 +240,10 @@ class Torch(Library):
             lines.append(f"v = {EAGER[kind].format(*constants, operand=operand)}")
         return lines
 
-    def reason_to_decline(self, error: Exception) -> str | None:
-        return "out of device memory" if type(error).__name__ == "OutOfMemoryError" else None
+    def describe(self, error: Exception) -> tuple[str, str]:
+        if type(error).__name__ == "OutOfMemoryError":
+            return "unsupported", "out of device memory"
+        return super().describe(error)
 
 
 LIBRARY = Torch

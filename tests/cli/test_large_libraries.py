@@ -1,0 +1,176 @@
+"""PyTorch, ONNX Runtime, OpenVINO, IREE and LiteRT, through the Python in $CONVCHECK_PYTHON."""
+
+import functools
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from conftest import BUILD, DATA, PROGRAM, SOURCE, execute, fuzz, require, run, summary
+
+PYTHON = os.environ.get("CONVCHECK_PYTHON", "python3")
+MODULES = {
+    "torch": "torch",
+    "onnxruntime": "onnxruntime",
+    "openvino": "openvino",
+    "iree": "iree",
+    "litert": "ai_edge_litert",
+}
+KEPT = [path for library in MODULES for path in sorted(SOURCE.glob(f"corpus/{library}/*.hlo"))]
+TWO_GROUPS = DATA / "two_groups.hlo"
+
+
+@functools.cache
+def is_installed(module):
+    script = f"import importlib.util as u; assert u.find_spec({module!r})"
+    return subprocess.run([PYTHON, "-c", script], capture_output=True).returncode == 0
+
+
+def need(library):
+    require(is_installed(MODULES[library]), library)
+
+
+def python(script, **options):
+    environment = {**os.environ, "PYTHONPATH": str(BUILD / "python")}
+    return execute(PYTHON, "-B", "-c", script, env=environment, **options)
+
+
+@pytest.mark.parametrize("path", KEPT, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_each_kept_fault_shows_in_its_plain_script(path):
+    library = path.parent.name
+    need(library)
+    record = path.read_text()
+    identity = run("backends", "--backend", library)
+    if re.search("// version: (.*)", record)[1] not in identity or "avx512" in identity:
+        pytest.skip("it was recorded on another version or instruction set")
+    run("export", path, "--format", library, "--output", "bug.py")
+    done = subprocess.run([PYTHON, "-I", "bug.py"], capture_output=True, text=True)
+    outcome = re.search("// outcome: (.*)", record)[1]
+    if outcome == "crash":
+        assert done.returncode < 0, done.stderr
+    elif outcome == "error":
+        assert done.returncode == 1 and "AssertionError" not in done.stderr
+        assert re.search(r"// message: (?:\w+: )?(.{20})", record)[1] in done.stderr
+    else:
+        assert done.returncode == 1 and "AssertionError" in done.stderr, done.stderr
+
+
+@pytest.mark.parametrize("library", MODULES)
+def test_the_scripts_of_cases_that_pass_do_too_until_the_result_is_changed(library):
+    need(library)
+    count = 4 if library == "iree" else 24
+    run("generate", "--seed", 3, "--cases", 3 * count, "--max-elements", 500, "--out", "cases")
+    scripts = []
+    for case in sorted(Path("cases").iterdir()):
+        script = f"{case.stem}.py"
+        export = [PROGRAM, "export", case, "--format", library, "--output", script]
+        exact = len(scripts) < count and not re.search("special|probe|s8|u8", case.read_text())
+        if exact and subprocess.run(export, capture_output=True).returncode == 0:
+            scripts.append(script)
+    assert len(scripts) >= count // 2
+    # One process, since importing a library takes longer than all its cases.
+    text = python(f"""
+from pathlib import Path
+for name in {scripts}:
+    source = Path(name).read_text()
+    exec(source, {{"__file__": name}})
+    try:
+        exec(source.replace("got = run(", "got = 1000 + run("), {{"__file__": name}})
+    except AssertionError:
+        print("caught")
+""")
+    assert text.count("OK\n") == text.count("caught\n") == len(scripts)
+
+
+def test_no_library_is_left_free_to_send_telemetry(monkeypatch):
+    need("openvino")
+    need("onnxruntime")
+    Path("spies").mkdir()
+    Path("spies/openvino_telemetry.py").write_text("open('imported', 'w')\nraise ImportError")
+    monkeypatch.setenv("PYTHONPATH", str(Path("spies").resolve()))
+    execute(PYTHON, "-B", "-c", "import openvino")
+    Path("imported").unlink()  # Left to itself, OpenVINO does import it.
+    run("replay", TWO_GROUPS, "--backend", "openvino", "--variant", "constant/static")
+    run("export", TWO_GROUPS, "--format", "openvino", "--output", "script.py")
+    execute(PYTHON, "-B", "script.py")
+    assert not Path("imported").exists()
+
+    # ONNX Runtime reads its switch as it is loaded.
+    Path("spies/onnxruntime.py").write_text(
+        "import os\nexit(os.environ['ORT_DISABLE_TELEMETRY'] + ' is set')"
+    )
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "0")
+    assert "1 is set" in run("backends", "--backend", "onnxruntime", code=77)
+
+
+@pytest.mark.parametrize("library", ["torch", "onnxruntime"])
+def test_a_gpu_that_is_asked_for_is_never_replaced_by_the_cpu(library, monkeypatch):
+    need(library)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    text = run("replay", TWO_GROUPS, "--backend", library, "--device", 0, code=77)
+    assert re.search("has no (GPU 0|CUDA)", text)
+
+
+def test_the_manuals_workers_pass():
+    need("torch")
+    need("onnxruntime")
+    page = (SOURCE / "docs" / "python.md").read_text()
+    workers = re.findall(r"```python\n(from convcheck import worker\n.*?)```", page, re.S)
+    assert len(workers) == 2
+    for source in workers:
+        Path("mine.py").write_text(source)
+        fuzz("--backend", f"exec:{PYTHON} -B mine.py", "--overwrite", cases=60)
+        assert summary()["backends"][0]["cases"]["pass"] > 30
+
+
+def test_assert_conv_on_pytorchs_layers_and_their_gradients():
+    need("torch")
+    page = (SOURCE / "docs" / "python.md").read_text()
+    example, shown = re.search(
+        r"```python\n(import torch\n.*?)```.*?```\n(.*?)```", page, re.S
+    ).groups()
+    text = python(example, code=1)
+    assert shown.splitlines()[0] in text and shown.splitlines()[-1] in text
+
+    text = python("""
+import json, random, torch, torch.nn.functional as F
+from convcheck import assert_conv
+ACTIVATIONS = {
+    None: lambda v: v, "relu": F.relu, "leaky_relu": F.leaky_relu, "elu": F.elu, "silu": F.silu,
+    "gelu": F.gelu, "gelu_tanh": lambda v: F.gelu(v, approximate="tanh"), "sigmoid": F.sigmoid,
+    "hardswish": F.hardswish, "hardsigmoid": F.hardsigmoid,
+    ("clip", -1, 2): lambda v: v.clamp(-1, 2),
+    ("prelu", torch.tensor([0.5])): lambda v: F.leaky_relu(v, 0.5),
+}
+random.seed(1), torch.manual_seed(1)
+counts = {"passed": 0, "caught": 0}
+def judge(y, *arguments, **keywords):
+    assert_conv(y, *arguments, **keywords)
+    counts["passed"] += 1
+    try:
+        assert_conv(y + 4, *arguments, **keywords)
+    except AssertionError:
+        counts["caught"] += 1
+for case in range(72):
+    activation, function = list(ACTIVATIONS.items())[case % 12]
+    dtype = (torch.float32, torch.float64, torch.bfloat16)[case // 12 % 3]
+    rank, transposed = random.randint(1, 3), case >= 36 and dtype != torch.bfloat16
+    window = {"stride": random.randint(1, 2), "padding": random.randint(0, 1),
+              "dilation": random.randint(1, 2), "groups": random.randint(1, 2)}
+    if transposed:
+        window["output_padding"] = random.randrange(max(window["stride"], window["dilation"]))
+    kind = getattr(torch.nn, f"Conv{'Transpose' * transposed}{rank}d")
+    layer = kind(4, 6, 2, dtype=dtype, **window)
+    x = torch.randn(2, 4, *[4] * rank, dtype=dtype, requires_grad=True)
+    y = layer(x)
+    window["transposed"] = transposed
+    judge(function(y), x, layer.weight, layer.bias, activation=activation, **window)
+    if dtype != torch.bfloat16:
+        y.backward(dy := torch.randn_like(y))
+        judge(x.grad, x, layer.weight, gradient="input", grad_output=dy, **window)
+        judge(layer.weight.grad, x, layer.weight, gradient="weight", grad_output=dy, **window)
+print(json.dumps(counts))
+""")
+    assert json.loads(text.splitlines()[-1]) == {"passed": 168, "caught": 168}

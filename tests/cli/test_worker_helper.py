@@ -1,0 +1,129 @@
+"""convcheck.worker, and what the libraries' backends do without their libraries."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from conftest import DATA, SOURCE, fuzz, require, run, summary
+
+PYTHON = os.environ.get("CONVCHECK_PYTHON", "python3")
+ONE_CASE = ["--case", "*/pytorch-19912", "--reduce-time", 0]
+LIBRARIES = ["torch", "onnxruntime", "openvino", "iree", "litert"]
+
+
+def example(*edits):
+    source = (SOURCE / "examples" / "worker" / "worker.py").read_text()
+    for old, new in edits:
+        assert old in source
+        source = source.replace(old, new)
+    Path("mine.py").write_text(source)
+    return ["--backend", f"exec:{sys.executable} -B mine.py"]
+
+
+def test_the_example_passes_with_views_and_whatever_it_prints():
+    noise = 'print("{}", flush=True); os.write(1, b"from C\\n")\n'
+    backend = example(
+        ("from convcheck import worker\n", f"from convcheck import worker\nimport os\n{noise}"),
+        ("    x = np.pad", f"    {noise}    x = np.pad"),
+        ('"channel-scale"]', '"channel-scale", "views"]'),
+    )
+    fuzz(*backend, cases=200)
+    assert summary()["backends"][0]["cases"]["pass"] > 100
+
+
+@pytest.mark.parametrize(
+    ("result", "code", "message"),
+    [
+        ("y", 1, "it holds f64["),
+        ("None", 1, "the worker's function returned"),
+        ("1 / 0", 1, "ZeroDivisionError: division by zero"),
+        ("decline()", 77, "no such engine"),
+    ],
+)
+def test_what_goes_wrong_in_the_function_is_named(result, code, message):
+    decline = 'def decline():\n    raise NotImplementedError("no such engine")\n\n\ndef compute'
+    backend = example(("y.astype(conv.result_dtype)", result), ("def compute", decline))
+    done = run("replay", DATA / "two_groups.hlo", *backend, code=code)
+    assert message in done
+
+
+def test_variants_and_their_contracts_may_depend_on_the_case():
+    variants = '{"exact": None} | ({"halves": %s} if conv.groups > 1 else {})'
+    narrows = '    if conv.variant == "halves":\n        x = x.astype("f2")\n    x = x.reshape'
+    for contract, code in (('{"operand_type": "f16"}', 0), ("None", 1)):
+        backend = example(
+            ("    transport=", f"    variants=lambda conv: {variants % contract},\n    transport="),
+            ("    x = x.reshape", narrows),
+        )
+        run("replay", DATA / "two_groups.hlo", *backend, code=code)
+    run("conform", *backend, "--case", "numerics/all-bits-x.f32.*", "--out", "out")
+    assert list(summary()["backends"][0]["variants"]) == ["exact"]
+
+
+STABLEHLO_WORKER = """
+from convcheck import worker
+import jax
+from jaxlib import xla_client
+
+def compute(conv):
+    device = jax.devices("cpu")[0]
+    options = xla_client.CompileOptions()
+    program = device.client.compile_and_load(conv.stablehlo(), [device], options)
+    return program.execute([jax.device_put(a, device) for a in conv.operands.values()])[0]
+
+passes = ["forward", "backward-input", "backward-filter", "fused"]
+worker.serve(
+    compute,
+    name="stablehlo",
+    types=[
+        *(worker.types(name, passes=passes) for name in ("f32", "bf16")),
+        worker.types("f8e4m3fn", "f8e5m2", "f32"),
+        worker.types("f8e5m2", passes=["fused"]),
+    ],
+    layouts=["channels-first", "channels-last"],
+    features=["feature-groups", "stride", "padding", "kernel-dilation", "scale"],
+)
+"""
+MODULES = {
+    "backward-input": """x = bf16[2,3,3,4] parameter(0)
+  w = bf16[6,3,2,2] parameter(1)
+  ROOT y = bf16[2,6,6,6] convolution(x, w), dim_labels=b01f_o01i->b01f, feature_group_count=2,
+    window={size=3x2 pad=1_2x1_1 lhs_dilate=2x2}""",
+    "backward-filter": """x = f32[4,2,7,6] parameter(0)
+  w = f32[6,2,3,5] parameter(1)
+  ROOT y = f32[2,6,3,2] convolution(x, w), dim_labels=bf01_oi01->bf01, batch_group_count=2,
+    window={size=3x5 rhs_dilate=2x1}""",
+    "forward": """x = f8e4m3fn[1,2,4,4] parameter(0)
+  w = f8e5m2[3,2,2,2] parameter(1)
+  ROOT y = f32[1,3,3,3] convolution(x, w), dim_labels=bf01_oi01->bf01, window={size=2x2}""",
+}
+
+
+@pytest.mark.parametrize("direction", MODULES)
+def test_xla_agrees_with_the_stablehlo_of_gradients_bf16_and_fp8(direction):
+    found = subprocess.run([PYTHON, "-c", "import jaxlib"], capture_output=True).returncode == 0
+    require(found, "JAX")
+    checks = f'def compute(conv):\n    assert conv.direction == "{direction}"\n'
+    Path("mine.py").write_text(STABLEHLO_WORKER.replace("def compute(conv):\n", checks))
+    notes = "// conditions: backward-passes\n" + "".join(
+        f"// input {n}: integers seed={n + 1} limit=3 thinning=1\n" for n in (0, 1)
+    )
+    module = f"HloModule m\nENTRY main {{\n  {MODULES[direction]}\n}}\n"
+    Path("case.hlo").write_text(f"// convcheck reproducer 1\n{notes}{module}")
+    assert "passes on" in run("replay", "case.hlo", "--backend", f"exec:{PYTHON} -B mine.py")
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_without_its_library_a_backend_says_how_to_get_it_and_still_exports(library, monkeypatch):
+    Path("hidden").mkdir()
+    for name in (*LIBRARIES, "ai_edge_litert"):
+        Path(f"hidden/{name}.py").write_text("raise ImportError('hidden by the test')")
+    Path("numpy.py").write_text("raise SystemExit('a file in the current folder was run')")
+    monkeypatch.setenv("PYTHONPATH", str(Path("hidden").resolve()))
+    monkeypatch.setenv("CONVCHECK_PYTHON", sys.executable)
+    text = run("backends", "--backend", library, code=77)
+    assert f"{sys.executable} cannot run {library}" in text and "pip install" in text
+    script = run("export", DATA / "two_groups.hlo", "--format", library)
+    assert "def run(" in script and "import convcheck" not in script
