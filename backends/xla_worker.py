@@ -16,10 +16,9 @@ To get JAX (on a GPU, install 'jax[cuda12]' or 'jax[cuda13]' instead):
   export CONVCHECK_PYTHON=~/jax/bin/python"""
 
 try:
-    # isort: split
     import jax
     import jaxlib
-    from convcheck import worker  # First, to catch what the others print.
+    from convcheck import worker
 except ImportError as error:
     sys.exit(f"{sys.executable} has no JAX ({error}).\n{HOW_TO_GET_JAX}")
 
