@@ -73,7 +73,8 @@ absl::StatusOr<Module> ModuleOf(const Json& request, const std::vector<Tensor>& 
   ByRole<Id> operands;
   const bool bias = request.at("bias");
   if (bias) operands[Role::kBias] = b.Parameter(inputs[2].shape(), "bias");
-  if (inputs.size() > (bias ? 3 : 2)) operands[Role::kSlope] = b.Parameter(inputs.back().shape(), "slope");
+  if (inputs.size() > (bias ? 3 : 2))
+    operands[Role::kSlope] = b.Parameter(inputs.back().shape(), "slope");
   Id value = b.Convolution(sums, input, kernel, conv);
   const auto apply = [&](const PostOps& some) {
     value = b.Convert(value, TypeOf(request.at("post_op_type")));

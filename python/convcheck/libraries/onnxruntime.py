@@ -97,7 +97,7 @@ class OnnxRuntime(Library):
     def variants(self, conv: Conv) -> dict[str, Contract]:
         contract: Contract = {}
         # "Quantize ONNX models", under "When and why do I need to try U8U8?"
-        if (conv.types["x"], conv.types["w"]) == ("u8", "s8") and saturates_pairs():
+        if {conv.types["x"], conv.types["w"]} == {"u8", "s8"} and saturates_pairs():
             contract = {"flags": ["saturating-pairs"]}
         providers = dict.fromkeys(self.providers, contract)
         if self.gpu is not None:

@@ -129,11 +129,11 @@ class OpenVino(Library):
         # Its kernels are oneDNN's, whose manual leaves NaN inputs to the caller.
         contract: Contract = {"may_lose_nan_in": ["relu", "relu6", "clip"]}
         if conv.is_integer:
-            # "CPU Device" has the "saturation issue". FakeQuantize rounds after the zero point.
-            contract = {
-                "flags": ["saturating-pairs"] * saturates_pairs("ONEDNN_MAX_CPU_ISA"),
-                "rounding": "nearest-any-tie",
-            }
+            # "CPU Device" has the "saturation issue"; against it, oneDNN halves the weights of a
+            # signed input. FakeQuantize rounds after the zero point is added.
+            flag = "saturating-pairs" if conv.types["x"] == "u8" else "exact-on-even-kernel-only"
+            flags = [flag] if saturates_pairs("ONEDNN_MAX_CPU_ISA") else []
+            contract = {"flags": flags, "rounding": "nearest-any-tie"}
         return {
             f"{weights}/{shapes}": contract
             for weights in ("constant", "variable")
