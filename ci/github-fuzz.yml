@@ -21,7 +21,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: ci/quickstart.sh
-      - run: tar -cf program.tar build/convcheck* build/libconvcheck_*.so build/xla_worker.py
+      - run: tar -chf program.tar build/convcheck* build/libconvcheck_*.so build/*.py build/python/convcheck
       - uses: actions/upload-artifact@v4
         with:
           name: program

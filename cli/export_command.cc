@@ -1,6 +1,7 @@
 #include <filesystem>
 #include <iostream>
 
+#include "backends/python_libraries.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "campaign/run_verdict.h"
@@ -47,8 +48,9 @@ ExitCode ExportCommand(const ExportFlags& flags) {
                    kExportFormatNames.List());
   }
   if (!flags.variant.empty() && format != ExportFormat::kCudnn &&
-      format != ExportFormat::kBenchdnn) {
-    return Invalid("--variant goes with the formats cudnn and benchdnn");
+      format != ExportFormat::kBenchdnn && !IsPythonLibrary(flags.format)) {
+    return Invalid(
+        "--variant goes with the formats cudnn and benchdnn, and those of a Python library");
   }
   const std::string& path = flags.paths[0];
   ExportRequest request = {.variant = flags.variant,
@@ -85,7 +87,7 @@ void AddExportCommand(CommandLine& line) {
   command.Text("--output", flags.output, "FILE",
                "Default: standard output. The data of a large case goes into files beside it");
   command.Text("--variant", flags.variant, "NAME",
-               "The cuDNN or oneDNN variant to force (default: as the file records)");
+               "The library's variant to force (default: as the file records)");
   AddInputFlag(command, flags);
   AddContractFlag(command, flags, "What the acceptable values allow for");
 }

@@ -15,6 +15,8 @@ const char* BackendHelp() {
   xla                         XLA, through JAX in python3 or $CONVCHECK_PYTHON
   xla-passes:TARGET           XLA's own passes, as a rewrite; targets are cpu, a100, h100, b200
   xla-dump:PATH               what XLA's passes gave, from a *after_optimizations.txt
+  torch, onnxruntime          those libraries, in the same Python; on a GPU with --device N
+  openvino, iree, litert      likewise, on the CPU
   plugin:PATH                 a shared library written against convcheck/plugin.h
   exec:COMMAND                a worker process in any language
   rewrite:COMMAND             your own pass, from standard input to standard output

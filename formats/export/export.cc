@@ -5,8 +5,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "backends/passes.h"
+#include "backends/python_libraries.h"
 #include "backends/registry.h"
 #include "backends/xla_passes_backend.h"
+#include "formats/export/library_script.h"
 #include "formats/export/subject.h"
 #include "generators/data.h"
 
@@ -78,6 +80,10 @@ absl::StatusOr<Exported> Export(ExportFormat format, const ExportRequest& reques
                      .file_name = request.file_name};
   if (format == ExportFormat::kMarkdown) return WriteMarkdown(request, test_case, subject);
   RETURN_IF_ERROR(ApplyRecordedRewrites(subject));
+  if (const char* name = kExportFormatNames[format]; IsPythonLibrary(name)) {
+    ASSIGN_OR_RETURN(subject.out.text, WriteLibraryScript(subject, name));
+    return std::move(subject.out);
+  }
   constexpr std::array kWriters = {WriteJax, WriteStableHlo, WriteBenchdnn, WriteCudnn};
   ASSIGN_OR_RETURN(subject.out.text, kWriters[static_cast<int>(format)](subject));
   return std::move(subject.out);

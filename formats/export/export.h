@@ -11,9 +11,21 @@
 
 namespace convcheck {
 
-enum class ExportFormat : uint8_t { kJax, kStableHlo, kBenchdnn, kCudnn, kMarkdown };
-inline constexpr Names<ExportFormat, 5> kExportFormatNames = {
-    {"jax", "stablehlo", "benchdnn", "cudnn", "markdown"}};
+enum class ExportFormat : uint8_t {
+  kJax,
+  kStableHlo,
+  kBenchdnn,
+  kCudnn,
+  kMarkdown,
+  kTorch,
+  kOnnxRuntime,
+  kOpenVino,
+  kIree,
+  kLiteRt
+};
+inline constexpr Names<ExportFormat, 10> kExportFormatNames = {
+    {"jax", "stablehlo", "benchdnn", "cudnn", "markdown", "torch", "onnxruntime", "openvino",
+     "iree", "litert"}};
 
 struct ExportRequest {
   Reproducer reproducer;  // Without data, it gets small integers.

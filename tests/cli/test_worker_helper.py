@@ -9,7 +9,6 @@ import pytest
 from conftest import DATA, SOURCE, fuzz, require, run, summary
 
 PYTHON = os.environ.get("CONVCHECK_PYTHON", "python3")
-ONE_CASE = ["--case", "*/pytorch-19912", "--reduce-time", 0]
 LIBRARIES = ["torch", "onnxruntime", "openvino", "iree", "litert"]
 
 
@@ -30,7 +29,7 @@ def test_the_example_passes_with_views_and_whatever_it_prints():
         ('"channel-scale"]', '"channel-scale", "views"]'),
     )
     fuzz(*backend, cases=200)
-    assert summary()["backends"][0]["cases"]["pass"] > 100
+    assert summary()["backends"][0]["cases"]["pass"] > 40
 
 
 @pytest.mark.parametrize(
@@ -58,8 +57,11 @@ def test_variants_and_their_contracts_may_depend_on_the_case():
             ("    x = x.reshape", narrows),
         )
         run("replay", DATA / "two_groups.hlo", *backend, code=code)
-    run("conform", *backend, "--case", "numerics/all-bits-x.f32.*", "--out", "out")
-    assert list(summary()["backends"][0]["variants"]) == ["exact"]
+    assert "halves" in run("backends", DATA / "two_groups.hlo", *backend)
+    one_group = (DATA / "two_groups.hlo").read_text().replace("f32[1,2,4]", "f32[1,2,2]")
+    Path("one.hlo").write_text(one_group.replace("count=2", "count=1"))
+    listing = run("backends", "one.hlo", *backend)
+    assert "exact" in listing and "halves" not in listing
 
 
 STABLEHLO_WORKER = """

@@ -33,7 +33,7 @@ def jax():
 
 def parse_with_xla(files, code=0):
     script = "import sys, xla_worker\nfor p in sys.argv[1:]: xla_worker.parse(open(p).read())"
-    environment = {**os.environ, "PYTHONPATH": str(SOURCE / "backends")}
+    environment = {**os.environ, "PYTHONPATH": f"{SOURCE}/backends:{SOURCE}/python"}
     return execute(PYTHON, "-B", "-c", script, *files, env=environment, code=code)
 
 
