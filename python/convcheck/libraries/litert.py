@@ -1,0 +1,281 @@
+"""LiteRT's interpreter, on XNNPACK, on its built-in kernels and on its reference kernels."""
+
+import importlib.metadata
+from typing import Any
+
+from convcheck.conv import Conv, PostOp, types
+from convcheck.libraries.library import (
+    FLOAT_TERMS,
+    QUANTIZED_TERMS,
+    THREADS,
+    WINDOW,
+    Contract,
+    Library,
+    constants_of,
+    cpu_name,
+    function,
+)
+
+# LiteRT comes without a converter, so the model is written through its schema.
+PRELUDE = f"""\
+import flatbuffers
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+
+class Model:
+    def __init__(self):
+        self.graph = schema.SubGraphT(tensors=[], inputs=[], operators=[])
+        self.model = schema.ModelT(3, [], [self.graph], buffers=[schema.BufferT()])
+
+    def tensor(self, shape, dtype, quantization=None, buffer=0):
+        kind = getattr(schema.TensorType, np.dtype(dtype).name.upper())
+        self.graph.tensors.append(schema.TensorT(list(shape), kind, buffer, "tensor", quantization))
+        return len(self.graph.tensors) - 1
+
+    def input(self, array, quantization=None):
+        self.graph.inputs.append(self.tensor(array.shape, array.dtype, quantization))
+        return self.graph.inputs[-1]
+
+    def constant(self, array, quantization=None):
+        self.model.buffers.append(schema.BufferT(np.frombuffer(array.tobytes(), np.uint8)))
+        return self.tensor(array.shape, array.dtype, quantization, len(self.model.buffers) - 1)
+
+    def operator(self, name, inputs, output, options=None):
+        code = getattr(schema.BuiltinOperator, name)
+        self.model.operatorCodes.append(schema.OperatorCodeT(min(code, 127), builtinCode=code))
+        kind = getattr(schema.BuiltinOptions, type(options).__name__[:-1]) if options else 0
+        operators = self.graph.operators
+        operators.append(schema.OperatorT(len(operators), inputs, [output], kind, options))
+        self.graph.outputs = [output]
+        return output
+
+    def load(self, resolver):
+        builder = flatbuffers.Builder()
+        builder.Finish(self.model.Pack(builder), b"TFL3")
+        self.interpreter = Interpreter(
+            model_content=bytes(builder.Output()),
+            num_threads={THREADS},
+            experimental_op_resolver_type=resolver,
+        )
+        self.interpreter.allocate_tensors()
+
+    def run(self, *arrays):
+        for index, array in zip(self.graph.inputs, arrays):
+            self.interpreter.set_tensor(index, array)
+        self.interpreter.invoke()
+        return self.interpreter.get_tensor(self.graph.outputs[0])
+
+
+def quantized(scales, zero_point, axis=0):
+    scales = np.array(scales, np.float32, ndmin=1)
+    zero_points = np.full(len(scales), zero_point, np.int64)
+    return schema.QuantizationParametersT(
+        scale=scales, zeroPoint=zero_points, quantizedDimension=axis
+    )
+"""
+
+RESOLVERS = {
+    "xnnpack": "BUILTIN",
+    "builtin": "BUILTIN_WITHOUT_DEFAULT_DELEGATES",
+    "reference": "BUILTIN_REF",
+}
+FUSED = {"relu": "RELU", "relu6": "RELU6"}
+# Operators of their own, with their options.
+POST_OPS = {
+    "bias": ("ADD", "schema.AddOptionsT()"),
+    "add": ("ADD", "schema.AddOptionsT()"),
+    "multiply": ("MUL", "schema.MulOptionsT()"),
+    "relu": ("RELU", "None"),
+    "relu6": ("RELU6", "None"),
+    "elu": ("ELU", "None"),
+    "leaky-relu": ("LEAKY_RELU", "schema.LeakyReluOptionsT({0})"),
+    "tanh": ("TANH", "None"),
+    "sigmoid": ("LOGISTIC", "None"),
+    "gelu": ("GELU", "schema.GeluOptionsT(False)"),
+    "gelu-tanh": ("GELU", "schema.GeluOptionsT(True)"),
+    "hard-swish": ("HARD_SWISH", "None"),
+    "prelu": ("PRELU", "None"),
+}
+
+
+class Writer:
+    """The lines that build a case's model."""
+
+    def __init__(self, conv: Conv) -> None:
+        self.conv = conv
+        self.lines = ["model = Model()"]
+        self.variables = [name for name in conv.operand_names if name not in constants_of(conv)]
+        self.lines += [
+            f"{name}_in = model.input({name}{self.quantization(name)})" for name in self.variables
+        ]
+
+    def quantization(self, name: str, axis: int = 0) -> str:
+        """As a further argument. The scales of x and y are 1, so w's is the case's."""
+        conv = self.conv
+        if not conv.is_integer:
+            return ""
+        scale = "channel_scale" if "channel_scale" in conv.shapes else conv.scale
+        zero_point = conv.zero_points.get(name, 0)
+        return f", quantized({1.0 if name in ('x', 'y') else scale}, {zero_point}, {axis})"
+
+    def operator(
+        self, name: str, inputs: list[str], shape: Any, options: str, like: str = "y", to: str = "v"
+    ) -> None:
+        output = (
+            f"model.tensor({list(shape)}, np.{self.conv.result_dtype}{self.quantization(like)})"
+        )
+        arguments = [f'"{name}"', f"[{', '.join(inputs)}]", output, options]
+        self.lines.append(
+            f"{to} = model.operator(\n" + "".join(f"    {a},\n" for a in arguments) + ")"
+        )
+
+    @staticmethod
+    def integers(values: Any) -> str:
+        return f"model.constant(np.array({values}, np.int32))"
+
+    def is_same(self) -> bool:
+        """Whether the padding is what LiteRT calls SAME."""
+        for d, n in zip(self.conv.window, self.conv.spatial_sizes("x"), strict=True):
+            total = max((-(-n // d.stride) - 1) * d.stride + d.extent - n, 0)
+            if d.padding_low != total // 2 or d.output_size(n) != -(-n // d.stride):
+                return False
+        return True
+
+    def options(self, kind: str, same: bool, ops: list[PostOp], more: str = "") -> str:
+        conv = self.conv
+        fields = [f"padding=schema.Padding.{'SAME' if same else 'VALID'}"]
+        for axis, d in zip("DHW"[-conv.rank :], conv.window, strict=True):
+            fields.append(f"stride{axis}={d.stride}")
+            if d.kernel_dilation > 1:
+                fields.append(f"dilation{axis}Factor={d.kernel_dilation}")
+        if ops and ops[0].kind in FUSED:
+            fields.append(
+                f"fusedActivationFunction=schema.ActivationFunctionType.{FUSED[ops.pop(0).kind]}"
+            )
+        return f"schema.{kind}OptionsT({', '.join(fields)}{more})"
+
+    def forward(self, bias: str, ops: list[PostOp]) -> None:
+        conv = self.conv
+        x, same = "x_in", self.is_same()
+        if not same and any(conv.padding_low + conv.padding_high):
+            pairs = [(0, 0), *conv.padding_pairs, (0, 0)]
+            shape = [n + sum(pair) for n, pair in zip(conv.shapes["x"], pairs, strict=True)]
+            self.operator("PAD", [x, self.integers(pairs)], shape, "schema.PadOptionsT()", like="x")
+            x = "v"
+        axis = 0
+        if conv.rank == 3:
+            name, w, options = "CONV_3D", "np.moveaxis(w, 0, -1)", self.options("Conv3D", same, ops)
+        elif conv.groups > 1 and conv.shapes["w"][-1] == 1:
+            multiplier = f", depthMultiplier={conv.shapes['w'][0] // conv.groups}"
+            name, w, axis = "DEPTHWISE_CONV_2D", "w.swapaxes(0, 3)", 3
+            options = self.options("DepthwiseConv2D", same, ops, multiplier)
+        else:
+            name, w, options = "CONV_2D", "w", self.options("Conv2D", same, ops)
+        kernel = f"model.constant({w}{self.quantization('w', axis)})"
+        self.operator(name, [x, kernel, bias], conv.result_shape, options)
+
+    def transposed(self, bias: str) -> None:
+        conv = self.conv
+        same = self.is_same()
+        pairs = [(0, 0), *([(0, 0)] * conv.rank if same else conv.padding_pairs), (0, 0)]
+        shape = [n + sum(pair) for n, pair in zip(conv.result_shape, pairs, strict=True)]
+        inputs = [self.integers(shape), "model.constant(w.swapaxes(0, 3))", "y_in", bias]
+        self.operator("TRANSPOSE_CONV", inputs, shape, self.options("TransposeConv", same, []))
+        if tuple(shape) != conv.result_shape:
+            window = [self.integers([low for low, _ in pairs]), self.integers(conv.result_shape)]
+            self.operator("SLICE", ["v", *window], conv.result_shape, "schema.SliceOptionsT()")
+
+    def post_op(self, op: PostOp) -> None:
+        shape, multiply = self.conv.result_shape, "schema.MulOptionsT()"
+        other = (
+            f"{op.operand}_in" if op.operand in self.variables else f"model.constant({op.operand})"
+        )
+        if op.kind == "scale" or (op.kind == "add" and op.constants != (1,)):
+            factor = f"model.constant(np.array([{op.constants[0]}], np.float32))"
+            if op.kind == "scale":
+                return self.operator("MUL", ["v", factor], shape, multiply)
+            self.operator("MUL", [other, factor], self.conv.shapes[op.operand], multiply, to="term")
+            other = "term"
+        name, options = POST_OPS[op.kind]
+        self.operator(
+            name, ["v", other] if op.operand else ["v"], shape, options.format(*op.constants)
+        )
+
+    def build(self) -> list[str]:
+        conv = self.conv
+        bias, ops = conv.split_bias()
+        if conv.is_integer:
+            bias = "integer_bias" if "integer_bias" in conv.shapes else ""
+            ops = [op for op in ops if op.kind in FUSED]  # The scale is the kernel's.
+        zeros = f"np.zeros({conv.result_shape[-1]}, np.{'int32' if conv.is_integer else 'float32'})"
+        bias = f"model.constant({bias or zeros}{self.quantization('bias')})"
+        if conv.direction == "backward-input":
+            self.transposed(bias)
+        else:
+            self.forward(bias, ops)
+        for op in ops:
+            self.post_op(op)
+        return self.lines
+
+
+def taking(entry: dict[str, Any], features: list[str], **more: Any) -> dict[str, Any]:
+    features = [*features, "asymmetric-padding", "constant-kernel"]
+    return {
+        "types": [entry],
+        "layouts": ["channels-last"],
+        "features": features,
+        "activations": list(FUSED),
+        **more,
+    }
+
+
+INTEGERS = [*WINDOW, *QUANTIZED_TERMS, "integer-bias", "no-float-bias"]
+
+
+class LiteRt(Library):
+    packages = "ai-edge-litert"
+    prelude = PRELUDE
+    capabilities = [
+        taking(
+            types("f32", passes=["forward", "fused"]),
+            [*WINDOW, *FLOAT_TERMS],
+            activations=[kind for kind in POST_OPS if kind != "bias"],
+            max_post_ops=4,
+        ),
+        taking(
+            types("f32", passes=["forward", "fused"]),
+            ["stride", "padding", "kernel-dilation", "optional-bias"],
+            min_spatial_rank=3,
+            max_spatial_rank=3,
+        ),
+        taking(types("f32", passes=["backward-input"]), ["stride", "padding", "transposed-bias"]),
+        # The range is that of "LiteRT 8-bit quantization specification".
+        taking(types("s8", passes=["fused"]), INTEGERS, w_range=[-127, 127]),
+        taking(
+            types("u8", passes=["fused"]),
+            [*(feature for feature in INTEGERS if feature != "channel-scale"), "kernel-zero-point"],
+        ),
+    ]
+
+    def identify(self, names: dict[str, Any]) -> tuple[str, str]:
+        return importlib.metadata.version("ai-edge-litert"), cpu_name()
+
+    def variants(self, conv: Conv) -> dict[str, Contract]:
+        if not conv.is_integer:
+            return {name: {} for name in RESOLVERS}
+        # The specification expects no agreement to the bit. XNNPACK scales in f32.
+        return {
+            name: {"rounding": "nearest-any-tie" if name == "xnnpack" else "fixed-point"}
+            for name in RESOLVERS
+        }
+
+    def source(self, conv: Conv) -> str:
+        writer = Writer(conv)
+        lines = [*writer.build(), f"model.load(OpResolverType.{RESOLVERS[conv.variant]})", "\n"]
+        call = f"return model.run({', '.join(writer.variables)})"
+        return "\n".join([*lines, function(writer.variables, [call])])
+
+
+LIBRARY = LiteRt
