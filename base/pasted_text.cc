@@ -28,8 +28,12 @@ bool IsUtf16(absl::string_view bytes) {
 const char* BinaryKind(absl::string_view bytes) {
   if (absl::StartsWith(bytes, "ML\xefR")) return "MLIR bytecode: print it with stablehlo-opt";
   if (absl::StartsWith(bytes, "\x93NUMPY")) return "a NumPy array";
-  if (absl::StartsWith(bytes, "\x1f\x8b") || absl::StartsWith(bytes, "PK\x03\x04")) {
-    return "compressed: unpack it";
+  if (absl::StartsWith(bytes, "\x1f\x8b")) return "compressed: unpack it";
+  if (absl::StartsWith(bytes, "PK\x03\x04")) {
+    return "compressed: unpack it, or give a torch.export archive's path to 'convcheck check'";
+  }
+  if (absl::StartsWith(bytes, "\x08")) {
+    return "binary, perhaps ONNX: give its path to 'convcheck check' or 'convcheck import'";
   }
   if (bytes.size() >= 4 && (bytes[0] == 0) != (bytes[1] == 0) &&
       (bytes[0] == 0) == (bytes[2] == 0) && (bytes[1] == 0) == (bytes[3] == 0)) {

@@ -11,6 +11,7 @@ void AddReplayCommands(CommandLine& line);  // replay and reduce
 void AddConformCommand(CommandLine& line);
 void AddCoverCommand(CommandLine& line);
 void AddImportCommand(CommandLine& line);
+void AddCheckCommand(CommandLine& line);
 void AddExportCommand(CommandLine& line);
 void AddModuleCommands(CommandLine& line);  // eval, rewrite and backends
 void AddFolderCommands(CommandLine& line);  // generate and report

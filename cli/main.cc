@@ -18,8 +18,9 @@ int Main(int argc, char** argv) {
   CommandLine line(
       "convcheck finds convolution bugs in compilers and kernel libraries.",
       absl::StrCat("'convcheck COMMAND --help' lists a command's flags.\n\n", BackendHelp()));
-  for (const auto add : {AddFuzzCommand, AddReplayCommands, AddConformCommand, AddImportCommand,
-                         AddExportCommand, AddModuleCommands, AddFolderCommands, AddCoverCommand}) {
+  for (const auto add :
+       {AddFuzzCommand, AddReplayCommands, AddConformCommand, AddCheckCommand, AddImportCommand,
+        AddExportCommand, AddModuleCommands, AddFolderCommands, AddCoverCommand}) {
     add(line);
   }
   const int code = line.Run(argc, argv);

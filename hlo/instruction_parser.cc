@@ -24,8 +24,7 @@ constexpr std::array kIgnoredAttributes = {"metadata",
                                            "operand_layout_constraints",
                                            "custom_call_has_side_effect",
                                            "output_to_operand_aliasing",
-                                           "schedule",
-                                           "convolution_kind"};
+                                           "schedule"};
 
 // Runs `read` over `text`, which it must use up.
 template <typename Read>
@@ -47,6 +46,13 @@ absl::StatusOr<Direction> ReadDirection(Scanner& in) {
 absl::StatusOr<bool> ReadComparisonType(Scanner& in) {
   if (in.Consume("FLOAT") || in.Consume("SIGNED") || in.Consume("UNSIGNED")) return true;
   return in.Expected("FLOAT, SIGNED or UNSIGNED (TOTALORDER is not supported)");
+}
+
+// XLA drops the reverse before the kernel of an input gradient, and marks the convolution instead.
+absl::StatusOr<bool> ReadKindReverses(Scanner& in) {
+  if (in.ConsumeKeyword("dgrad")) return true;
+  if (in.ConsumeKeyword("fprop") || in.ConsumeKeyword("wgrad")) return false;
+  return in.Expected("fprop, dgrad or wgrad");
 }
 
 // Hands out an instruction's attributes by name, and keeps the first error.
@@ -119,6 +125,11 @@ absl::Status ReadAttributes(const Source& source, const InstructionSyntax& synta
       attributes.Optional("feature_group_count", conv.feature_group_count, ReadInteger);
       attributes.Optional("batch_group_count", conv.batch_group_count, ReadInteger);
       attributes.Optional("operand_precision", conv.precision, ReadPrecision);
+      if (instruction.opcode == kConvolution) {
+        bool reverses = false;
+        attributes.Optional("convolution_kind", reverses, ReadKindReverses);
+        for (WindowDimension& window : conv.window) window.reversal ^= reverses;
+      }
       break;
     case kReduceWindow:
       attributes.Optional("window", conv.window, ReadWindow);
@@ -130,8 +141,11 @@ absl::Status ReadAttributes(const Source& source, const InstructionSyntax& synta
     case kGetTupleElement:
       attributes.Required("index", instruction.index, ReadInteger);
       break;
-    case kTranspose:
     case kBroadcast:
+      // A scalar needs none. For any other operand, verification misses them.
+      attributes.Optional("dimensions", instruction.dimensions, ReadDimensions);
+      break;
+    case kTranspose:
     case kConcatenate:
     case kReverse:
       attributes.Required("dimensions", instruction.dimensions, ReadDimensions);

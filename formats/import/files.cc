@@ -2,13 +2,17 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <fstream>
 #include <new>
 #include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "backends/companions.h"
 #include "base/files.h"
+#include "base/process.h"
+#include "formats/import/foreign.h"
 
 namespace convcheck {
 
@@ -18,8 +22,9 @@ namespace fs = std::filesystem;
 
 // XLA's dump folder also has object code, LLVM IR, protos and reports.
 bool IsWorthReading(const fs::path& path) {
-  constexpr std::array kExtensions = {".txt", ".hlo", ".mlir", ".stablehlo", ".mhlo",
-                                      ".log", ".out", ".err",  ".md",        ""};
+  constexpr std::array kExtensions = {".txt",  ".hlo", ".mlir", ".stablehlo", ".mhlo",
+                                      ".log",  ".out", ".err",  ".md",        ".json",
+                                      ".onnx", ".pt2", ""};
   // These quote instructions without their operands' shapes.
   constexpr std::array kReports = {"buffer-assignment", "memory-usage-report", "thunk_"};
   const std::string name = path.filename();
@@ -28,14 +33,52 @@ bool IsWorthReading(const fs::path& path) {
          std::ranges::none_of(kReports, [&](const char* r) { return absl::StrContains(name, r); });
 }
 
+// Empty for a pipe, which can be read only once.
+std::string HeadOf(const std::string& path) {
+  if (std::error_code ignored; !fs::is_regular_file(path, ignored) || path == "-") return "";
+  std::string head(16, '\0');
+  head.resize(std::ifstream(path).read(head.data(), std::ssize(head)).gcount());
+  return head;
+}
+
+absl::StatusOr<std::string> ReadNamedFile(const std::string& path) {
+  if (HeadOf(path).empty()) return Invalid(path, " is missing, empty or no regular file");
+
+  return ReadTextFile(path);
+}
+
+absl::Status ImportModel(const std::string& path, Import& import) {
+  ASSIGN_OR_RETURN(std::vector<std::string> command, PythonModuleCommand("convcheck.models"));
+  for (const auto& [name, size] : import.sizes.given) {
+    command.push_back(absl::StrCat("--size=", name, "=", size));
+  }
+  command.insert(command.end(), {"--", path});
+  const auto done = RunFilter(command, "");
+  if (!done.ok()) {
+    return Invalid(path, ": a model is read by Python, which CONVCHECK_PYTHON may name: ",
+                   done.status().message());
+  }
+  ImportModelLayers(done->second, path, import);
+  if (done->first == 0) return absl::OkStatus();
+  return Invalid(path, ": Python ended with ", DescribeExit(done->first), " while reading it");
+}
+
+absl::Status ImportContent(const std::string& path, const std::string& name, Import& import) {
+  const std::string head = HeadOf(path);
+  if (!head.empty() && IsModel(path, head)) return ImportModel(path, import);
+  RETURN_IF_ERROR(VerifyNotForeign(path, head));
+  ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path));
+  ImportText(text, name, import);
+  return absl::OkStatus();
+}
+
 void ImportFile(const std::string& path, ImportedFiles& files, Import& import) {
   const std::string name = path == "-" ? "<stdin>" : path;
   try {
-    const absl::StatusOr<std::string> text = ReadTextFile(path);
-    if (!text.ok()) return import.AddProblem(text.status());
-    ++files.read;
     const int64_t before = import.places + import.problem_count;
-    ImportText(*text, name, import);
+    const absl::Status status = ImportContent(path, name, import);
+    if (!status.ok()) return import.AddProblem(status);
+    ++files.read;
     if (import.places + import.problem_count == before) files.without_convolutions.push_back(name);
   } catch (const std::bad_alloc&) {
     import.AddProblem(Invalid(name, ": it does not fit in the memory that this process may use"));
@@ -69,12 +112,17 @@ void ImportFolder(const fs::path& folder, const std::string& out, ImportedFiles&
 ImportedFiles ImportPaths(const std::vector<std::string>& paths, const std::string& out,
                           Import& import) {
   ImportedFiles files;
+  import.read_file = ReadNamedFile;
   for (const std::string& path : paths) {
     if (std::error_code ignored; path != "-" && fs::is_directory(path, ignored)) {
       ImportFolder(path, out, files, import);
     } else {
       ImportFile(path, files, import);
     }
+  }
+  for (const auto& [name, size] : import.sizes.given) {
+    if (import.sizes.used.contains(name)) continue;
+    import.AddProblem(Invalid("--size: nothing that was read leaves the size '", name, "' open"));
   }
   return files;
 }

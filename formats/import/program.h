@@ -15,6 +15,7 @@ namespace convcheck {
 
 enum class NodeKind : uint8_t {
   kOther,
+  kElementwise,  // One of MLIR's that has no Opcode, but whose operands were read.
   kParameter,
   kCall,         // Or a fusion.
   kConvolution,  // Or a custom-call that may be one.
@@ -25,7 +26,9 @@ struct Node {
   NodeKind kind = NodeKind::kOther;
   Opcode opcode = Opcode::kParameter;  // Of a known one.
   bool elided = false;                 // A constant that was printed without its values.
+  bool reverses_kernel = false;        // A convolution of the kind "dgrad".
   int64_t parameter = 0;
+  absl::string_view operation;  // As the dialect spells it. May be empty.
   absl::string_view name;
   absl::string_view shape;  // May be empty.
   absl::string_view text;   // What Dialect::read_node reads. It also gives the location.

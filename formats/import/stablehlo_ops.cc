@@ -224,6 +224,15 @@ std::optional<Opcode> StableHloOpcode(absl::string_view operation) {
              : std::nullopt;
 }
 
+std::string HloName(absl::string_view operation) {
+  operation = operation.substr(0, 64);
+  if (const size_t dot = operation.find("hlo."); dot != absl::string_view::npos) {
+    operation.remove_prefix(dot + 4);
+  }
+  return operation == "broadcast_in_dim" ? "broadcast"
+                                         : absl::StrReplaceAll(operation, {{"_", "-"}});
+}
+
 absl::StatusOr<Shape> ReadTensorType(const Source& source, absl::string_view text) {
   Scanner in(source, text);
   RETURN_IF_ERROR(in.Expect("tensor<"));
@@ -236,13 +245,15 @@ absl::StatusOr<Shape> ReadTensorType(const Source& source, absl::string_view tex
     return in.Error(absl::StrCat("more than the limit of ", kMaxRank, " dimensions"));
   }
   if (in.Peek() == '?' || in.Peek() == '*') return in.Error("dynamic sizes are not supported");
+  const bool quantized = in.Consume("!quant.uniform<");
   Scanner at_type = in;
-  absl::string_view name = in.Name();
-  if (absl::StartsWith(name, "si")) name.remove_prefix(1);
+  std::string name(in.Name());
+  if (absl::StartsWith(name, "si")) name.erase(0, 1);
+  if (quantized && name == "u8") name = "ui8";
   const std::optional<ElementType> type = kMlirTypeNames.Find(name);
   if (!type) return at_type.Expected(absl::StrCat("an element type (", kMlirTypeNames.List(), ")"));
   if (in.Peek() == ',') return in.Error("a tensor's encoding is not supported");
-  RETURN_IF_ERROR(in.Expect(">"));
+  if (!quantized) RETURN_IF_ERROR(in.Expect(">"));
   Shape shape = ArrayShape(*type, std::move(dims));
   if (const absl::Status status = VerifyShape(shape); !status.ok()) {
     return source.ErrorAt(text, status.message());

@@ -3,6 +3,7 @@
 #include "absl/strings/str_replace.h"
 #include "base/files.h"
 #include "conv/conv.h"
+#include "formats/import/kept.h"
 #include "generators/case_generator.h"
 #include "hlo/printer.h"
 #include "tests/support/test_data.h"
@@ -76,6 +77,47 @@ TEST(Import, KeepsGeneratedCasesWhole) {
   }
 }
 
+// Under another name a module is taken apart like any other. Its stages may then be merged.
+TEST(Import, KeepsGeneratedCasesWholeInAForeignModule) {
+  for (int index = 0; index < 400; ++index) {
+    const Conv conv = *GenerateCase(2, index, {}).conv();
+    if (conv.post_ops.Has(Slot::kBiasGradient)) continue;
+    Module module = BuildModule(conv);
+    module.name = "foreign";
+    const ImportedCase imported = Only(ToString(module));
+    EXPECT_THAT(imported.cuts, IsEmpty()) << ToString(module);
+    EXPECT_EQ(imported.conv.ResultType(), conv.ResultType()) << ToString(module);
+    EXPECT_EQ(imported.conv.input.type, conv.input.type) << ToString(module);
+    EXPECT_EQ(imported.conv.Roles().size(), conv.Roles().size()) << ToString(module);
+  }
+}
+
+TEST(Import, ARunnableModuleKeepsTheReversalOfAnInputGradient) {
+  const std::string text = ValueOrDie(ReadTextFile(TestData("reports/dgrad-fusion.hlo")));
+  const std::string body =
+      text.substr(text.find("fused {"), text.find("ENTRY") - text.find("fused {"));
+  for (const WindowDimension& window : ConvOf(body).window) EXPECT_TRUE(window.reversal);
+}
+
+TEST(Import, TakesQuantizedTypesWithTheirBiasAndRequantization) {
+  const std::string text =
+      absl::StrReplaceAll(R"(
+      %0 = stablehlo.convolution(%x, %w) dim_numbers = [b, 0, f]x[0, i, o]->[b, 0, f]
+          : (tensor<1x4x2x!quant.uniform<u8:f32, 0.5:9>>,
+             tensor<2x2x2x!quant.uniform<i8<-127:127>:f32:2, {0.5:1, 0.25}>>) -> tensor<1x3x2xSUMS>
+      %1 = stablehlo.broadcast_in_dim %b, dims = [2] : (tensor<2xSUMS>) -> tensor<1x3x2xSUMS>
+      %2 = stablehlo.add %0, %1 : tensor<1x3x2xSUMS>
+      %3 = stablehlo.uniform_quantize %2
+          : (tensor<1x3x2xSUMS>) -> tensor<1x3x2x!quant.uniform<i8:f32, 2.0:-3>>)",
+                          {{"SUMS", "!quant.uniform<i32:f32:2, {0.25, 0.125}>"}});
+  EXPECT_THAT(DescribeSurroundings(Only(text).conv),
+              ElementsAre("input zero point 9", "kernel zero points", "integer-bias",
+                          "channel-scale", "quantize to s8 with zero point -3"))
+      << Only(text).summary;
+  EXPECT_THAT(Only(absl::StrReplaceAll(text, {{"f32:2, {0.5", "f32:1, {0.5"}})).summary,
+              HasSubstr("only the kernel a scale for each output feature"));
+}
+
 constexpr const char* kHead = R"(ENTRY e {
   x = f32[1,4,2] parameter(0)
   w = f32[2,2,2] parameter(1)
@@ -91,10 +133,16 @@ TEST(Import, PostOpsEndWhereTheyCouldNotBeKeptExactly) {
   EXPECT_TRUE(post_ops("t = tanh(y)\n u = f32[] unknown(y, t)").empty());
   EXPECT_TRUE(post_ops("ROOT s = f32[] unknown(y)\n t = tanh(y)").empty());
   EXPECT_TRUE(post_ops("a = add(y, f32[1,3,2] broadcast(f32[] constant(1)))").empty());
-  EXPECT_TRUE(post_ops("m = f32[] parameter(3)\n b = f32[1,3,2] broadcast(m), dimensions={}\n"
-                       "a = add(y, b)")
-                  .empty());
+  EXPECT_TRUE(post_ops("m = f32[] parameter(3)\n b = f32[1,3,2] broadcast(m)\n a = add(y, b)")
+                  .Has(PostOpKind::kAdd));
   EXPECT_EQ(post_ops("a = add(y, z)\n c = bf16[1,3,2] convert(a)"), PostOps{{PostOpKind::kSide}});
+}
+
+TEST(Import, NamesTheDequantizationOfOneOperand) {
+  const std::string text = absl::StrReplaceAll(
+      kHead,
+      {{"w = f32[2,2,2] parameter(1)", "q = s8[2,2,2] parameter(1)\n w = f32[2,2,2] convert(q)"}});
+  EXPECT_THAT(Only(text + "}").cuts, ElementsAre("the kernel's dequantization from s8"));
 }
 
 TEST(Import, SaysWhichConstantsItLeavesOut) {
@@ -188,8 +236,8 @@ TEST(Import, NamesWhatItCannotTakeAndTakesTheRest) {
   };
   for (const auto& [text, cause] : std::vector<std::pair<std::string, std::string>>{
            {with(kLine, "[1,", "[<=1,"), "f:1:4: dynamic sizes"},
-           {with(kLine, "f32[2", "f8e5m2[2"), "found 'f8e5m2"},
-           {with(kLine, "f32[2,2,2] ", ""), "f:1:40: the text does not give the shape of 'w'"},
+           {with(kLine, "f32[2", "f8e3m4[2"), "found 'f8e3m4"},
+           {with(with(kLine, "f32[2,2,2] ", ""), "f32[1,4,2] ", ""), "add --size input_features=N"},
            {with(kLine, "size=2", "size=3"), "differs from the kernel's size"},
            {with(kLine, "window", "widow"), "no attribute 'widow'"},
            {with(kLine, "f32[1,3,2] convolution", "conv"), "these are a convolution's labels"},

@@ -27,7 +27,8 @@ target_link_libraries(convcheck_fuzzed PUBLIC
   $<TARGET_PROPERTY:convcheck_base,INTERFACE_LINK_LIBRARIES> convcheck_plugin_header Eigen3::Eigen)
 target_precompile_headers(convcheck_fuzzed PRIVATE <cmake/precompiled.h>)
 
-foreach(target Hlo Import Npy Reproducer Waivers Worker)
+foreach(target Benchdnn CudnnGraph CudnnLog Hlo Import Miopen Model Npy Onednn Pytorch Reproducer
+               Waivers Worker)
   string(TOLOWER "fuzz_${target}" name)
   add_executable(${name} entry.cc)
   target_compile_definitions(${name} PRIVATE FUZZ_TARGET=Fuzz${target})

@@ -21,6 +21,13 @@ void Replay(const std::string& target, bool (*fuzz)(absl::string_view)) {
   EXPECT_GT(count, 0);
 }
 
+TEST(KeptInputs, Benchdnn) { Replay("benchdnn", FuzzBenchdnn); }
+TEST(KeptInputs, CudnnGraph) { Replay("cudnngraph", FuzzCudnnGraph); }
+TEST(KeptInputs, CudnnLog) { Replay("cudnnlog", FuzzCudnnLog); }
+TEST(KeptInputs, Miopen) { Replay("miopen", FuzzMiopen); }
+TEST(KeptInputs, Model) { Replay("model", FuzzModel); }
+TEST(KeptInputs, Onednn) { Replay("onednn", FuzzOnednn); }
+TEST(KeptInputs, Pytorch) { Replay("pytorch", FuzzPytorch); }
 TEST(KeptInputs, Hlo) { Replay("hlo", FuzzHlo); }
 TEST(KeptInputs, Import) { Replay("import", FuzzImport); }
 TEST(KeptInputs, Npy) { Replay("npy", FuzzNpy); }

@@ -10,6 +10,14 @@ namespace convcheck {
 // Each returns whether the parser took the input.
 bool FuzzHlo(absl::string_view bytes);
 bool FuzzImport(absl::string_view bytes);  // StableHLO, dumps and logs.
+// Each of the logs by itself, and the lines that Python prints of a model.
+bool FuzzBenchdnn(absl::string_view bytes);
+bool FuzzCudnnGraph(absl::string_view bytes);
+bool FuzzCudnnLog(absl::string_view bytes);
+bool FuzzMiopen(absl::string_view bytes);
+bool FuzzOnednn(absl::string_view bytes);
+bool FuzzPytorch(absl::string_view bytes);
+bool FuzzModel(absl::string_view bytes);
 bool FuzzNpy(absl::string_view bytes);
 bool FuzzReproducer(absl::string_view bytes);
 bool FuzzWaivers(absl::string_view bytes);

@@ -1,0 +1,246 @@
+#include <algorithm>
+#include <iostream>
+
+#include "absl/strings/str_join.h"
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/import_flags.h"
+#include "cli/replay_session.h"
+#include "formats/import/foreign.h"
+#include "formats/import/layer_gradients.h"
+#include "isolation/stop_signal.h"
+#include "reports/layer_report.h"
+#include "reports/text_report.h"
+
+namespace convcheck {
+
+namespace {
+
+struct CheckFlags : ImportFlags {
+  bool gradients = false;
+};
+
+// The layers in the model's order. Equal ones share a case, which is checked once.
+struct Plan {
+  std::vector<Conv> cases;
+  std::vector<std::pair<LayerRow, size_t>> layers;
+};
+
+Plan PlanOf(const Import& import, bool gradients) {
+  Plan plan;
+  std::map<std::string, size_t> positions;
+  std::map<std::string, int> uses;  // Of each name, which JUnit needs to be unique.
+  std::set<std::pair<std::string, std::string>> seen;
+  for (const ImportedLayer& layer : import.layers) {
+    if (!seen.emplace(layer.name, layer.file).second) continue;
+    const int use = ++uses[layer.name];
+    const std::string name = use == 1 ? layer.name : absl::StrCat(layer.name, " #", use);
+    const auto add = [&](const Conv& conv, const std::string& suffix) {
+      const auto [entry, added] = positions.try_emplace(layer.file + suffix, plan.cases.size());
+      if (added) plan.cases.push_back(conv);
+      plan.layers.emplace_back(LayerRow{.layer = name + suffix, .convolution = DescribeLayer(conv)},
+                               entry->second);
+    };
+    const Conv& conv = import.cases.at(layer.file).conv;
+    add(conv, "");
+    if (const auto both = gradients ? GradientsOf(conv) : std::nullopt) {
+      add((*both)[0], " (input gradient)");
+      add((*both)[1], " (kernel gradient)");
+    }
+  }
+  return plan;
+}
+
+class Checker {
+ public:
+  Checker(const CheckFlags& flags, const std::vector<Waiver>& waivers, const Plan& plan)
+      : flags_(flags), waivers_(waivers), plan_(plan) {
+    for (const auto& [row, position] : plan.layers) table_.Fit(row);
+    summary.cases = std::ssize(plan.cases);
+  }
+
+  absl::Status Check(const ReplaySession::Target& target) {
+    summary.backends.push_back({.identity = target.identity, .named = target.named});
+    std::cout << Printable(BackendText(target.identity)) << "\n" << table_.Heading();
+    std::map<size_t, LayerResult> results;
+    for (auto [row, position] : plan_.layers) {
+      if (StopSignal() != 0) break;
+      if (!results.contains(position)) {
+        ASSIGN_OR_RETURN(results[position], CheckCase(target, plan_.cases[position], row.layer));
+      }
+      row.backend = target.identity.info.name;
+      row.result = results[position];
+      std::cout << table_.Line(row, summary) << std::flush;
+      rows.push_back(std::move(row));
+    }
+    std::cout << "\n";
+    return absl::OkStatus();
+  }
+
+  Summary summary = {.command = "replay"};
+  std::vector<LayerRow> rows;
+
+ private:
+  absl::StatusOr<LayerResult> CheckCase(const ReplaySession::Target& target, const Conv& conv,
+                                        const std::string& layer) {
+    Reproducer plain = {{.program = conv, .conditions = {.backward_passes = true}}};
+    if (const absl::Status size = VerifyRunnable(plain.test_case.module()); !size.ok()) {
+      return LayerResult{.why = std::string(size.message())};
+    }
+    const auto run = [&] {
+      return ReplayOn(*target.worker, 0, target.identity, plain, flags_.variant, waivers_);
+    };
+    ASSIGN_OR_RETURN(Replay replay, run());
+    if (const std::optional<Conv> instructions = AsInstructions(conv);
+        instructions && replay.verdict == Replayed::kNotChecked) {
+      plain.test_case.program = *instructions;
+      ASSIGN_OR_RETURN(replay, run());
+    }
+    summary.backends.back().Add(plain.test_case, replay.results);
+    LayerResult result = ResultOf(replay);
+    for (const Failure& failure : replay.failures) {
+      Finding finding = FindingOf(*target.worker, target.identity, failure, waivers_);
+      finding.origin = layer;
+      const bool waived = IsWaived(waivers_, finding, failure.result.variant);
+      const size_t position = Count(std::move(finding));
+      if (!waived) result.verdict = LayerVerdict::kFail;
+      if (std::ranges::count(result.findings, position) > 0) continue;
+      result.findings.insert(waived ? result.findings.end() : result.findings.begin(), position);
+    }
+    ApplyWaivers(waivers_, summary.findings);
+    return result;
+  }
+
+  // With any failure taken to be waived.
+  LayerResult ResultOf(const Replay& replay) const {
+    LayerResult result = {.verdict = !replay.failures.empty()              ? LayerVerdict::kWaived
+                                     : replay.verdict == Replayed::kPasses ? LayerVerdict::kPass
+                                     : replay.verdict == Replayed::kPlanned
+                                         ? LayerVerdict::kPlanned
+                                         : LayerVerdict::kUnchecked,
+                          .why = absl::StrCat("it has no variant '", flags_.variant, "'")};
+    for (const CheckResult& variant : replay.results) {
+      if (variant.outcome == Outcome::kUnsupported || variant.outcome == Outcome::kInconclusive) {
+        result.why = variant.outcome == Outcome::kInconclusive ? "inconclusive" : variant.message;
+        continue;
+      }
+      const Steps assistance = variant.steps.Assistance();
+      if (result.variants++ == 0 || assistance.bits.count() < result.assistance.bits.count()) {
+        result.assistance = assistance;
+      }
+    }
+    return result;
+  }
+
+  // Returns its position. Failures of one name stay apart where a waiver tells them apart.
+  size_t Count(Finding finding) {
+    std::vector<Finding>& findings = summary.findings;
+    for (;; finding.name += "b") {
+      auto known = std::ranges::find(findings, finding.name, &Finding::name);
+      if (known == findings.end()) known = findings.insert(known, finding);
+      if (known->backend != finding.backend || known->cases != finding.cases ||
+          FeaturesOf(known->test_case) != FeaturesOf(finding.test_case)) {
+        continue;
+      }
+      known->Count(finding.result.variant);
+      return known - findings.begin();
+    }
+  }
+
+  const CheckFlags& flags_;
+  const std::vector<Waiver>& waivers_;
+  const Plan& plan_;
+  LayerTable table_;
+};
+
+// The layers that a backend which was named did not check, or that none did.
+int64_t CountUnchecked(const std::vector<LayerRow>& rows, bool named) {
+  std::map<std::string, bool> unchecked;
+  for (const LayerRow& row : rows) {
+    const bool here = row.result.verdict == LayerVerdict::kUnchecked;
+    bool& so_far = unchecked.try_emplace(row.layer, here).first->second;
+    so_far = named ? so_far || here : so_far && here;
+  }
+  return std::ranges::count_if(unchecked, [](const auto& entry) { return entry.second; });
+}
+
+void PrintFailingLayers(const std::vector<LayerRow>& rows) {
+  std::map<std::string, std::vector<std::string>> failing;
+  for (const LayerRow& row : rows) {
+    if (row.result.verdict == LayerVerdict::kFail) failing[row.backend].push_back(row.layer);
+  }
+  for (const auto& [backend, layers] : failing) {
+    std::cout << Printable(absl::StrCat(backend, " fails on ", Counted(std::ssize(layers), "layer"),
+                                        ": ", Abbreviate(absl::StrJoin(layers, ", "), 400)))
+              << "\n";
+  }
+}
+
+ExitCode CheckCommand(const CheckFlags& flags) {
+  ASSIGN_OR_RETURN(const WorkerOptions options, WorkerOptionsFrom(flags));
+  ASSIGN_OR_RETURN(const std::vector<Waiver> waivers, ReadWaivers(flags.waivers));
+  Import import;
+  ASSIGN_OR_RETURN(import.sizes, SizesFrom(flags));
+  const ImportedFiles files = ImportPaths(flags.paths, flags.out, import);
+  PrintLeftOut(files, import);
+  if (import.cases.empty()) {
+    return Invalid("there is no convolution to check",
+                   import.problem_count == 0 ? absl::StrCat(". ", kFormatsRead) : "");
+  }
+  InstallStopHandlers();
+  ReplaySession session(options);
+  ASSIGN_OR_RETURN(const std::vector<ReplaySession::Target> targets, session.TargetsFor({}, ""));
+  for (const ReplaySession::Target& target : targets) RETURN_IF_ERROR(target.unavailable);
+  std::optional<OutputFolder> folder;
+  if (!flags.out.empty()) {
+    ASSIGN_OR_RETURN(folder, OpenOutput(flags, flags.paths));
+  }
+
+  const double start = Now();
+  const Plan plan = PlanOf(import, flags.gradients);
+  Checker checker(flags, waivers, plan);
+  Summary& summary = checker.summary;
+  absl::Status status;
+  for (size_t i = 0; i < targets.size() && status.ok(); ++i) status = checker.Check(targets[i]);
+  summary.seconds = Now() - start;
+  summary.state = StopSignal() != 0 ? RunState::kInterrupted
+                  : status.ok()     ? RunState::kFinished
+                                    : RunState::kFailed;
+  summary.skipped = session.skipped();
+  summary.unused_waivers = ApplyWaivers(waivers, summary.findings);
+  const int64_t unchecked = CountUnchecked(checker.rows, !flags.backends.empty());
+  if (summary.state == RunState::kFailed) summary.gaps.emplace_back(status.message());
+  if (unchecked > 0) summary.gaps.push_back(Counted(unchecked, "layer") + " went unchecked");
+  if (import.problem_count > 0) {
+    summary.gaps.push_back(Counted(import.problem_count, "problem") + " in reading the input");
+  }
+  if (folder) {
+    RETURN_IF_ERROR(folder->Write(summary));
+    RETURN_IF_ERROR(WriteFileAtomically(folder->path() + "/junit.xml",
+                                        LayerJunit(checker.rows, import.problems, summary)));
+  }
+  PrintFailingLayers(checker.rows);
+  std::cout << SummaryText(summary, folder ? folder->path() : "", UseColor());
+  const int code = VerdictOf(summary).exit_code;
+  const bool whole = import.problem_count == 0 && summary.state == RunState::kFinished;
+  return code != kExitFinding && whole && unchecked > 0 ? kExitUnavailable : code;
+}
+
+}  // namespace
+
+void AddCheckCommand(CommandLine& line) {
+  auto [check, flags] =
+      line.Add("check", "Check each convolution of a model, dump or log", CheckCommand);
+  check.Text("MODEL", flags.paths, "", "Files or folders, as for import").Required();
+  AddBackendFlags(check, flags, "Repeatable (default: those of fuzz)");
+  AddFolderFlags(check, flags, "For reproducers, and reports with a JUnit test for each layer",
+                 /*required=*/false);
+  AddWaivers(check, flags);
+  AddSizeFlag(check, flags);
+  check.Switch("--gradients", flags.gradients,
+               "Also the gradients of each layer's input and kernel");
+}
+
+}  // namespace convcheck
