@@ -1,6 +1,7 @@
 """Measures how the cost of `convcheck import` grows: import_scaling.py PROGRAM [MEGABYTES]...
 
-Each dump is one module, made of renamed copies of a sample's computations.
+Each dump is one module, made of renamed copies of a sample's computations. The log repeats
+a sample of each library's.
 """
 
 import os
@@ -26,8 +27,14 @@ def stablehlo() -> tuple[str, str, str]:
     return "module @large {\n", re.sub(r"@\w+", r"\g<0>_#", body), "}\n"
 
 
+def logs() -> tuple[str, str, str]:
+    names = ["onednn-verbose.log", "benchdnn.txt", "cudnn-api.log", "cudnn-frontend.log"]
+    names += ["miopen.log", "pytorch-params.txt"]
+    return "", "".join((DUMPS.parent / "reports" / name).read_text() for name in names), ""
+
+
 def main(program: str, *sizes: str) -> None:
-    for form in (hlo, stablehlo):
+    for form in (hlo, stablehlo, logs):
         start, part, end = form()
         for megabytes in map(int, sizes or ("20", "200")):
             with tempfile.TemporaryDirectory() as folder:

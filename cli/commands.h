@@ -13,6 +13,7 @@ void AddCompareCommand(CommandLine& line);
 void AddWaiveCommand(CommandLine& line);
 void AddCoverCommand(CommandLine& line);
 void AddImportCommand(CommandLine& line);
+void AddCheckCommand(CommandLine& line);
 void AddExportCommand(CommandLine& line);
 void AddModuleCommands(CommandLine& line);  // eval and rewrite
 void AddBackendsCommand(CommandLine& line);

@@ -1,7 +1,11 @@
 #include "formats/import/extractor.h"
 
+#include <algorithm>
+
 #include "base/text.h"
-#include "hlo/builder.h"
+#include "conv/calls.h"
+#include "conv/conv_hlo.h"
+#include "formats/import/stablehlo_ops.h"
 #include "hlo/cudnn_call.h"
 #include "hlo/instruction_parser.h"
 #include "hlo/verifier.h"
@@ -13,21 +17,6 @@ namespace {
 constexpr size_t kLongText = 2048;
 constexpr size_t kMaxOperands = 1024;
 constexpr int kMaxInferenceDepth = 64;
-
-// The call and its result, without what does not change a value: scratch space and the algorithm.
-Module CudnnModule(const Computation& alone) {
-  Instruction call = alone.instructions.back();
-  const Pass pass = *kPassTargets.Find(call.target);
-  const std::array names = {pass == Pass::kBackwardInput ? "gradient" : "input",
-                            pass == Pass::kBackwardFilter ? "gradient" : "kernel", "bias", "side"};
-  Builder b;
-  for (const Id operand : call.operands) b.Parameter(alone[operand].shape, names[operand]);
-  call.name = "conv";
-  call.shape.elements[1] = ArrayShape(ElementType::kU8, {0});
-  call.backend_config = ToJson(ValueOrDie(ParseCudnnConfig(call.backend_config)));
-  const Id result = b.GetTupleElement(b.Add(std::move(call)), 0);
-  return {.name = "case", .entry = std::move(b).Finish("main", result)};
-}
 
 absl::Status VerifyTarget(const Instruction& call) {
   const std::optional<Pass> pass = kPassTargets.Find(call.target);
@@ -43,9 +32,8 @@ absl::Status VerifyTarget(const Instruction& call) {
 
 }  // namespace
 
-void Extractor::Visit(
-    const Graph& graph,
-    absl::FunctionRef<void(const Value&, const absl::StatusOr<Extracted>&)> visit) {
+void Extractor::Visit(const Graph& graph,
+                      absl::FunctionRef<void(const Value&, const absl::StatusOr<Layer>&)> visit) {
   graph_ = &graph;
   inferred_.clear();
   for (int id = 0; id < std::ssize(graph); ++id) {
@@ -55,7 +43,10 @@ void Extractor::Visit(
 
 absl::StatusOr<Shape> Extractor::ShapeOf(int id, int depth) {
   const Node& node = *(*this)[id].node;
-  if (node.shape.size() > kLongText) return source_.ErrorAt(node.shape, "expected an array");
+  // Of a quantized type, only the start is read here.
+  if (node.shape.size() > kLongText && !IsQuantizedType(node.shape)) {
+    return source_.ErrorAt(node.shape, "expected an array");
+  }
   if (!node.shape.empty()) return dialect_.read_shape(source_, node.shape);
   if (node.kind < NodeKind::kConvolution || depth == kMaxInferenceDepth) {
     return source_.ErrorAt(
@@ -88,12 +79,27 @@ absl::StatusOr<Computation> Extractor::Isolate(int id, int depth) {
       return source_.ErrorAt(node.text, status.message());
     }
   }
-  Computation alone;
+  std::vector<std::optional<Shape>> shapes;
   for (const int operand : value.operands) {
-    ASSIGN_OR_RETURN(Shape shape, ShapeOf(operand, depth));
-    if (shape.is_tuple) return source_.ErrorAt(node.text, "an operand is a tuple");
+    const Node& given = *(*this)[operand].node;
+    std::optional<Shape>& shape = shapes.emplace_back();
+    if (depth == 0 && !node.shape.empty() && given.shape.empty() &&
+        given.kind == NodeKind::kOther) {
+      continue;
+    }
+    ASSIGN_OR_RETURN(shape, ShapeOf(operand, depth));
+    if (shape->is_tuple) return source_.ErrorAt(node.text, "an operand is a tuple");
+  }
+  if (std::ranges::any_of(shapes, [](const auto& shape) { return !shape; })) {
+    if (const absl::Status status = InferOperands(instruction, shapes, sizes_, notes_);
+        !status.ok()) {
+      return source_.ErrorAt(node.text, status.message());
+    }
+  }
+  Computation alone;
+  for (std::optional<Shape>& shape : shapes) {
     instruction.operands.push_back(alone.size());
-    alone.instructions.push_back({.shape = std::move(shape), .index = alone.size()});
+    alone.instructions.push_back({.shape = *std::move(shape), .index = alone.size()});
   }
   if (node.shape.empty()) InferOmittedShape(alone, instruction);
   if (const absl::Status status = VerifyInstruction({}, alone, instruction); !status.ok()) {
@@ -104,7 +110,8 @@ absl::StatusOr<Computation> Extractor::Isolate(int id, int depth) {
   return alone;
 }
 
-absl::StatusOr<Extracted> Extractor::Extract(int id) {
+absl::StatusOr<Layer> Extractor::Extract(int id) {
+  notes_.clear();
   const absl::StatusOr<Computation> alone = Isolate(id, 0);
   if (!alone.ok()) {
     // The cause may lie far away, in an operand's definition.
@@ -112,10 +119,13 @@ absl::StatusOr<Extracted> Extractor::Extract(int id) {
     return Invalid(Abbreviate(alone.status().message(), 1500), " (the convolution of line ", line,
                    " is left out)");
   }
-  if (alone->instructions.back().opcode == Opcode::kCustomCall) {
-    return Extracted{CudnnModule(*alone)};
-  }
-  return WithSurroundings(*this, id, *alone);
+  const Instruction& instruction = alone->instructions.back();
+  const bool is_call = instruction.opcode == Opcode::kCustomCall;
+  Layer layer = {.conv = is_call ? MatchCall(*alone, instruction) : BareConv(*alone, instruction),
+                 .notes = std::move(notes_)};
+  if (!is_call) RETURN_IF_ERROR(AddPrologue(*this, id, layer));
+  RETURN_IF_ERROR(AddEpilogue(*this, id, layer));
+  return layer;
 }
 
 }  // namespace convcheck

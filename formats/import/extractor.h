@@ -1,4 +1,4 @@
-// Makes a module of its own for each convolution of a graph.
+// Makes a Layer of each convolution of a graph.
 #ifndef CONVCHECK_FORMATS_IMPORT_EXTRACTOR_H_
 #define CONVCHECK_FORMATS_IMPORT_EXTRACTOR_H_
 
@@ -7,22 +7,19 @@
 #include <vector>
 
 #include "formats/import/inliner.h"
+#include "formats/import/layer.h"
 
 namespace convcheck {
-
-struct Extracted {
-  Module module;  // The same for equal convolutions, whatever their names and dialect.
-  std::vector<std::string> notes;
-};
 
 // Reads the values of one program's graphs, on demand.
 class Extractor {
  public:
-  Extractor(const Source& source, const Dialect& dialect) : source_(source), dialect_(dialect) {}
+  Extractor(const Source& source, const Dialect& dialect, Sizes& sizes)
+      : source_(source), dialect_(dialect), sizes_(sizes) {}
 
-  // Gives `visit` each convolution with its module, or with the reason why it has none.
+  // Gives `visit` each convolution with its layer, or with the reason why it has none.
   void Visit(const Graph& graph,
-             absl::FunctionRef<void(const Value&, const absl::StatusOr<Extracted>&)> visit);
+             absl::FunctionRef<void(const Value&, const absl::StatusOr<Layer>&)> visit);
 
   // For the graph that is being visited.
   const Value& operator[](int id) const { return (*graph_)[id]; }
@@ -34,19 +31,27 @@ class Extractor {
  private:
   // The value's instruction, verified, after a parameter for each operand.
   absl::StatusOr<Computation> Isolate(int id, int depth);
-  absl::StatusOr<Extracted> Extract(int id);
+  absl::StatusOr<Layer> Extract(int id);
 
   const Source& source_;
   const Dialect& dialect_;
+  Sizes& sizes_;
+  std::vector<std::string> notes_;  // On the convolution that is being extracted.
   const Graph* graph_ = nullptr;
   std::map<int, absl::StatusOr<Shape>> inferred_;
   // So that a long instruction which many convolutions use is read once.
   std::map<const Node*, absl::StatusOr<Instruction>> long_ones_;
 };
 
-// The convolution `id` with the pad, reverse and post-ops that Conv can hold. `alone` is its
-// verified instruction, after a parameter for each operand.
-Extracted WithSurroundings(Extractor& values, int id, const Computation& alone);
+// Gives the shapes that a log line leaves out, of the operands of `instruction`, which is a
+// convolution or a cuDNN call with its own shape. What does not follow must be in `sizes`.
+absl::Status InferOperands(const Instruction& instruction,
+                           std::vector<std::optional<Shape>>& operands, Sizes& sizes,
+                           std::vector<std::string>& notes);
+
+// These add what stands before and after the convolution `id`, which `layer` has by itself.
+absl::Status AddPrologue(Extractor& values, int id, Layer& layer);
+absl::Status AddEpilogue(Extractor& values, int id, Layer& layer);
 
 }  // namespace convcheck
 

@@ -12,8 +12,7 @@ namespace convcheck {
 struct ImportedFiles {
   int64_t read = 0;
   std::vector<std::string> without_convolutions;
-  std::vector<std::string>
-      passed_over;  // In a folder, and by their names not text modules or logs.
+  std::vector<std::string> passed_over;  // In a folder, and by their names of no known format.
 };
 
 // Imports each path: a file, a folder with all below it, or "-" for standard input. A folder's walk

@@ -49,10 +49,14 @@ absl::string_view OpName(const InstructionSyntax& syntax) {
 
 // All but the operands.
 Node NodeOf(const Source& source, const InstructionSyntax& syntax) {
-  Node node = {.name = syntax.name, .shape = syntax.shape, .text = syntax.Definition()};
+  Node node = {.operation = syntax.opcode,
+               .name = syntax.name,
+               .shape = syntax.shape,
+               .text = syntax.Definition()};
   if (IsConvolution(syntax)) {
     node.kind = NodeKind::kConvolution;
     node.label = OpName(syntax);
+    node.reverses_kernel = syntax.Attribute("convolution_kind") == "dgrad";
   } else if (syntax.opcode == "call" || syntax.opcode == "fusion") {
     node.kind = NodeKind::kCall;
     node.label =

@@ -7,7 +7,7 @@ namespace convcheck {
 namespace {
 
 constexpr int kMaxDepth = 64;
-constexpr size_t kMaxUsers = 4;
+constexpr size_t kMaxUsers = 24;  // In XLA's expansion of erfc, one value has 15.
 // A function's first copy is free. Further ones may together weigh this much, plus twice the
 // program.
 constexpr int64_t kSpareWeight = 1 << 19;

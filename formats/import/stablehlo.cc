@@ -7,6 +7,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "base/text.h"
+#include "formats/import/foreign.h"
+#include "formats/import/formula.h"
 #include "formats/import/mlir_syntax.h"
 #include "formats/import/readers.h"
 #include "formats/import/stablehlo_ops.h"
@@ -21,6 +23,20 @@ bool IsForeignConvolution(absl::string_view operation) {
   return absl::StrContains(name, "conv") && !absl::StrContains(name, "conver");
 }
 
+bool IsElementwise(absl::string_view operation) {
+  const std::string name = HloName(operation);
+  return absl::StrContains(operation, "hlo.") &&
+         (IsFormulaFunction(name) || name == "uniform-quantize" || name == "uniform-dequantize");
+}
+
+bool HasSlidingMap(absl::string_view text) {
+  for (size_t at = 0; (at = text.find("affine_map<", at)) != absl::string_view::npos; ++at) {
+    const absl::string_view map = text.substr(at, 256);
+    if (absl::StrContains(map.substr(0, map.find(")>")), " + ")) return true;
+  }
+  return false;
+}
+
 // The name of "@name" or "@\"name\"".
 absl::string_view TakeSymbol(absl::string_view& rest) {
   if (PeekMlir(rest) != '@') return {};
@@ -31,7 +47,10 @@ absl::string_view TakeSymbol(absl::string_view& rest) {
 class StableHloReader {
  public:
   StableHloReader(const Source& source, ProgramBuilder& builder)
-      : source_(source), rest_(source.text), builder_(builder) {}
+      : source_(source),
+        rest_(source.text),
+        builder_(builder),
+        has_sliding_map_(HasSlidingMap(rest_)) {}
 
   void Read() {
     while (PeekMlir(rest_) != 0 && !builder_.full()) {
@@ -85,7 +104,10 @@ class StableHloReader {
     absl::string_view ahead = absl::StripPrefix(rest_, "(");
     if (!absl::ConsumePrefix(&ahead, "%")) return;
     const absl::string_view name = TakeMlirWord(ahead);
-    if (PeekMlir(ahead) != ':' && PeekMlir(ahead) != ')') return;
+    if (PeekMlir(ahead) != ':' && PeekMlir(ahead) != ')') {
+      builder_.Add({.text = name});  // It becomes the user of each result.
+      return;
+    }
     builder_.function().root = builder_.Find(name);
     rest_ = ahead;
   }
@@ -120,7 +142,28 @@ class StableHloReader {
   }
 
   void AddOther(absl::string_view name) {
-    if (!name.empty()) builder_.Add({.name = name, .text = name});
+    if (!name.empty()) builder_.Add({.operation = operation_, .name = name, .text = name});
+  }
+
+  // Empty unless the operation is a convolution of some other kind. `rest` follows its name.
+  std::string WhyNotRead(absl::string_view name, absl::string_view rest) const {
+    rest = rest.substr(0, 512);
+    rest = rest.substr(0, rest.find('\n'));
+    if (absl::EndsWith(name, "hlo.custom_call")) {
+      rest.remove_prefix(std::min(rest.find("__cudnn$conv"), rest.size()));
+      if (rest.empty()) return "";
+      return absl::StrCat("the window and dim_labels of the cuDNN call ",
+                          Abbreviate(TakeMlirWord(rest), 60),
+                          " were lost in its translation to StableHLO: import the HLO dump");
+    }
+    // A window is a sum in an indexing map, and a convolution reduces it and the features.
+    const bool generic = name == "linalg.generic" && has_sliding_map_ &&
+                         absl::StrContains(rest, R"("reduction", "reduction")");
+    if (!generic && !(absl::StrContains(name, '.') && IsForeignConvolution(name))) return "";
+    return absl::StrCat(Printable(Abbreviate(name, 60)),
+                        " is not supported: of MLIR, only stablehlo.convolution and "
+                        "mhlo.convolution are, with static sizes. ",
+                        kFormatsRead);
   }
 
   // `rest_` is at the operation's name, and `result` may be empty.
@@ -131,12 +174,10 @@ class StableHloReader {
         absl::StartsWith(ahead, "\"") ? TakeMlirString(ahead) : TakeMlirWord(ahead);
     const std::optional<Opcode> opcode = StableHloOpcode(name);
     const bool is_call = name == "call" || name == "func.call";
-    if (!opcode && !is_call) {
-      if (absl::StrContains(name, '.') && IsForeignConvolution(name)) {
-        builder_.Report(source_.ErrorAt(
-            name,
-            absl::StrCat(Printable(Abbreviate(name, 60)), " is not supported: only ",
-                         "stablehlo.convolution and mhlo.convolution are, with static sizes")));
+    operation_ = name;
+    if (!opcode && !is_call && !IsElementwise(name)) {
+      if (const std::string why = WhyNotRead(name, ahead); !why.empty()) {
+        builder_.Report(source_.ErrorAt(name, why));
       }
       return AddOther(result);
     }
@@ -150,8 +191,10 @@ class StableHloReader {
     }
     Node node = {.kind = is_call                          ? NodeKind::kCall
                          : opcode == Opcode::kConvolution ? NodeKind::kConvolution
-                                                          : NodeKind::kKnown,
+                         : opcode                         ? NodeKind::kKnown
+                                                          : NodeKind::kElementwise,
                  .opcode = opcode.value_or(Opcode::kParameter),
+                 .operation = name,
                  .name = result,
                  .shape = operation->result_type,
                  .text = text};
@@ -173,7 +216,9 @@ class StableHloReader {
   const Source& source_;
   absl::string_view rest_;
   ProgramBuilder& builder_;
-  bool in_signature_ = false;  // Before a function's first operation.
+  const bool has_sliding_map_;
+  absl::string_view operation_;  // The name of the last one.
+  bool in_signature_ = false;    // Before a function's first operation.
 };
 
 void ReadStableHlo(const Source& source, ProgramBuilder& builder) {

@@ -20,15 +20,14 @@ def names(folder="cases"):
 
 def test_every_sample_is_imported_and_replays():
     text = run("import", DUMPS, "--out", "cases", code=2)
-    # Three forms of the 8-bit convolution, and one dynamic size.
     problems = re.findall(r"^convcheck: .*/(\w+)\.[\w.]+:\d+:\d+: (.*)", text, re.M)
-    assert [name for name, _ in problems] == ["awkward"] * 3 + ["dynamic"]
+    assert [name for name, _ in problems] == ["dynamic"]
     assert "f8e4m3fn" in text and "dynamic sizes" in text
     in_files = sum(
         len(re.findall(r'dim_labels=|stablehlo\.convolution"?\(', path.read_text()))
         for path in DUMPS.iterdir()
     )
-    assert f"from {in_files - 4} places" in text
+    assert f"from {in_files - 1} places" in text
     replayed = run("replay", "cases", "--backend", "naive")
     assert replayed.count(": passes on naive") == len(names()) > 30
 
@@ -95,3 +94,13 @@ def test_the_forms_of_random_jax_programs_agree():
         stages = set(opcodes) - {"parameter", "constant", "broadcast", "convolution"}
         expected = json.loads(Path(f"programs/{index}.json").read_text())
         assert sorted(opcode for opcode in opcodes if opcode in stages) == expected, index
+
+
+def test_jaxs_activations_and_quantized_layers_are_recognized():
+    has_jax = subprocess.run([PYTHON, "-c", "import jaxlib"], capture_output=True).returncode == 0
+    require(has_jax, "JAX")
+    execute(PYTHON, "-B", SOURCE / "tests/cli/jax_activations.py", "programs")
+    for name, kept in json.loads(Path("programs/expected.json").read_text()).items():
+        forms = [f"programs/{name}.{form}" for form in ("txt", "mlir", "generic.mlir")]
+        text = run("import", *forms, "--out", f"cases/{name}")
+        assert re.findall("kept: (.*)", text) == [kept], text

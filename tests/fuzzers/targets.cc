@@ -25,6 +25,33 @@ bool Taken(const absl::Status& status) {
   return false;
 }
 
+// Each file must be valid, and importing it must change nothing.
+bool IsWhole(const Import& import) {
+  for (const auto& [name, imported] : import.cases) {
+    const std::string file = FormatImported(imported);
+    CONVCHECK_CHECK(ToString(ValueOrDie(ParseModule(file))) == imported.module);
+    Import again;
+    ImportText(file, "f", again);
+    CONVCHECK_CHECK(again.problems.empty() && again.cases.size() == 1);
+    CONVCHECK_CHECK(again.cases.contains(name));
+  }
+  return !import.cases.empty() && import.problems.empty();
+}
+
+bool FuzzText(absl::string_view bytes, absl::FunctionRef<void(const Source&, Import&)> read) {
+  const absl::StatusOr<std::string> text = CleanText(std::string(bytes), "f");
+  if (!Taken(text.status())) return false;
+  Import import;
+  read({"f", *text}, import);
+  for (const std::string& problem : import.problems) Taken(Invalid(problem));
+  return IsWhole(import);
+}
+
+bool FuzzLog(LogReader read, absl::string_view bytes) {
+  return FuzzText(bytes,
+                  [&](const Source& source, Import& import) { ImportLog(read, source, import); });
+}
+
 }  // namespace
 
 bool FuzzHlo(absl::string_view bytes) {
@@ -37,21 +64,22 @@ bool FuzzHlo(absl::string_view bytes) {
 }
 
 bool FuzzImport(absl::string_view bytes) {
-  const absl::StatusOr<std::string> text = CleanText(std::string(bytes), "f");
-  if (!Taken(text.status())) return false;
+  return FuzzText(bytes, [](const Source& source, Import& import) {
+    ImportText(source.text, source.name, import);
+  });
+}
+
+bool FuzzBenchdnn(absl::string_view bytes) { return FuzzLog(ReadBenchdnn, bytes); }
+bool FuzzCudnnGraph(absl::string_view bytes) { return FuzzLog(ReadCudnnGraphs, bytes); }
+bool FuzzCudnnLog(absl::string_view bytes) { return FuzzLog(ReadCudnnLog, bytes); }
+bool FuzzMiopen(absl::string_view bytes) { return FuzzLog(ReadMiopenCommands, bytes); }
+bool FuzzOnednn(absl::string_view bytes) { return FuzzLog(ReadOnednnVerbose, bytes); }
+bool FuzzPytorch(absl::string_view bytes) { return FuzzLog(ReadPytorchParams, bytes); }
+
+bool FuzzModel(absl::string_view bytes) {
   Import import;
-  ImportText(*text, "f", import);
-  for (const std::string& problem : import.problems) Taken(Invalid(problem));
-  // Each file is valid, and importing it changes nothing.
-  for (const auto& [name, imported] : import.cases) {
-    const std::string file = FormatImported(imported);
-    CONVCHECK_CHECK(ToString(ValueOrDie(ParseModule(file))) == imported.module);
-    Import again;
-    ImportText(file, "f", again);
-    CONVCHECK_CHECK(again.problems.empty() && again.cases.size() == 1);
-    CONVCHECK_CHECK(again.cases.contains(name));
-  }
-  return !import.cases.empty() && import.problems.empty();
+  ImportModelLayers(bytes, "f", import);
+  return IsWhole(import);
 }
 
 bool FuzzNpy(absl::string_view bytes) {
