@@ -6,6 +6,7 @@
 #include "backends/registry.h"
 #include "base/text.h"
 #include "hlo/printer.h"
+#include "reports/operation_text.h"
 
 namespace convcheck {
 
@@ -46,6 +47,12 @@ std::string ReplayCommand(const Finding& finding, const std::string& path) {
   return command;
 }
 
+std::string CutList(const std::vector<std::string>& items, size_t limit, const char* separator) {
+  if (items.size() <= limit) return absl::StrJoin(items, separator);
+  return absl::StrCat(absl::StrJoin(absl::MakeSpan(items).first(limit), separator), separator,
+                      "and ", Grouped(static_cast<int64_t>(items.size() - limit)), " more");
+}
+
 std::string FileOf(const Finding& finding) {
   return absl::StrCat("findings/", finding.name, ".hlo");
 }
@@ -57,6 +64,9 @@ Notes FactsOf(const Cause& cause, const std::string& path) {
     facts.emplace_back("in", first.result.crashed_in);
     std::ranges::copy_if(first.result.details, std::back_inserter(facts),
                          [](const auto& note) { return note.first != "map"; });
+    const auto passes = std::ranges::find_if(
+        facts, [](const auto& fact) { return fact.first == "passes" || fact.first == "data"; });
+    facts.emplace(passes, "needs", DescribeNeeds(first));
     const Severity severity = SeverityOf(first);
     const std::string steps = ToString(first.result.steps);
     facts.insert(facts.end(),
@@ -65,11 +75,11 @@ Notes FactsOf(const Cause& cause, const std::string& path) {
                   {"assisted", steps.empty() ? "" : "convcheck " + steps}});
   }
   Finding all;
-  std::string others;
+  std::vector<std::string> others;
   for (const Finding* finding : cause) {
     for (const auto& [variant, count] : finding->variants) all.Count(variant, count);
     if (finding != &first)
-      absl::StrAppend(&others, finding->name, "  ", DescribeCase(finding->test_case), "\n");
+      others.push_back(absl::StrCat(finding->name, "  ", DescribeOperation(*finding)));
   }
   if (all.failures() > 1) {
     facts.emplace_back(
@@ -80,7 +90,7 @@ Notes FactsOf(const Cause& cause, const std::string& path) {
             ", first at ", first.origin));
   }
   facts.insert(facts.end(),
-               {{"similar", others},
+               {{"similar", CutList(others, 6, "\n")},
                 {"replay", path.empty() ? "" : ReplayCommand(first, path)},
                 {"waived", first.near_waiver.empty() ? "" : "but not on " + first.near_waiver}});
   std::erase_if(facts, [](const auto& fact) { return fact.second.empty(); });

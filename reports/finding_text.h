@@ -3,6 +3,7 @@
 #define CONVCHECK_REPORTS_FINDING_TEXT_H_
 
 #include <string>
+#include <vector>
 
 #include "triage/causes.h"
 
@@ -12,6 +13,9 @@ namespace convcheck {
 std::string Headline(const Finding& finding);
 // The convolution on one line, and what surrounds it.
 std::string DescribeCase(const Case& test_case);
+// "a, b and 7 more", with at most `limit` of the items.
+std::string CutList(const std::vector<std::string>& items, size_t limit,
+                    const char* separator = ", ");
 // "findings/NAME.hlo", within a run's folder.
 std::string FileOf(const Finding& finding);
 // For a shell.

@@ -1,15 +1,13 @@
 // HtmlReport of markup_reports.h. The page has no script and loads nothing.
 #include <algorithm>
-#include <cmath>
+#include <numeric>
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "base/text.h"
-#include "reports/markup.h"
+#include "reports/html_parts.h"
 #include "reports/markup_reports.h"
 #include "reports/text_report.h"
-#include "triage/waivers.h"
 
 namespace convcheck {
 
@@ -20,106 +18,44 @@ constexpr const char* kHead = R"(<!DOCTYPE html>
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <style>
-:root { color-scheme: light dark; --line: #8884; --soft: #8881; --bad: #c62828; --good: #2e7d32; --warn: #9a6700; }
-body { font: 15px/1.45 system-ui, sans-serif; max-width: 68rem; margin: 1.5rem auto; padding: 0 1rem; overflow-wrap: anywhere; }
-header { padding: .9rem 1.2rem; border-radius: .5rem; color: #fff; background: var(--warn); }
-header.exit0 { background: var(--good); } header.exit1 { background: var(--bad); }
-h1 { margin: 0; font-size: 1.5rem; } header p { margin: .2rem 0 0; } h3 { margin: .8rem 0 .4rem; }
+:root { color-scheme: light dark; --line: #8885; --soft: #8882; --dim: #5c5c5c; --bad: #c62828; --good: #2e7d32; --warn: #9a6700; --n1: #b9dfbb; --n2: #62b267; --n3: #1b5e20; }
+@media (prefers-color-scheme: dark) { :root { --dim: #aaa; --bad: #ff7b72; --good: #56d364; --warn: #e3b341; --n1: #25562b; --n2: #389645; --n3: #8ff09a; } }
+body { font: 15px/1.45 system-ui, sans-serif; max-width: 68rem; margin: 1rem auto; padding: 0 1rem; overflow-wrap: anywhere; }
+header { padding: .6rem 1rem; border-radius: .5rem; color: #fff; background: #9a6700; }
+header.exit0 { background: #2e7d32; } header.exit1 { background: #c62828; }
+h1 { margin: 0; font-size: 1.5rem; } header p { margin: 0; } h2 { margin: 1.8rem 0 .5rem; font-size: 1.25rem; } h3 { margin: .8rem 0 .3rem; font-size: 1rem; }
 article { border: 1px solid var(--line); border-left: 5px solid var(--bad); border-radius: .4rem; padding: 0 1rem .6rem; margin: 1rem 0; }
 article.waived { border-left-color: var(--warn); }
-pre, code { font: 13px/1.4 ui-monospace, monospace; } pre { background: var(--soft); padding: .6rem; white-space: pre-wrap; }
-table { border-collapse: collapse; margin: .5rem 0; } th, td { padding: .15rem .7rem .15rem 0; text-align: left; vertical-align: top; }
-.facts th { white-space: nowrap; font-weight: normal; opacity: .7; } .facts td { white-space: pre-wrap; }
-.counts td, .counts th { border-bottom: 1px solid var(--line); } .counts td, .counts th + th { text-align: right; white-space: nowrap; }
-.scroll { overflow-x: auto; } summary { cursor: pointer; margin: .3rem 0; } figure { margin: .5rem 0; } figcaption { font-size: 13px; opacity: .7; }
-svg { max-width: 100%; height: auto; } .grid { max-width: none; } svg text { font-size: 10px; fill: currentColor; }
+pre { font: 13px/1.4 ui-monospace, monospace; background: var(--soft); padding: .6rem; white-space: pre-wrap; }
+dl { display: grid; grid-template-columns: fit-content(35%) minmax(0, 1fr); gap: .15rem 1rem; margin: .6rem 0; } dd { margin: 0; white-space: pre-wrap; }
+dt, small, figcaption { color: var(--dim); } small, figcaption { display: block; font-size: 13px; }
+.operation { display: flex; flex-wrap: wrap; gap: .4rem 1rem; } .operation > * { flex: 1 1 20rem; margin: 0; }
+.index { margin: 0; padding-left: 1.2rem; }
+table { border-collapse: collapse; margin: .5rem 0; overflow-wrap: normal; } th { text-align: left; }
+.counts td, .counts th { padding: .15rem .7rem .15rem 0; border-bottom: 1px solid var(--line); } .counts td, .counts th + th { text-align: right; white-space: nowrap; }
+.heat { border-collapse: separate; border-spacing: 1px; font-size: 12px; line-height: 14px; }
+.heat th { font-weight: normal; white-space: nowrap; padding: 0; vertical-align: bottom; } .heat span { writing-mode: vertical-rl; rotate: 180deg; }
+.heat th:first-child { position: sticky; left: 0; z-index: 1; background: Canvas; padding-right: .4rem; max-width: 42vw; overflow: hidden; text-overflow: ellipsis; }
+.heat td, .legend i { min-width: 14px; height: 14px; padding: 0; background: var(--soft); } .legend i { display: inline-block; margin: 0 .3rem -2px .8rem; } .legend { font-size: 13px; }
+body .heat .n1, .legend .n1 { background: var(--n1); } body .heat .n2, .legend .n2 { background: var(--n2); } body .heat .n3, .legend .n3 { background: var(--n3); }
+.scroll { overflow-x: auto; } summary { cursor: pointer; margin: .3rem 0; } figure { margin: .5rem 0; }
+svg { max-width: 100%; height: auto; } svg text { font-size: 13px; fill: currentColor; } .grid { max-width: none; } .grid text { font-size: 10px; }
+.axis, .step { fill: none; stroke: var(--dim); } .step { stroke-width: 2; } .all { stroke: var(--warn); stroke-dasharray: 5 3; } .fresh { stroke: var(--bad); }
 .failing { color: var(--bad); font-weight: bold; } .wrong, .hole { fill: var(--bad); } .right { fill: #8884; } .seen { fill: var(--good); }
+@media (max-width: 34rem) { dl { display: block; } dt { font-size: 13px; margin-top: .35rem; } article { padding: 0 .6rem .6rem; } }
 </style>
 )";
 
-Element Details(Element parent, const std::string& title, bool open = false) {
-  Element details = parent.Add("details");
-  if (open) details.Set("open", "");
-  details.Add("summary", title);
-  return details;
-}
+// The longest list that the page holds. summary.json has them whole.
+constexpr size_t kMaxItems = 50;
 
-void AddFacts(Element parent, const Notes& rows) {
-  Element table = parent.Add("table").Set("class", "facts");
-  for (const auto& [key, value] : rows) {
-    if (value.empty()) continue;
-    Element row = table.Add("tr");
-    row.Add("th", key);
-    row.Add("td", value);
+void AddList(Element parent, const std::string& title, const std::vector<std::string>& items) {
+  if (items.empty()) return;
+  Element list = Details(parent, absl::StrCat(title, ": ", Grouped(std::ssize(items)))).Add("ul");
+  for (size_t i = 0; i < std::min(items.size(), kMaxItems); ++i) list.Add("li", items[i]);
+  if (items.size() > kMaxItems) {
+    list.Add("li", absl::StrCat("and ", items.size() - kMaxItems, " more in summary.json"));
   }
-}
-
-// The first row and the first column are headings. Returns the rows.
-std::vector<Element> AddTable(Element parent, const std::vector<std::vector<std::string>>& cells) {
-  Element table = parent.Add("div").Set("class", "scroll").Add("table").Set("class", "counts");
-  std::vector<Element> rows;
-  for (const std::vector<std::string>& texts : cells) {
-    Element row = rows.emplace_back(table.Add("tr"));
-    for (size_t i = 0; i < texts.size(); ++i)
-      row.Add(i == 0 || rows.size() == 1 ? "th" : "td", texts[i]);
-  }
-  return rows;
-}
-
-Element AddPicture(Element parent, const char* label, size_t width, size_t height) {
-  return parent.Add("svg")
-      .Set("role", "img")
-      .Set("aria-label", label)
-      .Set("width", width)
-      .Set("height", height)
-      .Set("viewBox", absl::StrCat("0 0 ", width, " ", height));
-}
-
-Element AddCell(Element picture, const char* style, size_t x, size_t y, int size) {
-  return picture.Add("rect")
-      .Set("class", style)
-      .Set("x", x)
-      .Set("y", y)
-      .Set("width", size)
-      .Set("height", size);
-}
-
-// The diagnosis's "map" note as a picture.
-void AddWrongElements(Element parent, const std::string& map) {
-  if (map.empty()) return;
-  const std::vector<std::string> rows = absl::StrSplit(map, ' ');
-  Element figure = parent.Add("figure");
-  const Element picture =
-      AddPicture(figure, "wrong elements", rows[0].size() * 18, rows.size() * 18);
-  for (size_t y = 0; y < rows.size(); ++y) {
-    for (size_t x = 0; x < rows[y].size(); ++x)
-      AddCell(picture, rows[y][x] == 'x' ? "wrong" : "right", x * 18, y * 18, 16);
-  }
-  figure.Add("figcaption",
-             "Wrong elements in red. Output features run down, batch and positions across.");
-}
-
-void AddCause(Element body, const Cause& cause) {
-  const Finding& first = *cause[0];
-  const bool waived = !first.waiver.empty();
-  Notes facts = FactsOf(cause, FileOf(first));
-  if (first.result.message.find('\n') != std::string::npos)
-    facts.emplace_back("message", first.result.message);
-  std::vector<std::string> variants;
-  for (const auto& [variant, count] : first.variants) {
-    if (!variant.empty()) variants.push_back(absl::StrCat(variant, " (", Grouped(count), ")"));
-  }
-  facts.emplace_back("variants", Abbreviate(absl::StrJoin(variants, ", "), 400));
-
-  Element article = body.Add("article").Set("id", first.name);
-  if (waived) article.Set("class", "waived");
-  article.Add("h3", absl::StrCat(waived ? "Waived: " : "", Headline(first)));
-  article.Add("pre", DescribeCase(first.test_case));
-  AddWrongElements(article, FindNote(first.result.details, "map"));
-  AddFacts(article, facts);
-  for (const Finding* finding : cause)
-    Details(article, "Reproducer: " + FileOf(*finding)).Add("pre", FormatFinding(*finding));
-  if (!waived) Details(article, "A waiver for it").Add("pre", SuggestWaivers(cause));
 }
 
 // Only the outcomes that occur get a column.
@@ -139,50 +75,15 @@ void AddOutcomes(Element parent, const char* first_column,
 }
 
 void AddCountList(Element parent, const char* title, const std::map<std::string, int64_t>& counts,
-                  bool open) {
+                  bool open = false) {
   Notes rows;
   for (const auto& [text, count] : MostFrequentFirst(counts))
     rows.emplace_back(Grouped(count), text);
+  if (rows.size() > kMaxItems) {
+    rows[kMaxItems] = {"", absl::StrCat("and ", rows.size() - kMaxItems, " more in summary.json")};
+    rows.resize(kMaxItems + 1);
+  }
   if (!rows.empty()) AddFacts(Details(parent, title, open), rows);
-}
-
-void AddCoverage(Element body, const Coverage& coverage) {
-  constexpr int kStep = 13;
-  constexpr int kMargin = 112;
-  const std::vector<Coverage::Pair> holes = coverage.Holes();
-  const int64_t possible = std::ssize(Coverage::PossiblePairs());
-  Element details = Details(body, absl::StrCat("Coverage: ", Grouped(possible - std::ssize(holes)),
-                                               " of ", Grouped(possible), " pairs of features"));
-  details.Add("p",
-              "Passes in which the backend did both itself. Darker green is more; red is none; "
-              "blank cannot occur.");
-  const int side = kStep * FeatureCount();
-  Element grid = AddPicture(details.Add("div").Set("class", "scroll"), "coverage", kMargin + side,
-                            kMargin + side)
-                     .Set("class", "grid");
-  for (Feature row = 0; row < FeatureCount(); ++row) {
-    const int y = kStep * row;
-    for (const std::string& place :
-         {absl::StrFormat("translate(%d,%d)", kMargin - 4, y + 10),
-          absl::StrFormat("translate(%d,%d) rotate(-90)", kMargin + y + 10, side + 4)}) {
-      grid.Add("text", FeatureName(row)).Set("text-anchor", "end").Set("transform", place);
-    }
-    for (Feature column = 0; column <= row; ++column) {
-      const int64_t count = coverage.Count(row, column);
-      if (count == 0 && !CanCoincide(row, column)) continue;
-      const double shade =
-          count == 0 ? 1 : std::min(0.25 + std::log10(static_cast<double>(count)) / 4, 1.0);
-      AddCell(grid, count == 0 ? "hole" : "seen", kMargin + kStep * column, y, kStep - 1)
-          .Set("opacity", absl::StrFormat("%.1f", shade))
-          .Add("title", absl::StrCat(FeatureName(column), " + ", FeatureName(row), ": ", count));
-    }
-  }
-  std::string names;
-  for (const auto& [a, b] : holes) {
-    absl::StrAppend(&names, names.empty() ? "Never checked: " : ", ", FeatureName(a), " + ",
-                    FeatureName(b));
-  }
-  details.Add("p", names);
 }
 
 void AddConformance(Element body, const BackendTally& tally, const std::vector<Finding>& findings) {
@@ -199,71 +100,163 @@ void AddConformance(Element body, const BackendTally& tally, const std::vector<F
   AddCountList(body, "Required features, with the cases that meet each", conformance.required,
                /*open=*/true);
   for (const auto& [group, counts] : conformance.groups) {
-    Notes failing;
-    for (const std::string& name : NewFailures(counts, findings))
-      failing.emplace_back(absl::StrJoin(counts.failed.at(name), ", "), name);
-    if (failing.empty()) continue;
-    AddFacts(Details(body, absl::StrCat("Failing cases of ", kGroupNames[group],
-                                        ", with their findings")),
-             failing);
+    std::vector<std::string> failing;
+    for (const std::string& name : NewFailures(counts, findings)) {
+      failing.push_back(absl::StrCat(name, " (", absl::StrJoin(counts.failed.at(name), ", "), ")"));
+    }
+    AddList(body, absl::StrCat("Failing cases of ", kGroupNames[group], ", with their findings"),
+            failing);
   }
 }
 
-void AddBackend(Element body, const BackendTally& tally) {
-  const BackendInfo& info = tally.identity.info;
-  Notes facts = {{"backend", tally.identity.spec},
-                 {"version", info.version},
-                 {"device", info.device},
-                 {"flags", info.flags},
-                 {"engines", EnginesText(tally)}};
-  for (const auto& [key, value] : tally.identity.options) {
-    facts.emplace_back("option", absl::StrCat(key, "=", value));
+std::string TestedText(const BackendIdentity& backend) {
+  std::string text = BackendText(backend);
+  for (const auto& [key, value] : backend.options) absl::StrAppend(&text, ", ", key, "=", value);
+  return text;
+}
+
+std::string CheckedText(const BackendTally& tally, int64_t cases) {
+  const int64_t planned = CountOf(tally.cases, Outcome::kPlanned);
+  std::string text =
+      absl::StrCat(Grouped(tally.Checked() - planned), " of ", Counted(cases, "case"));
+  if (tally.variants.size() > 1) {
+    absl::StrAppend(&text, ", on ", Counted(std::ssize(tally.variants), "variant"));
   }
-  body.Add("h3", info.name);
-  AddFacts(body, facts);
-  AddOutcomes(Details(body, "Runs by variant", tally.variants.size() <= 12), "variant",
+  OutcomeCounts others = tally.cases;
+  for (const Outcome judged : {Outcome::kPass, Outcome::kWrongResult}) {
+    others[static_cast<size_t>(judged)] = 0;
+  }
+  return others == OutcomeCounts() ? text : absl::StrCat(text, "; the rest: ", CountsText(others));
+}
+
+// What the backend itself never computed. `generated` cases are meant to have every feature.
+std::string UncheckedText(const BackendTally& tally, bool generated) {
+  static const Features kTypes = FeaturesNamed("type");
+  std::vector<std::string> types;
+  std::vector<std::string> features;
+  for (Feature feature = 0; feature < FeatureCount(); ++feature) {
+    if (tally.coverage.Count(feature, feature) + tally.variant_features.Total(feature) > 0)
+      continue;
+    const std::string name = FeatureName(feature);
+    if (const auto declined = tally.unsupported_types.find(name);
+        declined != tally.unsupported_types.end()) {
+      types.push_back(absl::StrCat(name, " (", Grouped(declined->second), " declined)"));
+    } else if (generated) {
+      (kTypes[feature] ? types : features).push_back(name);
+    }
+  }
+  std::vector<std::string> lines;
+  if (CountOf(tally.cases, Outcome::kPlanned) > 0) {
+    lines.emplace_back("any value of a case that was only planned");
+  }
+  if (!types.empty()) lines.push_back("types: " + absl::StrJoin(types, ", "));
+  if (!features.empty()) lines.push_back("features: " + CutList(features, 10));
+  if (const std::vector<std::string> names = tally.UncheckedVariants(); !names.empty()) {
+    lines.push_back("variants that were never conclusive: " + CutList(names, 4));
+  }
+  return absl::StrJoin(lines, "\n");
+}
+
+std::string RunText(const Summary& summary) {
+  std::string text = absl::StrCat("convcheck ", ConvcheckVersion(), " ", summary.command);
+  if (summary.plan && summary.command == "fuzz") {
+    absl::StrAppend(&text, ", seed ", summary.plan->seed, ", profile ",
+                    kScaleNames[summary.plan->profile.scale]);
+  }
+  if (summary.IsShard()) {
+    absl::StrAppend(&text, ", shard ", summary.plan->shard, "/", summary.plan->shard_count);
+  }
+  const double unit = summary.seconds < 120 ? 1 : summary.seconds < 7200 ? 60 : 3600;
+  absl::StrAppendFormat(&text, ", %.1f %s", summary.seconds / unit,
+                        unit == 1    ? "s"
+                        : unit == 60 ? "min"
+                                     : "h");
+  return text;
+}
+
+// What a reader needs before all else: what was tested, how much, and what was not.
+void AddScope(Element parent, const Summary& summary) {
+  Notes facts;
+  for (const BackendTally& tally : summary.backends) {
+    const bool generated = summary.command != "replay" && !tally.conformance;
+    facts.insert(
+        facts.end(),
+        {{"Tested", TestedText(tally.identity)},
+         {"Checked", CheckedText(tally, std::reduce(tally.cases.begin(), tally.cases.end()))},
+         {"Not checked here", UncheckedText(tally, generated)}});
+  }
+  for (const std::string& skipped : summary.skipped) facts.emplace_back("Skipped", skipped);
+  for (const std::string& caveat : Caveats(summary)) facts.emplace_back("Note", caveat);
+  facts.emplace_back("Run", RunText(summary));
+  AddFacts(parent, facts);
+  AddList(parent, "Reasons why the run is incomplete", summary.gaps);
+}
+
+void AddWaivers(Element parent, const Summary& summary, const std::vector<Cause>& causes) {
+  const int64_t waived = std::ssize(summary.findings) - summary.NewFindings();
+  if (waived == 0 && summary.waiver_cases.empty() && summary.unused_waivers.empty() &&
+      summary.inapplicable_waivers.empty()) {
+    return;
+  }
+  parent.Add("h2", "Waivers");
+  if (waived > 0) {
+    const Element details = Details(parent, "Waived findings: " + Grouped(waived));
+    for (const Cause& cause : causes) {
+      if (!cause[0]->waiver.empty()) AddCause(details, cause);
+    }
+  }
+  std::vector<std::string> idle;
+  idle.reserve(summary.unused_waivers.size());
+  for (const std::string& waiver : summary.unused_waivers) {
+    const auto met = summary.waiver_cases.find(waiver);
+    idle.push_back(
+        absl::StrCat(waiver, met == summary.waiver_cases.end()
+                                 ? ""
+                                 : ", though it covers " + Counted(met->second, "case")));
+  }
+  AddList(parent, "Waivers that matched no failure", idle);
+  AddList(parent, "Waivers for other versions, devices or variants", summary.inapplicable_waivers);
+  AddList(parent, "Waivers by the share of the cases that they cover", WaiverShares(summary));
+}
+
+void AddBackend(Element body, const BackendTally& tally) {
+  body.Add("h2", "Coverage of " + BackendText(tally.identity));
+  AddVariantFeatures(body, tally);
+  AddFacts(body, {{"backend", tally.identity.spec},
+                  {"cases", CountsText(tally.cases)},
+                  {"engines", EnginesText(tally)}});
+  AddFeaturePairs(body, tally.coverage);
+  AddOutcomes(Details(body, "Runs by variant"), "variant",
               {tally.variants.begin(), tally.variants.end()});
-  AddCountList(body, "Runs by engine", tally.engines, /*open=*/false);
-  AddCountList(body, "Unsupported cases, by reason", tally.unsupported, /*open=*/true);
-  AddCountList(body, "Runs under a contract weaker than the default", tally.contracts,
-               tally.contracts.size() <= 6);
-  AddCountList(body, "Cases in which convcheck stood in for the backend", tally.steps,
-               /*open=*/false);
-  AddCoverage(body, tally.coverage);
+  AddCountList(body, "Runs by engine", tally.engines);
+  AddCountList(body, "Unsupported cases, by reason", tally.unsupported);
+  AddCountList(body, "Runs under a contract weaker than the default", tally.contracts);
+  AddCountList(body, "Cases in which convcheck stood in for the backend", tally.steps);
 }
 
 }  // namespace
 
 std::string HtmlReport(const Summary& summary) {
   const RunVerdict verdict = VerdictOf(summary);
+  const std::vector<Cause> causes = GroupByCause(summary.findings);
   Markup page;
   page.root().Add("title", "convcheck: " + verdict.word);
   Element body = page.root().Add("body");
   Element header = body.Add("header").Set("class", absl::StrCat("exit", verdict.exit_code));
   header.Add("h1", verdict.word);
   header.Add("p", verdict.sentence);
-  Element remarks = body.Add("ul");
-  for (const std::string& remark : Remarks(summary)) remarks.Add("li", remark);
-  std::vector<std::pair<std::string, OutcomeCounts>> rows;
+  AddScope(body, summary);
+  AddFindingIndex(body, causes);
   for (const BackendTally& tally : summary.backends) {
     if (tally.conformance) AddConformance(body, tally, summary.findings);
-    rows.emplace_back(BackendText(tally.identity), tally.cases);
   }
-  if (!summary.findings.empty()) body.Add("h2", "Findings");
-  for (const Cause& cause : GroupByCause(summary.findings)) AddCause(body, cause);
-  body.Add("h2", "Backends");
-  AddOutcomes(body, "cases", rows);
+  if (summary.NewFindings() > 0) body.Add("h2", "New findings");
+  for (const Cause& cause : causes) {
+    if (cause[0]->waiver.empty()) AddCause(body, cause);
+  }
+  AddDiscovery(body, summary);
   for (const BackendTally& tally : summary.backends) AddBackend(body, tally);
-
-  const bool seeded = summary.plan && summary.command == "fuzz";
-  body.Add("h2", "Run");
-  AddFacts(body, {{"convcheck", ConvcheckVersion()},
-                  {"command", summary.command},
-                  {"time", absl::StrFormat("%.1f s", summary.seconds)},
-                  {"seed", seeded ? absl::StrCat(summary.plan->seed) : ""},
-                  {"shard", summary.IsShard()
-                                ? absl::StrCat(summary.plan->shard, "/", summary.plan->shard_count)
-                                : ""}});
+  AddWaivers(body, summary, causes);
   return absl::StrCat(kHead, page.AsHtml(), "</html>\n");
 }
 

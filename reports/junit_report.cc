@@ -1,6 +1,5 @@
 // JunitReport of markup_reports.h.
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
 #include "base/text.h"
 #include "reports/markup.h"
 #include "reports/markup_reports.h"
@@ -57,7 +56,7 @@ void AddConformance(const Summary& summary, const BackendTally& backend, Suite& 
               absl::StrCat(tally.pass, " pass, ", failing.size(), " fail, ",
                            tally.failed.size() - failing.size(), " waived, ", tally.unsupported,
                            " unsupported"),
-              absl::StrJoin(failing, "\n"));
+              CutList(failing, 50, "\n"));
   }
   for (const auto& [requirement, cases] : backend.conformance->required) {
     suite.Add(name, "requires " + requirement,

@@ -10,6 +10,7 @@
 #include "campaign/run_verdict.h"
 #include "nlohmann/json.hpp"
 #include "reports/finding_text.h"
+#include "reports/operation_text.h"
 
 namespace convcheck {
 
@@ -64,6 +65,44 @@ Coverage CoverageFromJson(const Json& json) {
     }
   }
   return coverage;
+}
+
+Json VariantFeaturesToJson(const VariantFeatures& reached) {
+  Json json = Json::object();
+  for (const auto& [name, counts] : reached.rows) {
+    Json& row = json[name] = Json::object();
+    for (Feature feature = 0; feature < FeatureCount(); ++feature) {
+      if (counts[feature] != 0) row[FeatureName(feature)] = counts[feature];
+    }
+  }
+  return json;
+}
+
+VariantFeatures VariantFeaturesFromJson(const Json& json) {
+  VariantFeatures reached;
+  for (const auto& [name, row] : json.items()) {
+    VariantFeatures::Counts& counts = reached.Row(name);
+    for (Feature feature = 0; feature < FeatureCount(); ++feature) {
+      counts[feature] += row.value(FeatureName(feature), int64_t{0});
+    }
+  }
+  return reached;
+}
+
+Json DiscoveryToJson(const Discovery& discovery) {
+  Json findings = Json::object();
+  for (const auto& [name, seen] : discovery.findings) {
+    findings[name] = {{"first", seen.first}, {"cases", seen.cases}};
+  }
+  return {{"cases", discovery.cases}, {"findings", findings}};
+}
+
+Discovery DiscoveryFromJson(const Json& json) {
+  Discovery discovery = {.cases = json.at("cases")};
+  for (const auto& [name, seen] : json.at("findings").items()) {
+    discovery.findings[name] = {seen.at("first"), seen.at("cases")};
+  }
+  return discovery;
 }
 
 constexpr std::array kGroupCounts = {
@@ -122,10 +161,12 @@ Json TallyToJson(const BackendTally& tally, const std::vector<Finding>& findings
       {"engines_known", info.engine_count},
       {"engines", tally.engines},
       {"unsupported", tally.unsupported},
+      {"unsupported_types", tally.unsupported_types},
       {"weaker_contracts", tally.contracts},
       {"on_its_behalf", tally.steps},
       {"conformance", tally.conformance ? ConformanceToJson(*tally.conformance, findings) : Json()},
-      {"coverage", CoverageToJson(tally.coverage)}};
+      {"coverage", CoverageToJson(tally.coverage)},
+      {"variant_features", VariantFeaturesToJson(tally.variant_features)}};
 }
 
 BackendTally TallyFromJson(const Json& json) {
@@ -141,7 +182,9 @@ BackendTally TallyFromJson(const Json& json) {
       .steps = json.at("on_its_behalf"),
       .coverage = CoverageFromJson(json.at("coverage")),
       .engines = json.value("engines", Json::object()),
-      .refused = json.value("refused", int64_t{0})};
+      .refused = json.value("refused", int64_t{0}),
+      .variant_features = VariantFeaturesFromJson(json.value("variant_features", Json::object())),
+      .unsupported_types = json.value("unsupported_types", Json::object())};
   for (const auto& [name, counts] : json.at("variants").items()) {
     tally.variants[name] = CountsFromJson(counts);
   }
@@ -159,6 +202,7 @@ Json FindingToJson(const Finding& finding, const Finding& first_of_cause) {
           {"message", finding.result.message},
           {"pass", finding.result.pass},
           {"case", DescribeCase(finding.test_case)},
+          {"operation", DescribeOperation(finding)},
           {"input_elements", InputElements(finding.test_case.module())},
           {"failures", finding.failures()},
           {"variants", finding.variants},
@@ -245,7 +289,9 @@ absl::StatusOr<Summary> FromJson(const Json& json) {
       .skipped = json.at("skipped"),
       .unused_waivers = json.at("unused_waivers"),
       .waiver_cases = json.value("waiver_cases", Json::object()),
-      .gaps = json.at("gaps")};
+      .gaps = json.at("gaps"),
+      .inapplicable_waivers = json.value("inapplicable_waivers", Json::array())};
+  if (json.contains("discovery")) summary.discovery = DiscoveryFromJson(json.at("discovery"));
   if (!absl::SimpleHexAtoi(json.at("case_digest").get<std::string>(), &summary.case_digest)) {
     return Invalid("case_digest is not hexadecimal");
   }
@@ -281,7 +327,9 @@ std::string ToJson(const Summary& summary) {
                {"gaps", summary.gaps},
                {"skipped", summary.skipped},
                {"unused_waivers", summary.unused_waivers},
+               {"inapplicable_waivers", summary.inapplicable_waivers},
                {"waiver_cases", summary.waiver_cases},
+               {"discovery", DiscoveryToJson(summary.discovery)},
                {"findings", Json::array()},
                {"backends", Json::array()}};
   std::map<const Finding*, const Finding*> firsts;

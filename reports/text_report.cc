@@ -8,6 +8,7 @@
 #include "absl/strings/str_split.h"
 #include "base/text.h"
 #include "reports/markup.h"
+#include "reports/operation_text.h"
 #include "rewrites/steps.h"
 #include "triage/waivers.h"
 
@@ -17,6 +18,7 @@ namespace {
 
 constexpr size_t kShownOutputLines = 8;
 constexpr size_t kShownItems = 6;
+constexpr size_t kMaxLines = 10;  // Of a list, where no page has the whole of it.
 
 std::string Painted(const std::string& text, int code, bool color) {
   return color ? absl::StrCat("\x1b[1;", code, "m", text, "\x1b[0m") : text;
@@ -145,26 +147,18 @@ std::string BackendText(const BackendIdentity& backend) {
   return Printable(text);
 }
 
-std::vector<std::string> Remarks(const Summary& summary, bool brief) {
+std::vector<std::string> WaiverShares(const Summary& summary) {
+  std::vector<std::string> shares;
+  for (const auto& [waiver, cases] : MostFrequentFirst(summary.waiver_cases)) {
+    shares.push_back(absl::StrFormat(
+        "%.3g%% of the cases: %s",
+        100.0 * static_cast<double>(cases) / static_cast<double>(summary.cases), waiver));
+  }
+  return shares;
+}
+
+std::vector<std::string> Caveats(const Summary& summary) {
   std::vector<std::string> remarks;
-  remarks.reserve(summary.skipped.size());
-  for (const std::string& skipped : summary.skipped) remarks.push_back("skipped: " + skipped);
-  constexpr size_t kBriefWaivers = 3;
-  for (size_t i = 0; i < summary.unused_waivers.size(); ++i) {
-    if (brief && i == kBriefWaivers) {
-      remarks.push_back(
-          absl::StrCat("and ", summary.unused_waivers.size() - i, " more in the report"));
-      break;
-    }
-    remarks.push_back("this waiver matched nothing: " + summary.unused_waivers[i]);
-  }
-  const auto widest = MostFrequentFirst(summary.waiver_cases);
-  for (size_t i = 0; i < widest.size() && (!brief || i < kBriefWaivers); ++i) {
-    remarks.push_back(absl::StrFormat(
-        "this waiver covers %.3g%% of the cases: %s",
-        100.0 * static_cast<double>(widest[i].second) / static_cast<double>(summary.cases),
-        widest[i].first));
-  }
   for (const BackendTally& tally : summary.backends) {
     if (!tally.conformance || tally.identity.info.declares ||
         tally.conformance->Total(&GroupTally::unsupported) == 0)
@@ -188,7 +182,10 @@ std::string CauseText(const Cause& cause, const std::string& path, bool color) {
   const bool waived = !finding.waiver.empty();
   std::string out =
       absl::StrCat(waived ? Painted("WAIVED", kYellow, color) : Painted("FAIL", kRed, color), "  ",
-                   Headline(finding), "\n  ", DescribeCase(finding.test_case), "\n");
+                   Headline(finding), "\n");
+  for (const std::string& line : {DescribeOperation(finding), DescribeCase(finding.test_case)}) {
+    if (!line.empty()) absl::StrAppend(&out, "  ", line, "\n");
+  }
   for (const auto& [label, text] : FactsOf(cause, path)) {
     if (label != "also")
       AppendRow(out, label, text, label == "output" ? kShownOutputLines : SIZE_MAX);
@@ -208,8 +205,15 @@ std::string SummaryText(const Summary& summary, const std::string& folder, bool 
     out += TallyText(tally, summary.command != "replay" && !tally.conformance);
     if (tally.conformance) out += ConformanceText(*tally.conformance, summary.findings);
   }
-  for (const std::string& remark : Remarks(summary, /*brief=*/!folder.empty()))
-    absl::StrAppend(&out, Printable(remark), "\n");
+  const auto lines = [&](const char* start, std::vector<std::string> items, size_t limit) {
+    for (std::string& item : items) item.insert(0, start);
+    if (!items.empty()) absl::StrAppend(&out, Printable(CutList(items, limit, "\n")), "\n");
+  };
+  lines("skipped: ", summary.skipped, SIZE_MAX);
+  const size_t waivers = folder.empty() ? kMaxLines : 3;
+  lines("this waiver matched nothing: ", summary.unused_waivers, waivers);
+  lines("this waiver covers ", WaiverShares(summary), waivers);
+  lines("", Caveats(summary), SIZE_MAX);
   if (!folder.empty()) absl::StrAppend(&out, "report: ", Printable(folder), "/report.html\n");
   const RunVerdict verdict = VerdictOf(summary);
   const int code = verdict.exit_code == kExitClean     ? kGreen
@@ -230,16 +234,20 @@ std::string GithubAnnotations(const Summary& summary) {
   for (const Cause& cause : GroupByCause(summary.findings)) {
     if (const Finding& finding = *cause[0]; finding.waiver.empty()) {
       annotate("error", "convcheck finding " + finding.name,
-               absl::StrCat(Headline(finding), "\n", DescribeCase(finding.test_case)));
+               absl::StrCat(Headline(finding), "\n", DescribeOperation(finding), "\n",
+                            DescribeCase(finding.test_case)));
     }
   }
   if (const RunVerdict verdict = VerdictOf(summary);
       verdict.exit_code == kExitFinding && summary.NewFindings() == 0) {
     annotate("error", "convcheck failed", verdict.sentence);
   }
-  for (const std::string& gap : summary.gaps) annotate("error", "convcheck is incomplete", gap);
-  for (const std::string& waiver : summary.unused_waivers) {
-    annotate("warning", "convcheck waiver matched nothing", waiver);
+  if (!summary.gaps.empty()) {
+    annotate("error", "convcheck is incomplete", CutList(summary.gaps, kMaxLines, "\n"));
+  }
+  if (!summary.unused_waivers.empty()) {
+    annotate("warning", "convcheck waiver matched nothing",
+             CutList(summary.unused_waivers, kMaxLines, "\n"));
   }
   return out;
 }

@@ -23,8 +23,10 @@ std::string CountsText(const OutcomeCounts& counts);
 std::string EnginesText(const BackendTally& tally);
 // "name 1.2 on device (flags)"
 std::string BackendText(const BackendIdentity& backend);
-// What a reader should know beside the findings: skipped backends, unused waivers, ...
-std::vector<std::string> Remarks(const Summary& summary, bool brief = false);
+// What limits the meaning of a run's findings, such as failures that went untested.
+std::vector<std::string> Caveats(const Summary& summary);
+// "12% of the cases: file:1 (reason)" for each waiver, the widest first.
+std::vector<std::string> WaiverShares(const Summary& summary);
 
 // Workflow commands that annotate a job, and its summary in Markdown.
 std::string GithubAnnotations(const Summary& summary);

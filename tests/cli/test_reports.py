@@ -23,6 +23,8 @@ def test_shards_run_exactly_the_cases_of_the_whole() -> None:
         assert summary()[key] == summary("whole")[key]
     assert only_finding()[0]["failures"] == only_finding("whole")[0]["failures"]
     assert only_finding()[1].read_text().startswith("// convcheck reproducer 1")
+    (merged,), (whole,) = (summary(f)["discovery"]["findings"].values() for f in ("out", "whole"))
+    assert merged["cases"] == whole["cases"] > 1 and abs(merged["first"] - whole["first"]) <= 3
 
 
 def test_report_notices_a_missing_a_repeated_and_a_newer_shard() -> None:
@@ -33,6 +35,68 @@ def test_report_notices_a_missing_a_repeated_and_a_newer_shard() -> None:
     assert "the same shard" in run("report", "s0", "s0", "--out", "twice", code=2)
     Path("s2/summary.json").write_text(json.dumps({**summary("s2"), "format": 2}))
     assert "use a newer convcheck" in run("report", "s2", "--out", "newer", code=2)
+
+
+def page(folder: str = "out") -> str:
+    """The text that shows before anything is unfolded."""
+    text = (Path(folder) / "report.html").read_text().partition("<body>")[2]
+    while (
+        folded := re.sub(r"</summary>((?!<details).)*?</details>", "", text, flags=re.S)
+    ) != text:
+        text = folded
+    return html.unescape(re.sub(r"(<[^>]*>)+", "|", text))
+
+
+def test_a_long_list_of_missing_shards_is_cut() -> None:
+    for shard in (1, 5):
+        fuzz("--backend", "naive", "--shard", f"{shard}/1000", cases=2000, out=f"s{shard}")
+    text = run("report", "s1", "s5", *(f"absent{i}" for i in range(40)), "--out", "out", code=2)
+    assert len(text) < 1500 and text.endswith("and 35 more\n")
+    assert summary()["gaps"][-1] == "998 of the 1,000 shards (2-4, 6-1000) of seed 1 are missing"
+
+
+def test_a_waiver_for_another_version_or_variant_is_not_idle() -> None:
+    entries = {"idle": "outcome = hang", "newer": "version = 99.*", "elsewhere": "variant = amx"}
+    Path("known").write_text(
+        "".join(f"[waiver]\nbackend = zoo\n{line}\nreason = {r}\n" for r, line in entries.items())
+    )
+    text = fuzz(*zoo(), "--waivers", "known")
+    assert "(idle)" in text and "(newer)" not in text and "(elsewhere)" not in text
+    assert "Waivers that matched no failure: 1" in page() and "(idle)" not in page()
+    # It is idle after a merge if it was so in any run to which it applied.
+    other = summary()
+    other["unused_waivers"].append(other["inapplicable_waivers"].pop(0))
+    Path("other").mkdir()
+    Path("other/summary.json").write_text(json.dumps(other))
+    run("report", "out", "other", "--out", "merged")
+    assert summary("merged")["unused_waivers"] == ["known:1 (idle)", "known:5 (newer)"]
+    assert summary("merged")["inapplicable_waivers"] == ["known:9 (elsewhere)"]
+
+
+def test_the_page_opens_with_what_was_and_was_not_checked() -> None:
+    fuzz("--backend", "lowering:cudnn", cases=300)
+    (backend,) = summary()["backends"]
+    top = page().partition("Would a longer run pay?")[0]
+    assert f"|Checked|{backend['checked']} of 300 cases" in top and "|Tested|lowering" in top
+    assert f"pred ({backend['unsupported_types']['pred']} declined)" in top and "f32" not in top
+    assert f"shows in 1 of every {backend['checked'] // 3} such cases" in page()
+    (reached,) = backend["variant_features"].values()
+    assert reached == {name: n for name, n in backend["coverage"]["features"].items() if n}
+
+
+def test_a_finding_reads_without_the_manual() -> None:
+    text = fuzz(*zoo("every-group-reads-first"), code=1)
+    operation = only_finding()[0]["operation"]
+    assert (
+        re.fullmatch(r"\d-D f32 convolution, N\w+, .*2 groups.*", operation) and operation in text
+    )
+    order = [operation, "convolution(f32", "got ", "needed to fail|groups", "Would a longer run"]
+    places = [page().index(part, page().index("New findings")) for part in order]
+    assert places == sorted(places) and "Probably little" in page()
+    first = next(iter(summary()["discovery"]["findings"].values()))["first"]
+    assert f"case {first - 1}\n" in text and f"at case {first} of 60" in page()
+    fuzz(*zoo("every-group-reads-first"), cases=first, out="short", code=1)
+    assert "1 finding showed in one case only" in page("short")
 
 
 def test_the_job_script_under_github_actions() -> None:
@@ -84,19 +148,24 @@ def test_the_page_in_a_browser() -> None:
     require(browser, "chromium")
     fuzz(*zoo("hostile-text,every-group-reads-first"), code=1)
     # The page forbids scripts itself. Without that second line of defence the escaping must hold.
-    page = re.sub('<meta http-equiv="Content-Security.*', "", Path("out/report.html").read_text())
+    text = re.sub('<meta http-equiv="Content-Security.*', "", Path("out/report.html").read_text())
     probe = """<script>
       const box = query => document.querySelector(query).getBoundingClientRect();
       document.body.dataset.facts = JSON.stringify({
         title: document.title, first: document.body.firstElementChild.innerText,
         findings: document.querySelectorAll('article').length, red: box('rect.wrong').width,
-        foreign: document.querySelectorAll('img, script, link, [src], [href]').length,
+        foreign: document.querySelectorAll(
+          'img, script, link, [src], [href]:not([href^="#"])').length,
+        links: [...document.links].map(a => document.getElementById(a.hash.slice(1)).tagName),
+        fold: box('ul.index:last-of-type').bottom, cells: document.querySelectorAll('td.n1').length,
+        line: box('path.fresh').height,
         overflow: document.documentElement.scrollWidth > innerWidth,
         text: document.body.innerText});
     </script>"""
-    Path("page.html").write_text(page.replace("</body>", probe + "</body>"))
+    Path("page.html").write_text(text.replace("</body>", probe + "</body>"))
     flags = "--headless --no-sandbox --disable-gpu --disable-background-networking --dump-dom"
     offline = ["--host-resolver-rules=MAP * ~NOTFOUND", "--user-data-dir=profile"]
+    offline.append("--window-size=500,900")
     environment = {key: value for key, value in os.environ.items() if key != "TMPDIR"}
     dom = execute(
         browser, *flags.split(), *offline, Path("page.html").resolve().as_uri(), env=environment
@@ -104,6 +173,8 @@ def test_the_page_in_a_browser() -> None:
     facts = json.loads(html.unescape(re.findall('data-facts="([^"]*)"', dom)[0]))
     assert facts["title"] == "convcheck: FAIL" and facts["first"].startswith("FAIL")
     assert facts["findings"] == 2 and facts["red"] > 0 and not facts["overflow"]
+    assert facts["links"] == ["ARTICLE"] * 2 and facts["fold"] < 800
+    assert facts["cells"] > 0 and facts["line"] > 0
     assert facts["foreign"] == 1, "only the probe itself"
     assert "<script>document.title='owned'</script> \\xff\\xfe" in facts["text"]
 

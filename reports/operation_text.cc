@@ -1,0 +1,204 @@
+#include "reports/operation_text.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "base/text.h"
+
+namespace convcheck {
+
+namespace {
+
+using Words = std::vector<std::string>;
+
+// The field's word for one of convcheck's names of post-ops and attributes.
+std::string Plain(const std::string& name) {
+  static const std::map<std::string, std::string> kWords = {
+      {"relu", "ReLU"},
+      {"relu6", "ReLU6"},
+      {"elu", "ELU"},
+      {"leaky-relu", "leaky ReLU"},
+      {"silu", "SiLU"},
+      {"gelu", "GELU"},
+      {"gelu-tanh", "GELU by tanh"},
+      {"prelu", "PReLU"},
+      {"channel-scale", "per-channel scale"},
+      {"side-input", "residual add"},
+      {"side_input", "residual add"},
+      {"in_place", "residual add in place"},
+      {"fused", "post-ops"},
+      {"result", "result type"},
+      {"rank", "spatial dimensions"},
+      {"kernel", "kernel size"},
+      {"positions", "input positions"},
+      {"elements", "elements in the largest tensor"},
+      {"products", "products in a sum"},
+      {"input_features", "input channels per group"},
+      {"output_features", "output channels per group"},
+      {"feature_groups", "groups"},
+      {"lhs_dilation", "input dilation"},
+      {"rhs_dilation", "dilation"},
+      {"cropping", "negative padding"},
+      {"reversal", "window reversal"},
+      {"precision", "highest precision"},
+      {"unaligned", "unaligned buffers"},
+      {"empty", "empty tensor"},
+      {"wide_data", "data beyond small integers"},
+      {"inf", "Inf in the data"},
+      {"nan", "NaN in the data"}};
+  const auto found = kWords.find(name);
+  return found != kWords.end() ? found->second : absl::StrReplaceAll(name, {{"_", " "}});
+}
+
+// "a, b and c"
+std::string Listed(Words words, const char* last) {
+  if (words.size() < 2) return absl::StrJoin(words, "");
+  const std::string end = words.back();
+  words.pop_back();
+  return absl::StrCat(absl::StrJoin(words, ", "), " ", last, " ", end);
+}
+
+// From major to minor in memory: "NHWC". A variant such as SET/nhwc/KERNEL has reordered the input.
+std::string LayoutName(const Conv& conv, const std::string& variant) {
+  const int rank = conv.spatial_rank();
+  const std::string letters = "NC" + (rank <= 3 ? std::string("DHW").substr(3 - rank)
+                                                : std::string("0123456789").substr(0, rank));
+  if (absl::StrContains(variant, "/nchw/")) return letters;
+  if (absl::StrContains(variant, "/nhwc/")) return absl::StrCat("N", letters.substr(2), "C");
+  if (absl::StrContains(variant, "/any/")) return "the library's own layout";
+  const Shape shape = conv.ShapeOf(Role::kInput);
+  std::string name;
+  for (const int64_t d : Gather(Scatter(Iota(shape.rank()), conv.labels.input), shape.layout)) {
+    name.insert(name.begin(), letters[d]);
+  }
+  return name;
+}
+
+// Adds "stride 2" or "stride 2x1", unless every dimension has the usual value.
+void AddWindow(const char* name, const Window& window, const char* usual,
+               std::string (*value)(const WindowDimension&), Words& words) {
+  Words values(window.size());
+  std::ranges::transform(window, values.begin(), value);
+  if (std::ranges::count(values, usual) == std::ssize(values)) return;
+  if (std::ranges::count(values, values[0]) == std::ssize(values)) values.resize(1);
+  words.push_back(absl::StrCat(name, " ", absl::StrJoin(values, "x")));
+}
+
+std::string TypesName(const Conv& conv) {
+  const auto [input, kernel, output] = conv.types();
+  return absl::StrCat(kTypeNames[input],
+                      kernel == input ? "" : absl::StrCat(" by ", kTypeNames[kernel]),
+                      output == input ? "" : absl::StrCat(" into ", kTypeNames[output]));
+}
+
+std::string PostOpsName(const PostOps& ops) {
+  Words words;
+  for (const PostOp& op : ops.list) {
+    words.push_back(op.kind == PostOpKind::kConvert || op.kind == PostOpKind::kQuantize
+                        ? absl::StrCat(op.kind == PostOpKind::kConvert ? "conversion" : "rounding",
+                                       " to ", kTypeNames[op.type])
+                        : Plain(Info(op.kind).name));
+  }
+  return Listed(words, "and");
+}
+
+std::string NeedText(const Attribute& attribute, const ValueSet& set) {
+  const std::string name = Plain(attribute.name);
+  const int64_t none = attribute.steps[0];
+  const bool named = !attribute.words.empty();
+  const int64_t end = named || attribute.steps == std::vector<int64_t>{0, 1}
+                          ? attribute.steps.back()
+                          : ValueSet::kNoEnd;
+  if (attribute.optional() && set.ranges() == std::map<int64_t, int64_t>{{none, none}}) {
+    return "no " + name;
+  }
+  if (attribute.optional() && set.Contains(none + 1, end)) return name;
+  Words values;
+  for (const auto& [first, last] : set.ranges()) {
+    for (int64_t value = first; named && value <= std::min(last, end); ++value) {
+      values.push_back(Plain(attribute.words[value]));
+    }
+    if (named) continue;
+    values.push_back(last == ValueSet::kNoEnd ? absl::StrCat(Grouped(first), " and up")
+                     : first == last          ? Grouped(first)
+                                     : absl::StrCat(Grouped(first), " to ", Grouped(last)));
+  }
+  return absl::StrCat(name, " ", Listed(values, "or"));
+}
+
+}  // namespace
+
+std::string DescribeOperation(const Finding& finding) {
+  const std::optional<Call> call = CallOf(finding.test_case, finding.result.steps);
+  if (!call) return "";
+  using W = const WindowDimension&;
+  const Conv& conv = call->conv;
+  const Window& window = conv.window;
+  Words words = {absl::StrCat(conv.call == Pass::kBackwardInput    ? "input gradient of a "
+                              : conv.call == Pass::kBackwardFilter ? "filter gradient of a "
+                                                                   : "",
+                              conv.spatial_rank(), "-D ", TypesName(conv), " convolution"),
+                 LayoutName(conv, finding.result.variant)};
+  if (!window.empty()) {
+    words.push_back(
+        (window.size() == 1 ? "kernel " : "") +
+        absl::StrJoin(window, "x", [](std::string* out, W d) { absl::StrAppend(out, d.size); }));
+  }
+  AddWindow("stride", window, "1", [](W d) { return absl::StrCat(d.stride); }, words);
+  AddWindow(
+      "padding", window, "0",
+      [](W d) {
+        return d.padding_low == d.padding_high
+                   ? absl::StrCat(d.padding_low)
+                   : absl::StrCat("(", d.padding_low, ",", d.padding_high, ")");
+      },
+      words);
+  AddWindow("dilation", window, "1", [](W d) { return absl::StrCat(d.rhs_dilation); }, words);
+  AddWindow("input dilation", window, "1", [](W d) { return absl::StrCat(d.lhs_dilation); }, words);
+  if (!conv.input_padding.empty()) words.emplace_back("a pad in front");
+  if (std::ranges::any_of(window, &WindowDimension::reversal))
+    words.emplace_back("window reversed");
+  if (!conv.reversed_kernel.empty()) words.emplace_back("kernel reversed");
+  if (conv.batch_group_count > 1) words.push_back(Counted(conv.groups(), "batch group"));
+  if (conv.feature_group_count > 1) {
+    words.push_back(Counted(conv.groups(), "group") +
+                    (conv.input_features == 1 ? " (depthwise)" : ""));
+  }
+  if (call->conditions.least_alignment) words.push_back(Plain("unaligned"));
+  if (!conv.post_ops.empty()) words.push_back(PostOpsName(conv.post_ops));
+  return absl::StrJoin(words, ", ");
+}
+
+std::string DescribeSizes(const Finding& finding) {
+  const std::optional<Call> call = CallOf(finding.test_case, finding.result.steps);
+  if (!call) return "";
+  const Dims x = call->conv.InputDims();
+  const Dims y = call->conv.OutputDims();
+  const auto image = [](const Dims& dims) {
+    return absl::StrJoin(dims.begin() + kSpatial, dims.end(), "x");
+  };
+  return absl::StrCat(
+      "batch ", x[kBatch], ", channels ", x[kFeature], " to ", y[kFeature],
+      call->conv.window.empty() ? "" : absl::StrCat(", image ", image(x), " to ", image(y)));
+}
+
+std::string DescribeNeeds(const Finding& finding) {
+  if (!finding.cases || !finding.reduced) return "";
+  const CaseClass& cases = *finding.cases;
+  const size_t fused = PositionOf("fused");
+  const bool unfused = cases.allowed.contains(fused) && !cases.allowed.at(fused).Contains(1, 1);
+  Words words;
+  for (const auto& [position, set] : cases.allowed) {
+    const Attribute& attribute = Attributes()[position];
+    const bool post_op = attribute.kind == Attribute::Kind::kPostOp;
+    if (unfused && (post_op || attribute.name == "in_place")) continue;
+    if (post_op && cases.Requires(position)) std::erase(words, Plain("fused"));
+    words.push_back(NeedText(attribute, set));
+  }
+  if (!words.empty()) return absl::StrJoin(words, "; ");
+  return cases.only ? "nothing special: it failed with every type, size and feature tried" : "";
+}
+
+}  // namespace convcheck
