@@ -6,7 +6,9 @@
 #include "campaign/run_verdict.h"
 #include "cli/commands.h"
 #include "cli/own_tensors.h"
+#include "cli/trial.h"
 #include "formats/export/export.h"
+#include "reports/operation_text.h"
 
 namespace convcheck {
 
@@ -29,7 +31,13 @@ absl::Status Save(const ExportFlags& flags, const Exported& exported) {
   std::vector<std::pair<std::string, absl::string_view>> files;
   files.reserve(exported.files.size() + 1);
   for (const auto& [name, content] : exported.files) {
-    files.emplace_back(fs::path(flags.output).replace_filename(name), content);
+    const std::string path = fs::path(flags.output).replace_filename(name);
+    if (std::error_code ignored; !fs::exists(fs::symlink_status(path, ignored))) {
+      files.emplace_back(path, content);
+    } else if (!fs::is_regular_file(path, ignored) || ReadFile(path).value_or("") != content) {
+      return Invalid(path,
+                     " is in the way of the script's data: move it, or choose another --output");
+    }
   }
   files.emplace_back(flags.output, exported.text);
   for (const auto& [path, content] : files) RETURN_IF_ERROR(VerifyOutput(flags, path));
@@ -46,9 +54,9 @@ ExitCode ExportCommand(const ExportFlags& flags) {
     return Invalid("unknown format '", flags.format, "': the formats are ",
                    kExportFormatNames.List());
   }
-  if (!flags.variant.empty() && format != ExportFormat::kCudnn &&
+  if (!flags.variant.empty() && format != ExportFormat::kCudnn && format != ExportFormat::kOnednn &&
       format != ExportFormat::kBenchdnn) {
-    return Invalid("--variant goes with the formats cudnn and benchdnn");
+    return Invalid("--variant goes with the formats cudnn, onednn and benchdnn");
   }
   const std::string& path = flags.paths[0];
   ExportRequest request = {.variant = flags.variant,
@@ -56,6 +64,13 @@ ExitCode ExportCommand(const ExportFlags& flags) {
   ASSIGN_OR_RETURN(request.reproducer, ReadWithInputs(path, flags));
   ASSIGN_OR_RETURN(request.contract, ContractFrom(flags, request.reproducer));
   if (!flags.inputs.empty()) KeepOnlySetting(request.reproducer.notes);
+  if (format == ExportFormat::kMarkdown) {
+    const Finding finding = RecordedFinding(request.reproducer);
+    request.operation = DescribeOperation(finding);
+    if (IsFailure(finding.result.outcome)) {
+      ASSIGN_OR_RETURN(request.trial, TryHere(request.reproducer));
+    }
+  }
 
   const absl::StatusOr<Exported> exported = Export(*format, request);
   if (absl::IsUnimplemented(exported.status())) {

@@ -1,5 +1,6 @@
 // A command for oneDNN's test driver, which describes one call as backends/onednn/ does.
 #include <algorithm>
+#include <cmath>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -7,11 +8,10 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "base/text.h"
-#include "formats/export/subject.h"
+#include "formats/export/onednn_call.h"
 #include "formats/export/text.h"
-#include "rewrites/lowering.h"
+#include "properties/outcome.h"
 
 namespace convcheck {
 
@@ -19,42 +19,28 @@ namespace {
 
 using enum ElementType;
 
-// What some CPU has. The plugin asks its own.
-Capabilities OnednnCapabilities() {
-  Capabilities capabilities = CudnnCapabilities();
-  capabilities.full_reversal = false;
-  capabilities.post_ops.insert(PostOpKind::kChannelScale);
-  capabilities.types.clear();
-  const auto add = [&](ElementType first, ElementType second, ElementType result) {
-    capabilities.types.insert({{first, second, result, Pass::kForward},
-                               {first, second, result, Pass::kFused},
-                               {result, second, first, Pass::kBackwardInput}});
-    if (IsFloat(first)) capabilities.types.insert({first, result, second, Pass::kBackwardFilter});
-  };
-  for (const ElementType type : {kF16, kBF16, kF32}) {
-    add(type, type, type);
-    add(type, type, kF32);
-  }
-  for (const ElementType result : {kS8, kU8, kS32, kF16, kBF16, kF32}) {
-    add(kS8, kS8, result);
-    add(kU8, kS8, result);
-  }
-  return capabilities;
-}
+constexpr int kCurrent = 10000;
 
-// As 100 * major + minor. Without a recorded one, the syntax is the current one.
+// As 100 * major + minor. The recorded one, if there is one.
 int VersionOf(const Subject& subject) {
   const std::vector<std::string> parts = absl::StrSplit(FindNote(subject.notes, "version"), '.');
   uint32_t major = 0;
   uint32_t minor = 0;
   const bool known = subject.library == "onednn" && parts.size() > 1 &&
                      absl::SimpleAtoi(parts[0], &major) && absl::SimpleAtoi(parts[1], &minor);
-  return known && major < 100 && minor < 100 ? static_cast<int>(100 * major + minor) : 10000;
+  return known && major < 100 && minor < 100 ? static_cast<int>(100 * major + minor) : kCurrent;
 }
 
 // A plus sign would start the next post-op.
 std::string Number(double value) {
   return absl::StrReplaceAll(FormatValue(kF32, ConvertTo(kF32, value)), {{"+", ""}});
+}
+
+// benchdnn allows no rounding in scaled sums, so a factor such as 0.7 fails on right code. This
+// keeps three bits of it, and keeps it apart from 1, for which there is other code.
+double ExactFactor(double value) {
+  const double rounded = FloatFormat{3, -126, 127}.Round(value);
+  return rounded == 1 && value != 1 ? 1.25 : rounded;
 }
 
 // Letters from major to minor, with a for the first dimension in canonical order. oneDNN splits a
@@ -96,50 +82,26 @@ std::string Descriptor(const Conv& conv) {
                       each("d", [&](int d) { return window[d].rhs_dilation - 1; }));
 }
 
-absl::StatusOr<std::string> ActivationWord(const PostOp& op) {
-  switch (op.kind) {
-    case PostOpKind::kRelu:
-      return "relu";
-    case PostOpKind::kRelu6:
-      return "clip:0:6";
-    case PostOpKind::kElu:
-      return "elu:1";
-    case PostOpKind::kLeakyRelu:
-      return "relu:" + Number(*op.constant);
-    case PostOpKind::kTanh:
-      return "tanh";
-    case PostOpKind::kSigmoid:
-      return "logistic";
-    default:
-      return Unsupported("the activation ", Info(op.kind).name);
+void AddAttributes(const Conv& conv, const OnednnAttributes& attributes, int version,
+                   std::vector<std::string>& words) {
+  if (const std::optional<PostOp>& scales = attributes.scales) {
+    words.push_back((version >= 300 ? "--attr-scales=wei:" : "--attr-oscale=") +
+                    (scales->kind == PostOpKind::kChannelScale
+                         ? "per_oc"
+                         : "common:" + Number(ExactFactor(std::abs(*scales->constant)))));
   }
-}
-
-// Appends the attributes, and returns whether oneDNN's own bias is used: that comes before
-// post-ops, and in version 2 before scales.
-absl::StatusOr<bool> AddPostOps(const Conv& call, int version, std::vector<std::string>& words) {
-  const PostOps& given = call.post_ops;
-  const std::string scale = Number(given.ConstantOr(Slot::kScale, 1));
   std::vector<std::string> ops;
-  const bool per_feature = given.Has(PostOpKind::kChannelScale);
-  const std::string vector = absl::StrCat(kTypeNames[call.ShapeOf(Role::kBias).type], ":per_oc");
-  bool own_bias = !per_feature && given.ConstantOr(Slot::kScale, 1) == 1;
-  if (!own_bias && IsInteger(call.input.type)) {
-    own_bias = version >= 300;
-    words.push_back((own_bias ? "--attr-scales=wei:" : "--attr-oscale=") +
-                    (per_feature ? "per_oc" : "common:" + scale));
-  } else if (per_feature) {
-    ops.push_back("mul:" + vector);
-  } else if (!own_bias) {
-    ops.push_back(absl::StrCat("linear:", scale, ":0"));
-  }
-  if (given.Has(Slot::kSide)) ops.push_back("sum:" + Number(given.SideScale()));
-  if (!own_bias) ops.push_back("add:" + vector);
-  if (const PostOp* activation = given.Find(Slot::kActivation)) {
-    ASSIGN_OR_RETURN(ops.emplace_back(), ActivationWord(*activation));
+  for (const OnednnPostOp& op : attributes.post_ops) {
+    std::string& word = ops.emplace_back(op.algorithm);
+    const bool factor = op.algorithm == "sum" || op.algorithm == "linear";
+    for (const double constant : op.constants) {
+      absl::StrAppend(&word, ":", Number(factor ? ExactFactor(constant) : constant));
+    }
+    if (op.kind == OnednnPostOp::Kind::kBinary) {
+      absl::StrAppend(&word, ":", kTypeNames[conv.ShapeOf(op.operand).type], ":per_oc");
+    }
   }
   if (!ops.empty()) words.push_back("--attr-post-ops=" + absl::StrJoin(ops, "+"));
-  return own_bias;
 }
 
 std::string TypesWord(const Conv& conv, int version) {
@@ -152,106 +114,112 @@ std::string TypesWord(const Conv& conv, int version) {
   return "--cfg=" + (one_name ? types[0] : absl::StrJoin(types, ""));
 }
 
-// What the variant SET/LAYOUT/IMPLEMENTATION asks for.
-struct Choice {
-  std::string instruction_set;
-  std::string layout = "given";
-  std::string implementation;
-  bool inference = false;
-};
-
-absl::StatusOr<Choice> ParseChoice(const std::string& variant) {
-  if (variant.empty() || variant == "default") return Choice();
-  const std::vector<std::string> parts = absl::StrSplit(variant, absl::MaxSplits('/', 2));
-  if (parts.size() != 3 ||
-      !std::set<std::string>{"given", "nchw", "nhwc", "any"}.contains(parts[1])) {
-    return Invalid("'", variant, "' is not a oneDNN variant; 'convcheck backends FILE --backend ",
-                   "onednn' lists them");
+absl::StatusOr<std::string> Command(const OnednnCall& call, int version) {
+  const Conv& conv = call.conv;
+  ASSIGN_OR_RETURN(const OnednnAttributes attributes, AttributesOf(conv, version / 100));
+  const char* direction = conv.call == Pass::kBackwardInput      ? "BWD_D"
+                          : conv.call == Pass::kBackwardFilter   ? "BWD_W"
+                          : attributes.own_bias && version < 308 ? "FWD_B"
+                          : call.inference                       ? "FWD_I"
+                                                                 : "FWD_D";
+  std::vector<std::string> words = {"./benchdnn", "--conv", absl::StrCat("--dir=", direction)};
+  const bool last = PrefersChannelsLast(conv);
+  const bool given = call.layout == "given";
+  const std::string chosen = call.layout == "nchw" ? "abx" : call.layout == "nhwc" ? "axb" : "any";
+  if (given && CountLaidOutAs(conv, last) < 3) words.emplace_back("--allow-enum-tags-only=false");
+  words.push_back(TypesWord(conv, version));
+  words.push_back("--stag=" + (given ? Tag(conv, Role::kInput, last) : chosen));
+  words.push_back("--wtag=" + (given ? Tag(conv, Role::kKernel, last) : "any"));
+  words.push_back("--dtag=" + (given ? Tag(conv, Role::kOutput, last) : chosen));
+  AddAttributes(conv, attributes, version, words);
+  if (attributes.own_bias && version >= 308) {
+    words.push_back(absl::StrCat("--bia-dt=", kTypeNames[conv.ShapeOf(Role::kBias).type]));
   }
-  absl::string_view name = parts[2];
-  name = name.substr(0, name.find('#'));
-  const bool inference = absl::ConsumeSuffix(&name, "+inference");
-  return Choice{parts[0] == "native" ? "" : parts[0], parts[1], std::string(name), inference};
+  if (call.winograd) words.emplace_back("--alg=wino");
+  if (!call.implementation.empty() && version >= 308) {
+    // Version 3 renamed this family, which was forward only.
+    words.push_back("--impl=" +
+                    absl::StrReplaceAll(call.implementation, {{"brgconv:", "brg_conv_fwd:"}}));
+  }
+  words.push_back(Descriptor(conv));
+
+  Notes environment = call.environment;
+  if (!call.instruction_set.empty()) {
+    environment.emplace_back("ONEDNN_MAX_CPU_ISA", absl::AsciiStrToUpper(call.instruction_set));
+  }
+  if (call.threads) environment.emplace_back("OMP_NUM_THREADS", absl::StrCat(*call.threads));
+  std::vector<std::string> command;
+  for (const auto& [name, value] : environment) command.push_back(absl::StrCat(name, "=", value));
+  for (const std::string& word : words) command.push_back(ShellQuote(word));
+  return absl::StrReplaceAll(Printable(absl::StrJoin(command, " ")), {{"\n", "\\x0a"}});
 }
 
 void AddRemarks(Subject& subject, const Conv& conv) {
-  subject.out.remarks.emplace_back(
-      "benchdnn cannot take the case's data. It uses small integers of its own, which hide faults "
-      "of rounding, overflow and special values.");
+  std::vector<std::string>& remarks = subject.out.remarks;
+  remarks.push_back(
+      absl::StrCat("benchdnn uses small integers of its own in place of the case's data, which ",
+                   FindNote(subject.notes, "data").empty()
+                       ? "hide faults of rounding, overflow and special values."
+                       : "may miss this failure, as only some small integers show it.",
+                   " The onednn format has the data."));
   for (int d = 0; d < conv.spatial_rank(); ++d) {
     const WindowDimension& window = conv.window[d];
     const int64_t padded = window.PaddedSize(conv.input_sizes[d]);
     if (window.padding_high > 0 && (padded - window.Extent()) % window.stride != 0) {
-      subject.out.remarks.emplace_back("benchdnn leaves out the padding that no window reaches.");
+      remarks.emplace_back("benchdnn leaves out the padding that no window reaches.");
       break;
     }
   }
+  if (IsInteger(conv.input.type) && conv.post_ops.ConstantOr(Slot::kScale, 1) < 0) {
+    remarks.emplace_back("benchdnn takes no negative scale, so it is given the magnitude.");
+  }
+  if (std::ranges::any_of(conv.post_ops.list, [](const PostOp& op) {
+        return (op.kind == PostOpKind::kScale || op.kind == PostOpKind::kSide) && op.constant &&
+               ExactFactor(*op.constant) != *op.constant;
+      })) {
+    remarks.emplace_back("benchdnn compares exactly, so scales are rounded to three bits.");
+  }
+  if (FindNote(subject.notes, "outcome") == kOutcomeNames[Outcome::kMemoryDamage]) {
+    remarks.emplace_back("benchdnn has no guard zones, so it may not notice the stray write.");
+  }
+  for (const ElementType type : {kBF16, kF16}) {
+    if (std::ranges::count(conv.types(), type) == 0) continue;
+    remarks.push_back(absl::StrCat("benchdnn says SKIPPED on a CPU without ", kTypeNames[type],
+                                   " instructions, such as those of ",
+                                   type == kF16 ? "AVX512-FP16." : "AVX-512."));
+  }
   if (subject.conditions.least_alignment) {
-    subject.out.remarks.emplace_back("benchdnn cannot express the case's unaligned buffers.");
+    remarks.emplace_back("benchdnn cannot express the case's unaligned buffers.");
   }
 }
 
 }  // namespace
 
 absl::StatusOr<std::string> WriteBenchdnn(Subject& subject) {
-  if (!FindNote(subject.notes, "data").empty()) {
-    return Unsupported("only some data shows this failure, and benchdnn takes none");
+  if (!FindNote(subject.notes, "data").empty() && !subject.value_kinds.empty()) {
+    return Unsupported("only some data shows this failure (",
+                       DescribeValueKinds(subject.value_kinds),
+                       "), and benchdnn makes its own; use --format onednn");
   }
-  ASSIGN_OR_RETURN(const Conv conv, IsolateCall(subject, OnednnCapabilities()));
-  ASSIGN_OR_RETURN(const Choice choice, ParseChoice(subject.VariantOf("onednn")));
+  ASSIGN_OR_RETURN(const OnednnCall call, IsolateOnednnCall(subject));
+  if (IsInteger(call.conv.input.type) && call.conv.output.type == kF16) {
+    return Unsupported("benchdnn skips int8 into f16 on every CPU; use --format onednn");
+  }
+  AddRemarks(subject, call.conv);
+  ASSIGN_OR_RETURN(const std::string current, Command(call, kCurrent));
   const int version = VersionOf(subject);
-  AddRemarks(subject, conv);
-
-  std::vector<std::string> words = {TypesWord(conv, version)};
-  const bool last = PrefersChannelsLast(conv);
-  const bool given = choice.layout == "given";
-  const std::string chosen = choice.layout == "nchw"   ? "abx"
-                             : choice.layout == "nhwc" ? "axb"
-                                                       : "any";
-  if (given && CountLaidOutAs(conv, last) < 3) {
-    words.insert(words.begin(), "--allow-enum-tags-only=false");
+  ASSIGN_OR_RETURN(const std::string recorded, Command(call, version));
+  std::string text = Preamble(subject, "#",
+                              "Run it in tests/benchdnn of oneDNN 3.8 or later. MISTRUSTED there "
+                              "means that the result was right, and mostly zeros.");
+  if (recorded != current) {
+    absl::StrAppend(&text, "#\n# For version ", version / 100, ".", version % 100,
+                    call.implementation.empty()
+                        ? ""
+                        : ", which cannot force an implementation (ONEDNN_VERBOSE=1 shows it)",
+                    ":\n#   ", recorded, "\n");
   }
-  words.push_back("--stag=" + (given ? Tag(conv, Role::kInput, last) : chosen));
-  words.push_back("--wtag=" + (given ? Tag(conv, Role::kKernel, last) : "any"));
-  words.push_back("--dtag=" + (given ? Tag(conv, Role::kOutput, last) : chosen));
-  std::string direction = std::array{choice.inference ? "FWD_I" : "FWD_D", "BWD_D", "BWD_W",
-                                     "FWD_I"}[static_cast<int>(*conv.call)];
-  ASSIGN_OR_RETURN(const bool own_bias,
-                   conv.call == Pass::kFused ? AddPostOps(conv, version, words) : false);
-  if (own_bias) {
-    if (version >= 308) {
-      words.push_back(absl::StrCat("--bia-dt=", kTypeNames[subject.inputs[2].type()]));
-    } else {
-      direction = "FWD_B";
-    }
-  }
-  words.insert(words.begin(), {"--conv", "--dir=" + direction});
-  if (absl::StrContains(choice.implementation, "wino")) words.emplace_back("--alg=wino");
-  if (!choice.implementation.empty() && version >= 308) {
-    words.push_back("--impl=" + choice.implementation);
-  } else if (!choice.implementation.empty()) {
-    subject.out.remarks.push_back(absl::StrCat("This version's benchdnn cannot force ",
-                                               choice.implementation,
-                                               ": see with ONEDNN_VERBOSE=1 that it runs."));
-  }
-  words.push_back(Descriptor(conv));
-
-  std::string command;
-  if (!choice.instruction_set.empty()) {
-    absl::StrAppend(&command, "ONEDNN_MAX_CPU_ISA=",
-                    ShellQuote(absl::AsciiStrToUpper(choice.instruction_set)), " ");
-  }
-  if (subject.library == "onednn") {
-    std::string threads = "1";
-    for (const auto& [key, value] : subject.notes) {
-      if (key == "option" && value.starts_with("threads=")) threads = value.substr(8);
-    }
-    absl::StrAppend(&command, "OMP_NUM_THREADS=", ShellQuote(threads), " ");
-  }
-  command += "./benchdnn";
-  for (const std::string& word : words) absl::StrAppend(&command, " ", ShellQuote(word));
-  return absl::StrCat(Preamble(subject, "#", "Run it in tests/benchdnn of a oneDNN build."),
-                      Printable(command), "\n");
+  return absl::StrCat(text, current, "\n");
 }
 
 }  // namespace convcheck

@@ -1,7 +1,6 @@
 // A C++ program that describes one call to cuDNN as gpu/ does. With a variant it forces that engine
 // or legacy algorithm and checks the result; without one it plans every engine.
 #include <algorithm>
-#include <cmath>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -10,6 +9,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "formats/export/cpp_values.h"
 #include "formats/export/cudnn_parts.h"
 #include "formats/export/subject.h"
 #include "formats/export/text.h"
@@ -102,15 +102,6 @@ std::optional<Choice> ParseChoice(absl::string_view name, Pass pass) {
   return choice;
 }
 
-// As a double that holds the value itself, or with a narrower `type`, one that rounds to it.
-std::string Number(double value, ElementType type = kF64) {
-  if (!std::isfinite(value))
-    return std::isnan(value) ? "NAN" : value > 0 ? "INFINITY" : "-INFINITY";
-  const std::string text = FormatValue(type, value);
-  // A long integer literal would be narrowed.
-  return text.size() > 9 && text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
-}
-
 // One of x, w, y, bias and side.
 struct Buffer {
   std::string name;
@@ -169,8 +160,8 @@ class ProgramWriter {
       tools = ForceAlgorithm(*choice);
     }
     ASSIGN_OR_RETURN(const std::string data, Data());
-    return absl::StrCat(Fill(parts::kStart), tools, Fill(parts::kBuffers),
-                        subject_.IsLarge() ? parts::kRead : "", data, Fill(parts::kRunMain));
+    return absl::StrCat(Fill(parts::kStart), tools, Fill(parts::kBuffers), ValuesReader(subject_),
+                        data, Fill(parts::kRunMain));
   }
 
  private:
@@ -245,8 +236,8 @@ class ProgramWriter {
              {"$padding_high", each(&W::padding_high)},
              {"$dilations", each(&W::rhs_dilation)},
              {"$strides", each(&W::stride)},
-             {"$alpha", Number(conv_.post_ops.ConstantOr(Slot::kScale, 1))},
-             {"$beta", Number(conv_.post_ops.SideScale())},
+             {"$alpha", CppNumber(conv_.post_ops.ConstantOr(Slot::kScale, 1))},
+             {"$beta", CppNumber(conv_.post_ops.SideScale())},
              {"$first", operands_[first_].name},
              {"$second", operands_[second_].name},
              {"$result", operands_[result_].name}};
@@ -255,7 +246,7 @@ class ProgramWriter {
   std::string Activate() const {
     const auto with = [](const char* mode, const char* attribute, double value) {
       return absl::StrCat(mode, "_FWD)\n      .Set(CUDNN_ATTR_POINTWISE_", attribute,
-                          ", CUDNN_TYPE_DOUBLE, double{", Number(value), "}");
+                          ", CUDNN_TYPE_DOUBLE, double{", CppNumber(value), "}");
     };
     using enum PostOpKind;
     const std::map<PostOpKind, std::string> modes = {
@@ -378,20 +369,6 @@ class ProgramWriter {
     return values;
   }
 
-  absl::StatusOr<std::string> Declare(const std::string& name, const std::vector<double>& values,
-                                      ElementType type) {
-    if (subject_.IsLarge()) {
-      ASSIGN_OR_RETURN(
-          const std::string file,
-          subject_.AddFile(name + ".f64", {reinterpret_cast<const char*>(values.data()),
-                                           values.size() * sizeof(double)}));
-      return absl::StrCat("const Values ", name, " = Read(\"", file, "\", ", values.size(), ");\n");
-    }
-    const std::string list = absl::StrJoin(
-        values, ", ", [&](std::string* out, double value) { *out += Number(value, type); });
-    return Wrapped(absl::StrCat("const Values ", name, " = {", list, "};"), "    ") + "\n";
-  }
-
   absl::StatusOr<std::string> Data() {
     std::string data = absl::StrCat("\n// In the order of memory: ",
                                     lanes_ > 1       ? "NC/4HW4"
@@ -411,9 +388,9 @@ class ProgramWriter {
       std::string values = "Values(" + count + ")";
       if (operand.values != nullptr) {
         values = operand.name + "_values";
-        ASSIGN_OR_RETURN(
-            const std::string line,
-            Declare(values, InMemoryOrder(operand, *operand.values), operand.shape.type));
+        ASSIGN_OR_RETURN(const std::string line,
+                         DeclareValues(subject_, values, InMemoryOrder(operand, *operand.values),
+                                       operand.shape.type));
         data += line;
       }
       absl::StrAppend(&text_["$uploads"], "    Buffer ", operand.name, " = Upload<", type, ">(",
@@ -423,25 +400,12 @@ class ProgramWriter {
     }
     const Acceptable acceptable = AcceptableValues(subject_);
     for (const auto& [name, tensor] : acceptable.Named()) {
-      ASSIGN_OR_RETURN(const std::string line, Declare(name, InMemoryOrder(result, *tensor), kF64));
+      ASSIGN_OR_RETURN(const std::string line,
+                       DeclareValues(subject_, name, InMemoryOrder(result, *tensor), kF64));
       data += line;
     }
-    std::string test =
-        acceptable.exact ? "got == expected[i]" : "(low[i] <= got && got <= high[i])";
-    if (!acceptable.exact && acceptable.ranges.size() > 1) {
-      test += " || (other_low[i] <= got && got <= other_high[i])";
-    }
-    if (acceptable.may_be_nan) {
-      absl::StrAppend(&test, " || (std::isnan(got) && ",
-                      acceptable.exact ? "std::isnan(expected[i]))" : "may_be_nan[i])");
-    }
-    text_.insert(
-        {{"$acceptable", test},
-         {"$expectation", acceptable.exact ? R"(%.17g\n", i, got, expected[i])"
-                                           : R"(%.17g to %.17g\n", i, got, low[i], high[i])"},
-         {"$wide", ByteWidth(result.shape.type) == 2 ? "float" : "double"},
-         {"$repeatable", subject_.contract.nondeterministic ? "false" : "true"},
-         {"$runs", absl::StrCat(subject_.Runs())}});
+    text_.merge(CheckWords(subject_, acceptable));
+    text_["$wide"] = ByteWidth(result.shape.type) == 2 ? "float" : "double";
     return data;
   }
 

@@ -275,19 +275,6 @@ Buffer Upload(const Values& values) {
 }
 )text";
 
-inline constexpr const char* kRead = R"text(
-Values Read(const char* path, size_t count) {
-  Values values(count);
-  std::FILE* file = std::fopen(path, "rb");
-  if (!file || std::fread(values.data(), sizeof(double), count, file) != count) {
-    std::printf("cannot read %s\n", path);
-    std::exit(2);
-  }
-  std::fclose(file);
-  return values;
-}
-)text";
-
 inline constexpr const char* kForceEngine = R"text(
   const Desc graph = Graph(/*lanes=*/$lanes).Finalize();
   Desc config(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
@@ -369,7 +356,7 @@ $downloads    workspace.Finish("the workspace", false);
     if (run == 0) first_bytes = bytes;
     if ($repeatable && bytes != first_bytes) return std::printf("FAIL: run %d differs from the first\n", run), 1;
   }
-  std::puts("OK");
+  std::puts("OK$other_library");
   return 0;
 }
 )text";

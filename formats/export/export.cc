@@ -7,6 +7,7 @@
 #include "backends/passes.h"
 #include "backends/registry.h"
 #include "backends/xla_passes_backend.h"
+#include "formats/export/libraries.h"
 #include "formats/export/subject.h"
 #include "generators/data.h"
 
@@ -17,10 +18,6 @@ namespace {
 // A finding on "group-converter+cudnn" is cuDNN's, on the converted module.
 absl::Status ApplyRecordedRewrites(Subject& subject) {
   while (IsPassName(subject.library) && absl::StrContains(subject.library, '+')) {
-    if (IsXlaPasses(subject.library) && subject.variant == kEvaluatorVariant) {
-      subject.library.erase(subject.library.find('+'));  // The fault is XLA's own.
-      break;
-    }
     if (!IsBuiltIn(subject.library) || subject.variant.empty()) {
       subject.out.remarks.push_back(
           absl::StrCat("This is the module before the rewrite in ", subject.library,
@@ -54,6 +51,18 @@ absl::Status ApplyRecordedRewrites(Subject& subject) {
   return absl::OkStatus();
 }
 
+void NoteOtherLibrary(ExportFormat format, Subject& subject) {
+  const Library* failed = LibraryOf(subject.library);
+  if (!subject.RecordsFailure() || (failed != nullptr && Exercises(format, *failed))) return;
+  subject.other_library = true;
+  subject.out.remarks.push_back(
+      absl::StrCat("The failure was recorded on ", subject.library, ", which the ",
+                   kExportFormatNames[format], " format does not run, so expect this to pass.",
+                   failed != nullptr ? absl::StrCat(" To show the failure, use --format ",
+                                                    kExportFormatNames[failed->script], ".")
+                                     : ""));
+}
+
 }  // namespace
 
 absl::StatusOr<Exported> Export(ExportFormat format, const ExportRequest& request) {
@@ -70,15 +79,22 @@ absl::StatusOr<Exported> Export(ExportFormat format, const ExportRequest& reques
                      .inputs = size.ok() ? MakeInputs(test_case) : std::vector<Tensor>(),
                      .has_values = size.ok(),
                      .conditions = test_case.conditions,
+                     .value_kinds = ValueKindsOf(test_case),
                      .notes = notes,
                      .contract = request.contract,
                      .library = FindNote(notes, "backend"),
                      .variant = FindNote(notes, "variant"),
                      .forced_variant = request.variant,
                      .file_name = request.file_name};
+  if (IsXlaPasses(subject.library) && subject.variant == kEvaluatorVariant) {
+    subject.library.resize(
+        std::min(subject.library.size(), subject.library.find('+')));  // XLA's own fault.
+  }
   if (format == ExportFormat::kMarkdown) return WriteMarkdown(request, test_case, subject);
   RETURN_IF_ERROR(ApplyRecordedRewrites(subject));
-  constexpr std::array kWriters = {WriteJax, WriteStableHlo, WriteBenchdnn, WriteCudnn};
+  NoteOtherLibrary(format, subject);
+  constexpr std::array kWriters = {WriteJax, WriteStableHlo, WriteOnednn, WriteBenchdnn,
+                                   WriteCudnn};
   ASSIGN_OR_RETURN(subject.out.text, kWriters[static_cast<int>(format)](subject));
   return std::move(subject.out);
 }

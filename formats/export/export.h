@@ -6,14 +6,28 @@
 #include <string>
 #include <vector>
 
+#include "backends/backend.h"
 #include "cases/reproducer.h"
 #include "oracle/contract.h"
 
 namespace convcheck {
 
-enum class ExportFormat : uint8_t { kJax, kStableHlo, kBenchdnn, kCudnn, kMarkdown };
-inline constexpr Names<ExportFormat, 5> kExportFormatNames = {
-    {"jax", "stablehlo", "benchdnn", "cudnn", "markdown"}};
+enum class ExportFormat : uint8_t { kJax, kStableHlo, kOnednn, kBenchdnn, kCudnn, kMarkdown };
+inline constexpr Names<ExportFormat, 6> kExportFormatNames = {
+    {"jax", "stablehlo", "onednn", "benchdnn", "cudnn", "markdown"}};
+
+// What a recorded failure does on the machine that writes the report.
+struct Trial {
+  std::string not_reproduced;  // Why not. Then the rest is empty.
+  BackendInfo backend;
+  // Of the variants that a caller with default settings can get: whether they are known, those that
+  // fail in this way, and those that would on a CPU with a lower instruction set.
+  bool defaults_known = false;
+  std::vector<std::string> failing_defaults;
+  std::vector<std::string> failing_on_older_cpus;
+  Notes machine;    // CPU, OS, compiler.
+  std::string log;  // The library's verbose one.
+};
 
 struct ExportRequest {
   Reproducer reproducer;  // Without data, it gets small integers.
@@ -22,6 +36,9 @@ struct ExportRequest {
   // The name that the text will be saved under, without its folder. If there is none, a case whose
   // data needs files of its own is refused.
   std::string file_name;
+  // For the Markdown report: the operation in words, and how it fares here.
+  std::string operation;
+  Trial trial = {.not_reproduced = "it was not run"};
 };
 
 struct Exported {

@@ -340,7 +340,8 @@ std::string Check(const Subject& subject, const Acceptable& acceptable,
     absl::StrAppend(&text, "for _ in range(", subject.Runs(),
                     "):\n    np.testing.assert_array_equal(", result, ", got, \"runs differ\")\n");
   }
-  return text + "print(\"OK with JAX\", jax.__version__, \"on\", jax.devices()[0].device_kind)\n";
+  return absl::StrCat(text, "print(\"OK", subject.OtherLibraryNote(),
+                      " with JAX\", jax.__version__, \"on\", jax.devices()[0].device_kind)\n");
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "base/text.h"
+#include "formats/export/libraries.h"
 #include "formats/export/subject.h"
 #include "formats/export/text.h"
 #include "hlo/printer.h"
@@ -16,6 +17,7 @@ namespace {
 
 // GitHub takes 65,536 characters in an issue.
 constexpr size_t kMaxListing = 24000;
+constexpr size_t kMaxLog = 6000;
 constexpr int64_t kMaxShownValues = 512;
 
 // Longer than any run of backticks in `text`.
@@ -53,16 +55,124 @@ std::string Items(const Notes& notes,
   return text;
 }
 
-std::string Title(const Notes& notes) {
-  const std::optional<Outcome> outcome = kOutcomeNames.Find(FindNote(notes, "outcome"));
-  const std::string backend = FindNote(notes, "backend");
-  if (!outcome || !IsFailure(*outcome) || backend.empty()) return "# A convolution to check\n";
+// What the library does, as the predicate of a sentence.
+std::string Misdeed(const Notes& notes) {
+  switch (kOutcomeNames.Find(FindNote(notes, "outcome")).value_or(Outcome::kError)) {
+    case Outcome::kWrongResult:
+      return FindNote(notes, "symptom") == kLostPrecision ? "loses precision"
+                                                          : "gives wrong values";
+    case Outcome::kCrash:
+      return "crashes";
+    case Outcome::kHang:
+      return "hangs";
+    case Outcome::kMemoryDamage:
+      return "damages memory";
+    case Outcome::kNondeterministic:
+      return "gives varying results";
+    default:
+      return "returns an error";
+  }
+}
+
+// "oneDNN `jit:avx2` crashes: 2-D f32 convolution, NHWC, 3x3"
+std::string Title(const ExportRequest& request, const Subject& subject, const Library* library) {
+  if (!subject.RecordsFailure()) return "A convolution to check";
+  const Notes& notes = subject.notes;
   const std::string name = FindNote(notes, "name");
-  const std::string version = FindNote(notes, "version");
+  std::string culprit = FindNote(notes, "pass");
+  if (culprit.empty()) culprit = subject.variant.substr(subject.variant.rfind('/') + 1);
   return absl::StrCat(
-      "# Convolution on ",
-      Code(absl::StrCat(name.empty() ? backend : name, version.empty() ? "" : " ", version)), ": ",
-      kOutcomeNames[*outcome], "\n");
+      library != nullptr ? library->title
+                         : Code(Abbreviate(name.empty() ? subject.library : name, 60)),
+      culprit.empty() || culprit == "default" ? "" : " " + Code(Abbreviate(culprit, 60)), " ",
+      Misdeed(notes), request.operation.empty() ? "" : ": ", request.operation);
+}
+
+std::string CodeList(const std::vector<std::string>& names) {
+  constexpr size_t kShown = 4;
+  return absl::StrJoin(absl::MakeSpan(names).subspan(0, kShown), ", ",
+                       [](std::string* out, const std::string& name) { *out += Code(name); }) +
+         (names.size() > kShown ? " and more" : "");
+}
+
+std::string Defaults(const Trial& trial, const Library* library) {
+  if (!trial.not_reproduced.empty()) {
+    return "not known, as the failure was not reproduced where this report was written";
+  }
+  if (!trial.defaults_known) {
+    return library != nullptr && library->defaults == Library::Defaults::kAutotuned
+               ? "it depends on the caller. One that tries or times every engine meets it"
+               : "not known for this backend";
+  }
+  const std::string flags =
+      trial.backend.flags.empty() ? "" : absl::StrCat(", under ", Code(trial.backend.flags));
+  if (trial.failing_defaults == std::vector<std::string>{"default"}) return "yes" + flags;
+  if (!trial.failing_defaults.empty()) {
+    return absl::StrCat("yes", flags, ". The library itself picks ",
+                        CodeList(trial.failing_defaults));
+  }
+  if (!trial.failing_on_older_cpus.empty()) {
+    return absl::StrCat("not on this CPU. On an older one the library itself picks ",
+                        CodeList(trial.failing_on_older_cpus));
+  }
+  return "no. What the library picks by itself does not fail in this way";
+}
+
+std::string Overview(const ExportRequest& request, const Subject& subject, const Library* library) {
+  std::string text = Title(request, subject, library) + ".\n";
+  if (!subject.RecordsFailure()) return text;
+  return absl::StrCat(
+      text, "\n- With default settings: ", Defaults(request.trial, library), ".\n",
+      Items(subject.notes, {{"passes", "Passes"}, {"data", "Data"}, {"flaky", "Not every time"}}));
+}
+
+std::string Observed(const Notes& notes) {
+  std::vector<std::string> output;
+  for (const auto& [key, value] : notes) {
+    if (key == "output") output.push_back(value);
+  }
+  const std::string text = Items(notes, {{"outcome", "Outcome"},
+                                         {"message", "Detail"},
+                                         {"pass", "Compiler pass"},
+                                         {"crashed in", "Crashed in"},
+                                         {"first", "Element"},
+                                         {"also", "Element"},
+                                         {"where", "Where"},
+                                         {"fits", "Would explain it"},
+                                         {"verdict", "Verdict"}});
+  return absl::StrCat(text.empty() ? "No failure is recorded.\n" : text,
+                      output.empty() ? "" : "\n" + Fenced("", absl::StrJoin(output, "\n")));
+}
+
+std::string Environment(const Subject& subject, const Trial& trial) {
+  std::string text = Items(subject.notes, {{"device", "Device"},
+                                           {"variant", "Variant"},
+                                           {"flags", "Flags"},
+                                           {"option", "Option"},
+                                           {"on its behalf", "Done around the call"}});
+  if (!subject.RecordsFailure()) return text;
+  if (!trial.not_reproduced.empty()) {
+    return absl::StrCat(text, "\nThe CPU, OS and compiler are left out, as the failure was not ",
+                        "reproduced where this report was written: ", Code(trial.not_reproduced),
+                        "\n");
+  }
+  absl::StrAppend(&text, "\nReproduced with version ", Code(trial.backend.version), " on:\n\n");
+  for (const auto& [label, value] : trial.machine) {
+    absl::StrAppend(&text, "- ", label, ": ", Code(value), "\n");
+  }
+  return text;
+}
+
+// Its start names the build and the machine, and its end the call.
+std::string Log(const Trial& trial, const Library* library) {
+  if (library == nullptr || trial.log.empty()) return "";
+  const absl::string_view log = trial.log;
+  const size_t half = kMaxLog / 2;
+  const std::string shown = log.size() <= kMaxLog ? trial.log
+                                                  : absl::StrCat(log.substr(0, half), "\n[...]\n",
+                                                                 log.substr(log.size() - half));
+  return absl::StrCat("\n<details><summary>The log under <code>", library->verbose,
+                      "</code></summary>\n\n", Fenced("", shown), "\n</details>\n");
 }
 
 std::string Values(Subject& subject) {
@@ -89,77 +199,67 @@ std::string Values(Subject& subject) {
       allowed.empty() ? "" : " They allow for " + allowed + ".", "\n\n", Fenced("", text));
 }
 
-// In the format of the library that failed, or else for JAX.
-std::string Script(const ExportRequest& request, const std::string& library, Exported& out) {
-  const ExportFormat format = absl::StrContains(library, "cudnn") ? ExportFormat::kCudnn
-                              : absl::EndsWith(library, "onednn") ? ExportFormat::kBenchdnn
-                                                                  : ExportFormat::kJax;
-  if (format == ExportFormat::kJax && !library.empty() && !absl::EndsWith(library, "xla"))
-    return "";
+// Empty, with a remark, if the format cannot express the case or would be too long.
+std::string Script(const ExportRequest& request, ExportFormat format, const char* language,
+                   Exported& out) {
   ExportRequest inline_only = request;
   inline_only.file_name.clear();
   const absl::StatusOr<Exported> script = Export(format, inline_only);
-  if (!script.ok() || script->text.size() > kMaxListing) {
-    out.remarks.push_back(
-        absl::StrCat("The report holds no ", kExportFormatNames[format],
-                     " script: ", script.ok() ? "it is too long" : script.status().message(), "."));
-    return "";
+  if (script.ok() && script->text.size() <= kMaxListing) {
+    return Fenced(language, script->text) + "\n";
   }
-  const char* language = format == ExportFormat::kJax     ? "python"
-                         : format == ExportFormat::kCudnn ? "cpp"
-                                                          : "sh";
-  return Fenced(language, script->text) + "\n";
+  out.remarks.push_back(
+      absl::StrCat("The report holds no ", kExportFormatNames[format],
+                   " script: ", script.ok() ? "it is too long" : script.status().message(), "."));
+  return "";
+}
+
+std::string Reproduction(const ExportRequest& request, const Case& test_case, Subject& subject,
+                         const Library* library) {
+  std::string text;
+  if (library != nullptr) {
+    text = Script(request, library->script, library->language, subject.out);
+    if (Exercises(ExportFormat::kBenchdnn, *library)) {
+      text += Script(request, ExportFormat::kBenchdnn, "sh", subject.out);
+    }
+  } else if (subject.library.empty()) {
+    text = Script(request, ExportFormat::kJax, "python", subject.out);
+  }
+  const std::string reproducer = FormatReproducer(test_case, subject.notes);
+  if (reproducer.size() > kMaxListing / 2) {
+    subject.out.remarks.emplace_back("The reproducer is too long for the report: attach it.");
+    return text;
+  }
+  return absl::StrCat(text, "<details><summary>As a file for <code>convcheck replay</code>",
+                      "</summary>\n\n", Fenced("", reproducer), "\n</details>\n");
 }
 
 }  // namespace
 
 absl::StatusOr<Exported> WriteMarkdown(const ExportRequest& request, const Case& test_case,
                                        Subject& subject) {
-  const Notes& notes = subject.notes;
-  std::string text = Title(notes);
-  const auto section = [&](const char* heading, const std::string& body) {
-    if (!body.empty()) absl::StrAppend(&text, "\n## ", heading, "\n\n", body);
-  };
-  std::vector<std::string> output;
-  for (const auto& [key, value] : notes) {
-    if (key == "output") output.push_back(value);
-  }
-  section("What happens",
-          Items(notes, {{"outcome", "Outcome"},
-                        {"message", "Detail"},
-                        {"flaky", "Not every time"},
-                        {"first", "Element"},
-                        {"also", "Element"},
-                        {"where", "Where"},
-                        {"fits", "Fits"},
-                        {"verdict", "Verdict"},
-                        {"passes", "Passes"}}) +
-              (output.empty() ? "" : "\n" + Fenced("", absl::StrJoin(output, "\n"))));
-  section("Versions", Items(notes, {{"backend", "Backend"},
-                                    {"version", "Version"},
-                                    {"fails in", "Also fails in"},
-                                    {"passes in", "Passes in"},
-                                    {"device", "Device"},
-                                    {"variant", "Variant"},
-                                    {"flags", "Flags"},
-                                    {"option", "Option"},
-                                    {"on its behalf", "Done around the call"},
-                                    {"convcheck", "Found by convcheck"}}));
-  section("The module", Fenced("", Abbreviate(ToString(test_case.module()), kMaxListing / 4)));
-  section("Inputs and expected values", Values(subject));
-
-  std::string steps = Script(request, subject.library, subject.out);
-  const std::string reproducer = FormatReproducer(test_case, notes);
-  if (reproducer.size() <= kMaxListing) {
-    absl::StrAppend(&steps, "<details><summary>As a file for <code>convcheck replay</code>",
-                    "</summary>\n\n", Fenced("", reproducer), "\n</details>\n");
-  } else {
-    subject.out.remarks.emplace_back("The reproducer is too long for the report: attach it.");
-  }
-  section("To reproduce", steps);
+  const Library* library = LibraryOf(subject.library);
+  const std::string version = Items(subject.notes, {{"backend", "Backend"},
+                                                    {"version", "Version"},
+                                                    {"fails in", "Also fails in"},
+                                                    {"passes in", "Passes in"},
+                                                    {"convcheck", "Found by convcheck"}});
+  const std::string expected = absl::StrCat(
+      "The operation, as XLA HLO:\n\n",
+      Fenced("", Abbreviate(ToString(test_case.module()), kMaxListing / 6)), "\n", Values(subject));
+  std::string text = absl::StrCat(
+      "# ", Title(request, subject, library), "\n\n",
+      absl::StrReplaceAll(library != nullptr ? library->issue : Library::kPlainIssue,
+                          {{"$summary", Overview(request, subject, library)},
+                           {"$version", version},
+                           {"$environment", Environment(subject, request.trial)},
+                           {"$steps", Reproduction(request, test_case, subject, library)},
+                           {"$observed", Observed(subject.notes)},
+                           {"$log", Log(request.trial, library)},
+                           {"$expected", expected}}));
   std::string remarks;
   for (const std::string& remark : subject.out.remarks) remarks += Wrapped(remark, "  ") + "\n";
-  section("Remarks", remarks.empty() ? "" : Fenced("", remarks));
+  if (!remarks.empty()) absl::StrAppend(&text, "\n## Remarks\n\n", Fenced("", remarks));
   subject.out.text = std::move(text);
   return std::move(subject.out);
 }

@@ -8,6 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "oracle/reference.h"
 #include "properties/outcome.h"
@@ -53,7 +54,7 @@ absl::StatusOr<std::string> Subject::AddFile(const std::string& suffix, std::str
     const bool plain = absl::ascii_isalnum(c) || absl::StrContains("._-", c);
     name += plain ? std::string(1, c) : absl::StrFormat("%%%02X", static_cast<uint8_t>(c));
   }
-  absl::StrAppend(&name, ".", suffix);
+  absl::StrAppendFormat(&name, ".%08x.%s", HashText(content) >> 32, suffix);
   out.files[name] = std::move(content);
   return name;
 }
@@ -66,6 +67,15 @@ std::string Subject::VariantOf(absl::string_view name) const {
 int Subject::Runs() const {
   const bool varies = FindNote(notes, "outcome") == kOutcomeNames[Outcome::kNondeterministic];
   return varies || !FindNote(notes, "flaky").empty() ? 100 : 1;
+}
+
+const char* Subject::OtherLibraryNote() const {
+  return other_library ? " (but the failure was recorded on another library)" : "";
+}
+
+bool Subject::RecordsFailure() const {
+  const std::optional<Outcome> outcome = kOutcomeNames.Find(FindNote(notes, "outcome"));
+  return outcome && IsFailure(*outcome) && !library.empty();
 }
 
 std::vector<std::pair<std::string, const Tensor*>> Acceptable::Named() const {

@@ -10,6 +10,7 @@
 
 #include "backends/problem.h"
 #include "formats/export/export.h"
+#include "generators/value_kinds.h"
 #include "rewrites/capabilities.h"
 
 namespace convcheck {
@@ -22,26 +23,34 @@ struct Subject {
   std::vector<Tensor> inputs;
   bool has_values = true;  // Else the case is too large, and `inputs` hold nothing.
   Conditions conditions;
+  ValueKinds value_kinds;
   Notes notes;
   Contract contract;
   std::string library;  // The recorded backend without a rewrite in front, such as "cudnn".
   std::string variant;  // The library's recorded one.
   std::string forced_variant;
   std::string file_name;
+  bool other_library =
+      false;          // A failure is recorded, but not of the library that is exported for.
   bool whole = true;  // The module has the result that the notes speak of.
   Exported out;       // Collects files and remarks.
 
   bool IsLarge() const;
-  // Adds a data file, and returns its name, which needs no escaping in any language.
+  // Adds a data file, and returns its name, which needs no escaping in any language. The name has a
+  // hash of the content, so that a later export leaves an earlier script's data alone.
   absl::StatusOr<std::string> AddFile(const std::string& suffix, std::string content);
   // The variant that was asked for, else the recorded one if it is that library's, else "".
   std::string VariantOf(absl::string_view name) const;
   // How often a script must run the case to see what was recorded.
   int Runs() const;
+  // What a script adds when it says that all is well. It needs no escaping.
+  const char* OtherLibraryNote() const;
+  bool RecordsFailure() const;
 };
 
 absl::StatusOr<std::string> WriteJax(Subject& subject);
 absl::StatusOr<std::string> WriteStableHlo(Subject& subject);
+absl::StatusOr<std::string> WriteOnednn(Subject& subject);
 absl::StatusOr<std::string> WriteBenchdnn(Subject& subject);
 absl::StatusOr<std::string> WriteCudnn(Subject& subject);
 // `test_case` is the request's, with data.

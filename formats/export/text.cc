@@ -52,8 +52,9 @@ std::string Preamble(const Subject& subject, absl::string_view mark, absl::strin
     AppendComment(out, mark, line);
   }
   std::vector<std::string> lines;
-  for (const char* key : {"backend", "version", "device", "flags", "option", "variant", "outcome",
-                          "pass", "message", "first", "where", "fits", "passes"}) {
+  for (const char* key :
+       {"backend", "version", "fails in", "passes in", "device", "flags", "option", "variant",
+        "outcome", "pass", "message", "first", "where", "fits", "passes"}) {
     for (const auto& [name, value] : subject.notes) {
       if (name == key) lines.push_back(absl::StrCat(key, ": ", value));
     }

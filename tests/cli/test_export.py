@@ -246,8 +246,10 @@ NHWC = "--stag=acdb --wtag=abdec --dtag=acdb"
                 "variant: avx2/nhwc/x64:gemm:jit",
                 "option: threads=4",
             ],
-            "ONEDNN_MAX_CPU_ISA=AVX2 OMP_NUM_THREADS=4 ./benchdnn --conv --dir=BWD_W --cfg=f32"
-            f" --stag=axb --wtag=any --dtag=axb {PROBLEM}",
+            "#   ONEDNN_MAX_CPU_ISA=AVX2 OMP_NUM_THREADS=4 ./benchdnn --conv --dir=BWD_W --cfg=f32"
+            f" --stag=axb --wtag=any --dtag=axb {PROBLEM}\n"
+            "ONEDNN_MAX_CPU_ISA=AVX2 OMP_NUM_THREADS=4 ./benchdnn --conv --dir=BWD_W"
+            f" --dt=f32:f32:f32 --stag=axb --wtag=any --dtag=axb --impl=x64:gemm:jit {PROBLEM}",
         ),
         (
             fused("f32", "f32", 0.5, "kRelu6"),
@@ -264,8 +266,22 @@ NHWC = "--stag=acdb --wtag=abdec --dtag=acdb"
         (
             fused("s8", "s8", 1, "kNone"),
             ["backend: onednn", "version: 2.6.3"],
-            f"OMP_NUM_THREADS=1 ./benchdnn --conv --dir=FWD_B --cfg=s8s8s8 {NHWC}"
-            f" --attr-post-ops=sum:2 {PROBLEM}",
+            f"#   OMP_NUM_THREADS=1 ./benchdnn --conv --dir=FWD_B --cfg=s8s8s8 {NHWC}"
+            f" --attr-post-ops=sum:2 {PROBLEM}\n"
+            f"OMP_NUM_THREADS=1 ./benchdnn --conv --dir=FWD_I --dt=s8:s8:s8 {NHWC}"
+            f" --attr-post-ops=sum:2 --bia-dt=f32 {PROBLEM}",
+        ),
+        (
+            fused("s8", "f32", -0.7, "kNone"),  # benchdnn refuses the sign, and fails on rounding.
+            None,
+            f"./benchdnn --conv --dir=FWD_I --dt=s8:s8:f32 {NHWC} --attr-scales=wei:common:0.75"
+            f" --attr-post-ops=sum:2 --bia-dt=f32 {PROBLEM}",
+        ),
+        (
+            [line.format("bf16", "bf16", "f32") for line in CONV],  # That CPU was given f32.
+            ["backend: onednn", "device: cpu (avx2)", "flags: ONEDNN_CPU_ISA_HINTS=PREFER_YMM"],
+            "ONEDNN_CPU_ISA_HINTS=PREFER_YMM OMP_NUM_THREADS=1 ./benchdnn --conv --dir=FWD_D"
+            f" --dt=f32:f32:f32 {NHWC} {PROBLEM}",
         ),
         (
             scaled_by_feature("f32", "f32", side=True),
@@ -282,8 +298,10 @@ NHWC = "--stag=acdb --wtag=abdec --dtag=acdb"
         (
             scaled_by_feature("s8", "s32"),
             ["backend: onednn", "version: 2.6.3"],
-            f"OMP_NUM_THREADS=1 ./benchdnn --conv --dir=FWD_I --cfg=s8s8f32 {NHWC}"
-            f" --attr-oscale=per_oc --attr-post-ops=add:f32:per_oc {PROBLEM}",
+            f"#   OMP_NUM_THREADS=1 ./benchdnn --conv --dir=FWD_I --cfg=s8s8f32 {NHWC}"
+            f" --attr-oscale=per_oc --attr-post-ops=add:f32:per_oc {PROBLEM}\n"
+            f"OMP_NUM_THREADS=1 ./benchdnn --conv --dir=FWD_I --dt=s8:s8:f32 {NHWC}"
+            f" --attr-scales=wei:per_oc --bia-dt=f32 {PROBLEM}",
         ),
         (
             [
@@ -298,7 +316,7 @@ NHWC = "--stag=acdb --wtag=abdec --dtag=acdb"
     ],
 )
 def test_the_benchdnn_command(lines, notes, command):
-    assert exported(case(*lines, notes=notes), "benchdnn").splitlines()[-1] == command
+    assert exported(case(*lines, notes=notes), "benchdnn").endswith(f"\n{command}\n")
 
 
 def test_the_benchdnn_command_is_the_problem_that_onednn_logs():
@@ -338,9 +356,13 @@ def test_the_benchdnn_command_is_the_problem_that_onednn_logs():
 
 def test_the_report_has_versions_values_a_script_and_the_reproducer():
     text = exported(XLA_BUG, "markdown")
-    assert text.startswith("# Convolution on `xla 0.10.2`: wrong result\n")
+    assert text.startswith(
+        "# XLA gives wrong values: 1-D f32 convolution, NCW, kernel 2, padding (-1,1)\n"
+    )
+    assert re.findall("^## (.*)", text, re.M) == ["Description", "System info"]
+    assert "- Version: `0.10.2`" in text
     assert "expected = [[[-45], [-31]], [[17], [15]]]\n" in text
-    *_, script, reproducer = re.findall(r"^```\w*\n(.*?)^```$", text, re.M | re.S)
+    script, reproducer, *_ = re.findall(r"^```\w*\n(.*?)^```$", text, re.M | re.S)
     assert script == exported(XLA_BUG, "jax") and reproducer == XLA_BUG.read_text()
     case(*dot("f32[300,300]", "f32[300,300]"), notes=["backend: xla", "outcome: crash"])
     text = exported("m.hlo", "markdown")
@@ -351,13 +373,14 @@ def test_text_from_the_file_stays_text():
     hostile = r"coding: utf-7 ``` <b> '\042 $(touch ran)\ntouch ran\r\n```\n\342\200\256\\"
     keys = ("message", "device", "version", "flags", "first", "output")
     notes = [f"{key}: {hostile}" for key in keys] + ["backend: onednn", "outcome: error"]
-    case(*dot(), notes=[*notes, f"variant: {hostile}/any/{hostile}", f"option: threads={hostile}"])
-    plain = case(*dot(), notes=[], name="plain.hlo")
+    case(*dot(), notes=[*notes, f"variant: avx2/any/{hostile}", f"option: threads={hostile}"])
+    plain = case(*dot(), notes=[*notes[-2:], "variant: avx2/any/gemm"], name="plain.hlo")
     script = exported("m.hlo", "jax")
     assert script.isascii()
     assert ast.dump(ast.parse(script.encode())) == ast.dump(ast.parse(exported(plain, "jax")))
-    for form in ("stablehlo", "cudnn"):
+    for form in ("stablehlo", "cudnn", "onednn"):
         texts = [exported(path, form) for path in ("m.hlo", plain)]
+        texts = [re.sub(r'Convolve\("([^"\\\n]|\\.)*"', "", text) for text in texts]
         assert len({re.sub(r"(?m)^//.*\n", "", text) for text in texts}) == 1
         assert not re.search(r"(?m)^//.*\\$", texts[0])
     Path("benchdnn").write_text('#!/bin/sh\necho "$1"\n')
@@ -380,8 +403,10 @@ def test_text_from_the_file_stays_text():
         (dot(), ["cudnn", "--variant", "eng0:k1=x"], "is not a cuDNN variant"),
         (dot(), ["cudnn", "--variant", "x4:eng0"], "is not a cuDNN variant"),
         (dot(), ["benchdnn", "--variant", "eng0"], "is not a oneDNN variant"),
+        (dot(), ["onednn", "--variant", "a;b/any/gemm"], "is not a oneDNN variant"),
+        (call("BackwardInput", ("x", "s32"), {"y": "s8", "w": "s8"}), ["benchdnn"], "lacks the"),
         (dot(), ["jax", "--variant", "eng0"], "--variant goes with"),
-        (dot(), ["torch"], "the formats are jax, stablehlo, benchdnn, cudnn, markdown"),
+        (dot(), ["torch"], "the formats are jax, stablehlo, onednn, benchdnn, cudnn, markdown"),
         (dot(), ["jax", "--output", "./m.hlo"], "would overwrite m.hlo"),
         (dot(), ["jax", "--output", "missing/a.py"], "missing/a.py"),
     ],
@@ -401,4 +426,39 @@ def test_a_failure_that_needs_its_data_gets_no_benchdnn_command():
     path = SOURCE / "corpus" / "onednn" / "bf16-infinity-becomes-nan.hlo"
     assert "only some data" in run("export", path, "--format", "benchdnn", code=2)
     report = run("export", path, "--format", "markdown")
-    assert "./benchdnn" not in report and "-inf" in report
+    assert "./benchdnn" not in report and "-INFINITY" in report
+    for name in ("int8-depthwise-signed-offset", "int8-depthwise-post-op-wrong-feature"):
+        assert "only some small integers" in exported(path.with_stem(name), "benchdnn")
+
+
+def test_a_format_for_another_library_says_so():
+    on_onednn = SOURCE / "corpus/onednn/sse41-depthwise-sum-sigsegv.hlo"
+    for path, form, own in [(on_onednn, "jax", "onednn"), (XLA_BUG, "onednn", "jax")]:
+        text = run("export", path, "--format", form)
+        assert f"expect this to pass. To show the failure, use --format {own}." in text
+        assert "(but the failure was recorded on another library)" in text
+        assert "expect this" not in run("export", path, "--format", own)
+    assert "expect this" not in run("export", on_onednn, "--format", "benchdnn")
+
+
+def test_no_data_file_is_overwritten():
+    def export(seed, code=0):
+        data = f"integers seed={seed} limit=3 thinning=1"
+        case(*dot("f32[50,50]", "f32[50,50]"), notes=[], data=data)
+        return run("export", "m.hlo", "--format", "jax", "--output", "bug.py", code=code)
+
+    export(1)
+    earlier = {path: path.read_bytes() for path in Path().glob("bug.py.*")}
+    export(2)  # A copy of the first script must go on working.
+    export(1)
+    assert len(earlier) == 3 and all(path.read_bytes() == earlier[path] for path in earlier)
+    mine = min(earlier)
+    mine.write_text("edited")
+    assert f"{mine} is in the way" in export(1, code=2) and mine.read_text() == "edited"
+
+
+def test_the_report_runs_no_command_that_the_file_names():
+    case(*dot(), notes=["backend: exec:touch ran", "outcome: crash"])
+    text = exported("m.hlo", "markdown")
+    assert "With default settings: not known" in text and "- OS" not in text
+    assert not Path("ran").exists()

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, DATA, SOURCE, execute, fuzz, only_finding, require, run, summary
+from conftest import BUILD, DATA, SOURCE, fuzz, only_finding, require, run, summary
 
 PLUGIN = Path(os.environ.get("CONVCHECK_ONEDNN_PLUGIN", BUILD / "libconvcheck_onednn.so"))
 ONEDNN = ["--backend", "onednn"]
@@ -110,17 +110,6 @@ def test_eval_takes_the_first_choice():
     assert Path("got.npy").read_bytes() == Path("expected.npy").read_bytes()
 
 
-def test_each_kept_fault_also_shows_without_convcheck(monkeypatch):
-    monkeypatch.delenv("CONVCHECK_ONEDNN_PLUGIN", raising=False)  # The program has the build's.
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    printed = execute(BUILD / "corpus" / "onednn_standalone")
-    shown = dict(line.split(": ", 1) for line in printed.splitlines())
-    assert set(shown) == {path.stem for path in CORPUS.glob("*.hlo")}
-    reproduced = re.findall(r"([\w-]+)\.hlo: reproduced", run("replay", CORPUS, code=1))
-    assert "sse41-sum-with-unaligned-bias-sigsegv" in reproduced
-    assert all(shown[name].endswith("WRONG") for name in reproduced)
-
-
 def test_a_pasted_waiver_covers_its_kernel_on_every_layout():
     case = CORPUS / "sse41-sum-with-unaligned-bias-sigsegv.hlo"
     text = run("reduce", case, "--output", "small.hlo", code=1)
@@ -152,3 +141,18 @@ def test_a_failure_recorded_on_another_cpu_is_skipped_where_it_cannot_show(monke
     assert "does not show on cpu (sse41)" in run("replay", "--as-recorded", case, code=77)
     Path("here.hlo").write_text(case.read_text().replace("cpu (avx512_core)", "cpu (sse41)"))
     assert "should fail as recorded" in run("replay", "--as-recorded", "here.hlo", code=1)
+
+
+def test_the_report_for_upstream_has_the_machine_the_log_and_what_a_default_caller_gets():
+    crash = CORPUS / "sse41-depthwise-sum-sigsegv.hlo"
+    if "avx" not in usable_sets():
+        crash = Path(shutil.copy(crash, "."))
+        crash.write_text(crash.read_text().replace("avx/nhwc", "sse41/nhwc"))
+    text = run("export", crash, "--format", "markdown")
+    assert text.startswith("# oneDNN `jit_dw:sse41` crashes: 2-D f32 convolution, NHWC, 1x1, 5 g")
+    assert re.findall("^## (.*)", text, re.M)[:3] == ["Summary", "Version", "Environment"]
+    answer = "not on this CPU" if "avx2" in usable_sets() else "yes"
+    assert re.search(rf"With default settings: {answer}.*/nhwc/jit_dw:sse41", text)
+    assert all(f"\n- {label}: `" in text for label in ("CPU", "OS", "Compiler"))
+    assert re.search(r"onednn_verbose,.*create.*convolution,jit_dw:sse41", text)
+    assert "#include <oneapi/dnnl/dnnl.hpp>" in text and "./benchdnn" in text

@@ -37,7 +37,7 @@ TEST(Export, ARaisedCallComputesWhatTheCallDoes) {
 }
 
 TEST(Export, EveryCaseIsWrittenOrDeclined) {
-  std::array<int, 5> written = {};
+  std::array<int, 6> written = {};
   for (int i = 0; i < 300; ++i) {
     for (const ExportFormat format : kExportFormatNames.Values()) {
       const absl::StatusOr<Exported> exported =
@@ -47,13 +47,13 @@ TEST(Export, EveryCaseIsWrittenOrDeclined) {
       ASSERT_TRUE(exported.ok() || absl::IsUnimplemented(exported.status())) << exported.status();
       if (!exported.ok()) continue;
       ++written[static_cast<int>(format)];
-      if (format == ExportFormat::kCudnn) {
+      if (format == ExportFormat::kCudnn || format == ExportFormat::kOnednn) {
         EXPECT_THAT(exported->text, Not(HasSubstr("$")));
       }
     }
   }
   using testing::Gt;
-  EXPECT_THAT(written, ElementsAre(Gt(280), Gt(280), Gt(200), Gt(200), 300));
+  EXPECT_THAT(written, ElementsAre(Gt(280), Gt(280), Gt(200), Gt(200), Gt(200), 300));
 }
 
 }  // namespace

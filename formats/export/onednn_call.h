@@ -1,0 +1,52 @@
+// One call of oneDNN as backends/onednn/ makes it, for the program and for benchdnn.
+#ifndef CONVCHECK_FORMATS_EXPORT_ONEDNN_CALL_H_
+#define CONVCHECK_FORMATS_EXPORT_ONEDNN_CALL_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "formats/export/subject.h"
+
+namespace convcheck {
+
+struct OnednnCall {
+  Conv conv;
+  // What the variant SET/LAYOUT/IMPLEMENTATION asks for. Set and implementation may be empty.
+  std::string instruction_set;
+  std::string layout = "given";
+  std::string implementation;
+  int occurrence = 1;  // Among implementations of that name.
+  bool winograd = false;
+  bool inference = false;
+  // Those of the recorded run, if that was oneDNN's.
+  std::optional<int> threads;
+  Notes environment;
+};
+
+// Isolates the call, as IsolateCall does.
+absl::StatusOr<OnednnCall> IsolateOnednnCall(Subject& subject);
+
+struct OnednnPostOp {
+  enum class Kind : uint8_t { kSum, kEltwise, kBinary };
+  Kind kind;
+  std::string algorithm;  // As benchdnn spells it. The API puts "eltwise_" or "binary_" in front.
+  std::vector<double> constants;  // A sum's scale, or alpha and beta.
+  Role operand = Role::kBias;     // Of a binary one.
+  bool operator==(const OnednnPostOp&) const = default;
+};
+
+struct OnednnAttributes {
+  // The post-op that becomes the scales of a quantized call.
+  std::optional<PostOp> scales;
+  bool own_bias = false;  // Else a bias is a post-op.
+  std::vector<OnednnPostOp> post_ops;
+  bool operator==(const OnednnAttributes&) const = default;
+};
+
+// Version 2 applies its scales after its own bias, and version 3 before.
+absl::StatusOr<OnednnAttributes> AttributesOf(const Conv& call, int major_version);
+
+}  // namespace convcheck
+
+#endif  // CONVCHECK_FORMATS_EXPORT_ONEDNN_CALL_H_

@@ -1,0 +1,213 @@
+// The fixed text of the oneDNN program. onednn_program.cc fills in each $name.
+#ifndef CONVCHECK_FORMATS_EXPORT_ONEDNN_PARTS_H_
+#define CONVCHECK_FORMATS_EXPORT_ONEDNN_PARTS_H_
+
+namespace convcheck::onednn_parts {
+
+inline constexpr const char* kProgram = R"text(
+#include <omp.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <oneapi/dnnl/dnnl.hpp>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+using namespace dnnl;
+using Values = std::vector<double>;
+using dt = memory::data_type;
+using tag = memory::format_tag;
+$helpers
+// In logical order (NCHW, OIHW), whatever the layout.
+$data
+[[noreturn]] void Exit(int code, const std::string& message) {
+  std::printf("%s: %s\n", code == 0 ? "OK" : code == 1 ? "FAIL" : "SKIP", message.c_str());
+  std::exit(code);
+}
+
+const engine& Cpu() {
+  static const auto* cpu = new engine(engine::kind::cpu, 0);
+  return *cpu;
+}
+
+// Each buffer, and a guard zone on either side, starts as bytes of 0xff: NaN, as a float.
+constexpr size_t kGuard = 4096;
+struct Buffer {
+  std::string name;
+  uint8_t *block, *data;
+  size_t size;
+};
+std::vector<Buffer> buffers;
+
+memory Allocate(const std::string& name, const memory::desc& desc, size_t misalignment = 0) {
+  const size_t bytes = (desc.get_size() / kGuard + 4) * kGuard;
+  auto* block = static_cast<uint8_t*>(std::memset(std::aligned_alloc(kGuard, bytes), 0xff, bytes));
+  buffers.push_back({name, block, block + kGuard + misalignment, desc.get_size()});
+  return memory(desc, Cpu(), buffers.back().data);
+}
+
+// A tensor as the caller holds it.
+template <typename T>
+struct Tensor {
+  const char* name;
+  dt type;
+  memory::dims dims, strides;
+  memory given = Allocate(name, memory::desc(dims, type, strides)$misalignment);
+
+  T& operator[](size_t i) const {
+    size_t offset = 0;
+    for (size_t d = dims.size(); d-- > 0; i /= dims[d]) offset += i % dims[d] * strides[d];
+    return static_cast<T*>(given.get_data_handle())[offset];
+  }
+  void Fill(const Values& values) const {
+    for (size_t i = 0; i < values.size(); ++i) (*this)[i] = static_cast<T>(values[i]);
+  }
+  void Reorder(memory from, memory to, stream& queue) const {
+    if (!reorder::primitive_desc(from, to, {}, /*allow_empty=*/true)) {
+      memory::dims dense(dims.size(), 1);  // Packed weights are made from a few layouts only.
+      for (size_t d = dims.size() - 1; d > 0; --d) dense[d - 1] = dense[d] * dims[d];
+      memory plain({dims, type, dense}, Cpu());
+      reorder(from, plain).execute(queue, from, plain);
+      from = plain;
+    }
+    reorder(from, to).execute(queue, from, to);
+    queue.wait();
+  }
+  // In the layout that the implementation wants.
+  memory As(const memory::desc& wanted, stream& queue, bool with_values = true) const {
+    if (wanted == given.get_desc()) return given;
+    const memory other = Allocate(std::string("the reordered ") + name, wanted);
+    if (with_values) Reorder(given, other, queue);
+    return other;
+  }
+};
+
+// Moves on to the implementation of this name. An empty name keeps oneDNN's first choice.
+void Choose(primitive_desc& pd, const std::string& name, int occurrence) {
+  if (!pd) Exit(77, "no implementation takes the problem");
+  const std::string first = pd.impl_info_str();
+  std::string offered;
+  while (!name.empty() && (pd.impl_info_str() != name || --occurrence > 0)) {
+    offered += std::string(" ") + pd.impl_info_str();
+    if (!pd.next_impl()) Exit(77, name + " is not offered here. As an argument, try one of:" + offered);
+  }
+  std::printf("running %s; oneDNN's first choice is %s\n", pd.impl_info_str(), first.c_str());
+}
+
+void Execute(const primitive_desc& pd, std::unordered_map<int, memory> args, int result, stream& queue) {
+  args[DNNL_ARG_SCRATCHPAD] = Allocate("the scratchpad", pd.scratchpad_desc());
+  std::vector<std::vector<uint8_t>> before;
+  for (const Buffer& b : buffers) before.emplace_back(b.data, b.data + b.size);
+  primitive(pd).execute(queue, args);
+  queue.wait();
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    const Buffer& b = buffers[i];
+    const auto intact = [](const uint8_t* zone) { return std::count(zone, zone + kGuard, 0xff) == kGuard; };
+    if (!intact(b.data - kGuard)) Exit(1, "oneDNN wrote before the start of " + b.name);
+    if (!intact(b.data + b.size)) Exit(1, "oneDNN wrote past the end of " + b.name);
+    const bool input = b.data != args[result].get_data_handle() && i + 1 < buffers.size();
+    if (input && !std::equal(b.data, b.data + b.size, before[i].begin())) Exit(1, "oneDNN changed " + b.name);
+  }
+}
+
+Values Convolve(const std::string& implementation, int occurrence) {
+  stream queue(Cpu());
+$tensors
+  const memory::dims strides = {$strides}, dilates = {$dilates};  // A dilate of 0 is none.
+  const memory::dims padding_l = {$padding_low}, padding_r = {$padding_high};
+  const algorithm method = algorithm::convolution_$method;
+$descs
+  std::unordered_map<int, memory> args;
+  primitive_attr attr;
+  attr.set_scratchpad_mode(scratchpad_mode::user);
+$attributes
+$describe
+  Choose(pd, implementation, occurrence);
+
+  const auto wanted = [&](int arg) { return pd.query_md(query::exec_arg_md, arg); };
+$arguments  Execute(pd, args, $RESULT, queue);
+  if (args[$RESULT].get() != $result.given.get()) $result.Reorder(args[$RESULT], $result.given, queue);
+
+  Values got($count);
+  for (size_t i = 0; i < got.size(); ++i) got[i] = static_cast<double>($result[i]);
+  for (; !buffers.empty(); buffers.pop_back()) std::free(buffers.back().block);
+  return got;
+}
+
+int main(int argc, char** argv) try {
+  std::setvbuf(stdout, nullptr, _IONBF, 0);
+$setting  std::printf("oneDNN %d.%d.%d (%s)\n", version()->major, version()->minor, version()->patch, version()->hash);
+$first_run  for (int run = 0; run < $runs; ++run) {
+    const Values result = argc > 1 ? Convolve(argv[1], 1) : Convolve($implementation, $occurrence);
+    size_t wrong = 0;
+    for (size_t i = 0; i < result.size(); ++i) {
+      const double got = result[i];
+      if ($acceptable) continue;
+      if (++wrong <= 8) std::printf("element %zu: got %.17g, expected $expectation);
+    }
+    if (wrong > 0) Exit(1, std::to_string(wrong) + " of $count elements are wrong");
+$compare_runs  }
+$same_cpu  Exit(0, "every element is right$other_library");
+} catch (const error& e) {
+  Exit(e.status == dnnl_unimplemented ? 77 : 1, e.what());
+}
+)text";
+
+inline constexpr const char* kCompareRuns = R"text(    if (run == 0) first = result;
+    if (std::memcmp(first.data(), result.data(), first.size() * sizeof(double)) != 0) Exit(1, "runs differ");
+)text";
+
+inline constexpr const char* kSameCpu =
+    R"text(  if (get_effective_cpu_isa() != cpu_isa::$isa) Exit(77, "right here, but this CPU lacks $isa");
+)text";
+
+inline constexpr const char* kForward = R"text(#if DNNL_VERSION_MAJOR >= 3
+  convolution_forward::primitive_desc pd(Cpu(), prop_kind::$propagation, method, x_desc, w_desc,
+      bias_desc, y_desc, strides, dilates, padding_l, padding_r, attr, /*allow_empty=*/true);
+#else
+  const convolution_forward::desc op(prop_kind::$propagation, method, x_desc, w_desc,
+      bias_desc, y_desc, strides, dilates, padding_l, padding_r);
+  convolution_forward::primitive_desc pd(op, attr, Cpu(), /*allow_empty=*/true);
+#endif)text";
+
+inline constexpr const char* kBackward =
+    R"text(  const auto f32 = [](const memory::dims& dims) { return memory::desc(dims, dt::f32, tag::any); };
+#if DNNL_VERSION_MAJOR >= 3
+  const convolution_forward::primitive_desc hint(Cpu(), prop_kind::forward_training, method,
+      f32(x.dims), f32(w.dims), f32(y.dims), strides, dilates, padding_l, padding_r);
+  convolution_$pass::primitive_desc pd(Cpu(), method, x_desc, w_desc, y_desc,
+      strides, dilates, padding_l, padding_r, hint, attr, /*allow_empty=*/true);
+#else
+  const convolution_forward::desc forward(prop_kind::forward_training, method,
+      f32(x.dims), f32(w.dims), f32(y.dims), strides, dilates, padding_l, padding_r);
+  const convolution_forward::primitive_desc hint(forward, Cpu());
+  const convolution_$pass::desc op(method, x_desc, w_desc, y_desc,
+      strides, dilates, padding_l, padding_r);
+  convolution_$pass::primitive_desc pd(op, attr, Cpu(), hint, /*allow_empty=*/true);
+#endif)text";
+
+inline constexpr const char* kBf16 = R"text(
+struct Bf16 {
+  uint16_t bits;
+  explicit Bf16(float value) {
+    uint16_t halves[2];
+    std::memcpy(halves, &value, 4);
+    bits = halves[1];
+  }
+  explicit operator double() const {
+    const uint16_t halves[2] = {0, bits};
+    float value;
+    std::memcpy(&value, halves, 4);
+    return value;
+  }
+};
+)text";
+
+}  // namespace convcheck::onednn_parts
+
+#endif  // CONVCHECK_FORMATS_EXPORT_ONEDNN_PARTS_H_

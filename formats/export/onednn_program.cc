@@ -1,0 +1,265 @@
+// A C++ program that makes one call of oneDNN 2.6 or 3, with the data, and checks the result.
+#include <algorithm>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "formats/export/cpp_values.h"
+#include "formats/export/onednn_call.h"
+#include "formats/export/onednn_parts.h"
+#include "formats/export/text.h"
+
+namespace convcheck {
+
+namespace {
+
+namespace parts = onednn_parts;
+using enum ElementType;
+using Kind = OnednnPostOp::Kind;
+
+absl::StatusOr<const char*> CppType(ElementType type) {
+  static const std::map<ElementType, const char*> kTypes = {{kS8, "int8_t"},   {kU8, "uint8_t"},
+                                                            {kS32, "int32_t"}, {kF16, "_Float16"},
+                                                            {kBF16, "Bf16"},   {kF32, "float"}};
+  if (!kTypes.contains(type)) return Unsupported("the type ", kTypeNames[type]);
+  return kTypes.at(type);
+}
+
+std::string List(const Dims& dims) { return absl::StrCat("{", absl::StrJoin(dims, ", "), "}"); }
+
+std::string ByVersion(const std::string& current, const std::string& old) {
+  if (current == old) return current;
+  return absl::StrCat("#if DNNL_VERSION_MAJOR >= 3\n", current, "#else\n", old, "#endif\n");
+}
+
+class ProgramWriter {
+ public:
+  ProgramWriter(Subject& subject, OnednnCall call)
+      : subject_(subject), call_(std::move(call)), conv_(call_.conv), result_(conv_.ResultRole()) {}
+
+  absl::StatusOr<std::string> Write() {
+    text_ = {{"$helpers", ValuesReader(subject_)}};
+    RETURN_IF_ERROR(DeclareTensors());
+    DescribeProblem();
+    ASSIGN_OR_RETURN(const std::string current, Attributes(3));
+    ASSIGN_OR_RETURN(const std::string old, Attributes(2));
+    const bool strict = std::ranges::count(conv_.precision, Precision::kHighest) > 0;
+    text_["$attributes"] =
+        (strict ? "  attr.set_fpmath_mode(fpmath_mode::strict);\n" : "") + ByVersion(current, old);
+    DescribeRun();
+    return absl::StrReplaceAll(parts::kProgram, text_);
+  }
+
+ private:
+  // In canonical order.
+  std::vector<double> Logical(Role role, const Tensor& tensor) const {
+    const Dims labels = conv_.Labels(role);
+    const StridedCopy copy = {Gather(tensor.dims(), labels),
+                              Gather(RowMajorStrides(tensor.dims()), labels),
+                              RowMajorStrides(Gather(tensor.dims(), labels))};
+    std::vector<double> values(tensor.size());
+    copy.ForEach([&](int64_t from, int64_t to) { values[to] = tensor.Get(from); });
+    return values;
+  }
+
+  absl::Status DeclareTensor(Role role) {
+    const Shape shape = conv_.ShapeOf(role);
+    Dims dims = Gather(shape.dims, conv_.Labels(role));
+    Dims strides = Gather(Strides(shape.dims, shape.layout), conv_.Labels(role));
+    // Dimensions of size 1 may lie anywhere, and oneDNN knows a layout by all its strides.
+    if (const bool last = PrefersChannelsLast(conv_); CountLaidOutAs(conv_, last) == 3) {
+      Dims order = DefaultLayout(shape.rank());
+      if (last && dims.size() > 2) std::rotate(order.begin(), order.end() - 2, order.end() - 1);
+      strides = Strides(dims, order);
+    }
+    if (role == Role::kKernel && conv_.groups() > 1) {
+      dims[0] /= conv_.groups();
+      strides.insert(strides.begin(), strides[0] * dims[0]);
+      dims.insert(dims.begin(), conv_.groups());
+    }
+    ASSIGN_OR_RETURN(const char* type, CppType(shape.type));
+    if (shape.type == kBF16 && !text_["$helpers"].ends_with(parts::kBf16)) {
+      text_["$helpers"] += parts::kBf16;
+    }
+    const char* name = kTensorNames[role];
+    absl::StrAppend(&text_["$tensors"], "  const Tensor<", type, "> ", name, " = {\"", name,
+                    "\", dt::", kTypeNames[shape.type], ", ", List(dims), ", /*strides=*/",
+                    List(strides), "};\n");
+    return absl::OkStatus();
+  }
+
+  absl::Status DeclareTensors() {
+    const std::vector<Role> roles = conv_.Roles();
+    RETURN_IF_ERROR(DeclareTensor(result_));
+    std::string fills;
+    for (size_t i = 0; i < roles.size(); ++i) {
+      const bool side = roles[i] == Role::kSide;
+      if (!side) RETURN_IF_ERROR(DeclareTensor(roles[i]));
+      const std::string name = absl::StrCat(kTensorNames[roles[i]], "_values");
+      const Tensor& input = subject_.inputs[i];
+      ASSIGN_OR_RETURN(const std::string line,
+                       DeclareValues(subject_, name, Logical(roles[i], input),
+                                     IsFloat(input.type()) ? kF32 : input.type()));
+      text_["$data"] += line;
+      absl::StrAppend(&fills, "  ", side ? "y" : kTensorNames[roles[i]], ".Fill(", name, ");",
+                      side ? "  // The sum post-op reads the result's buffer.\n" : "\n");
+    }
+    text_["$tensors"] += fills;
+    const Acceptable acceptable = AcceptableValues(subject_);
+    for (const auto& [name, tensor] : acceptable.Named()) {
+      ASSIGN_OR_RETURN(const std::string line,
+                       DeclareValues(subject_, name, Logical(result_, *tensor), kF64));
+      text_["$data"] += line;
+    }
+    text_.merge(CheckWords(subject_, acceptable));
+    return absl::OkStatus();
+  }
+
+  // The descriptor that oneDNN is asked for.
+  std::string Desc(Role role) const {
+    const std::string name = kTensorNames[role];
+    if (call_.layout == "given") return name + ".given.get_desc()";
+    const int rank = conv_.spatial_rank();
+    const std::string image = std::string("dhw").substr(3 - rank);
+    const std::string tag = role == Role::kKernel || call_.layout == "any" ? "any"
+                            : call_.layout == "nchw"                       ? "nc" + image
+                                                                           : "n" + image + "c";
+    return absl::StrCat("{", name, ".dims, ", name, ".type, tag::", tag, "}");
+  }
+
+  void DescribeProblem() {
+    using W = WindowDimension;
+    const auto each = [&](int64_t W::* field, int64_t less = 0) {
+      return absl::StrJoin(conv_.window, ", ", [&](std::string* out, const W& d) {
+        absl::StrAppend(out, d.*field - less);
+      });
+    };
+    const bool forward = result_ == Role::kOutput;
+    for (const auto& [role, argument] :
+         {std::pair(Role::kInput, "SRC"), {Role::kKernel, "WEIGHTS"}, {Role::kOutput, "DST"}}) {
+      const bool gradient = !forward && (role == result_ || role == Role::kOutput);
+      const std::string number = absl::StrCat("DNNL_ARG_", gradient ? "DIFF_" : "", argument);
+      const bool unread = role == result_ && !conv_.post_ops.Has(PostOpKind::kSide);
+      absl::StrAppend(&text_["$descs"], "  const memory::desc ", kTensorNames[role],
+                      "_desc = ", Desc(role), ";\n");
+      absl::StrAppend(&text_["$arguments"], "  args[", number, "] = ", kTensorNames[role],
+                      ".As(wanted(", number, "), queue", unread ? ", /*with_values=*/false" : "",
+                      ");\n");
+      if (role == result_) text_["$RESULT"] = number;
+    }
+    if (forward) text_["$descs"] += "  memory::desc bias_desc;\n";
+    const char* pass = result_ == Role::kInput ? "backward_data" : "backward_weights";
+    text_.insert({{"$strides", each(&W::stride)},
+                  {"$dilates", each(&W::rhs_dilation, 1)},
+                  {"$padding_low", each(&W::padding_low)},
+                  {"$padding_high", each(&W::padding_high)},
+                  {"$method", call_.winograd ? "winograd" : "direct"},
+                  {"$result", kTensorNames[result_]},
+                  {"$count", absl::StrCat(conv_.ShapeOf(result_).size())},
+                  {"$misalignment",
+                   subject_.conditions.least_alignment ? ", /*misalignment=*/sizeof(T)" : ""},
+                  {"$describe",
+                   absl::StrReplaceAll(forward ? parts::kForward : parts::kBackward,
+                                       {{"$pass", pass},
+                                        {"$propagation", call_.inference ? "forward_inference"
+                                                                         : "forward_training"}})}});
+  }
+
+  std::string Scales(const PostOp& op, int version) const {
+    const bool each = op.kind == PostOpKind::kChannelScale;
+    const std::string value = CppNumber(ConvertTo(kF32, op.constant.value_or(1)));
+    if (version < 3) {
+      return absl::StrCat("  attr.set_output_scales(",
+                          each
+                              ? "1 << 1, {channel_scale_values.begin(), channel_scale_values.end()}"
+                              : absl::StrCat("0, {float(", value, ")}"),
+                          ");\n");
+    }
+    return absl::StrCat(
+        each ? ""
+             : absl::StrCat("  const Tensor<float> scale = {\"scale\", dt::f32, {1}, {1}};\n",
+                            "  scale.Fill({", value, "});\n"),
+        "  attr.set_scales_mask(DNNL_ARG_WEIGHTS, ",
+        !each                ? 0
+        : conv_.groups() > 1 ? 0b11
+                             : 0b1,
+        ");\n  args[DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS] = ", each ? "channel_scale" : "scale",
+        ".given;\n");
+  }
+
+  std::string Append(const OnednnPostOp& op, size_t position, int version) const {
+    std::vector<double> constants = op.constants;
+    if (op.kind == Kind::kEltwise) constants.resize(2);
+    const std::string numbers = absl::StrJoin(
+        constants, ", ", [](std::string* out, double v) { *out += CppNumber(ConvertTo(kF32, v)); });
+    if (op.kind == Kind::kSum) return absl::StrCat("  ops.append_sum(", numbers, ");\n");
+    if (op.kind == Kind::kEltwise) {
+      return absl::StrCat("  ops.append_eltwise(", version < 3 ? "/*scale=*/1, " : "",
+                          "algorithm::eltwise_", op.algorithm, ", ", numbers, ");\n");
+    }
+    Dims dims(conv_.spatial_rank() + kSpatial, 1);
+    dims[kFeature] = conv_.OutputDims()[kFeature];
+    const char* name = kTensorNames[op.operand];
+    const std::string desc =
+        absl::StrCat("{", List(dims), ", ", name,
+                     ".type, tag::", std::string("abcde").substr(0, dims.size()), "}");
+    return absl::StrCat("  ops.append_binary(algorithm::binary_", op.algorithm, ", ", desc,
+                        ");\n  args[DNNL_ARG_ATTR_MULTIPLE_POST_OP(", position,
+                        ") | DNNL_ARG_SRC_1] =\n      memory(", desc, ", Cpu(), ", name,
+                        ".given.get_data_handle());\n");
+  }
+
+  absl::StatusOr<std::string> Attributes(int version) const {
+    ASSIGN_OR_RETURN(const OnednnAttributes attributes, AttributesOf(conv_, version));
+    std::string text = attributes.scales ? Scales(*attributes.scales, version) : "";
+    if (attributes.own_bias) {
+      text += "  bias_desc = bias.given.get_desc();\n  args[DNNL_ARG_BIAS] = bias.given;\n";
+    }
+    if (attributes.post_ops.empty()) return text;
+    text += "  post_ops ops;\n";
+    for (size_t i = 0; i < attributes.post_ops.size(); ++i) {
+      text += Append(attributes.post_ops[i], i, version);
+    }
+    return text + "  attr.set_post_ops(ops);\n";
+  }
+
+  void DescribeRun() {
+    std::string setting;
+    for (const auto& [name, value] : call_.environment) {
+      absl::StrAppend(&setting, "  setenv(\"", name, "\", \"", value, "\", /*overwrite=*/0);\n");
+    }
+    const std::string& set = call_.instruction_set;
+    if (!set.empty()) absl::StrAppend(&setting, "  set_max_cpu_isa(cpu_isa::", set, ");\n");
+    if (call_.threads) absl::StrAppend(&setting, "  omp_set_num_threads(", *call_.threads, ");\n");
+    const bool compares = subject_.Runs() > 1 && !subject_.contract.nondeterministic;
+    text_.insert(
+        {{"$setting", setting},
+         {"$implementation", absl::StrCat("\"", absl::CEscape(call_.implementation), "\"")},
+         {"$occurrence", absl::StrCat(call_.occurrence)},
+         {"$first_run", compares ? "  Values first;\n" : ""},
+         {"$compare_runs", compares ? parts::kCompareRuns : ""},
+         {"$same_cpu", set.empty() ? "" : absl::StrReplaceAll(parts::kSameCpu, {{"$isa", set}})}});
+  }
+
+  Subject& subject_;
+  const OnednnCall call_;
+  const Conv& conv_;
+  const Role result_;
+  std::map<std::string, std::string> text_;  // For each $name.
+};
+
+}  // namespace
+
+absl::StatusOr<std::string> WriteOnednn(Subject& subject) {
+  ASSIGN_OR_RETURN(OnednnCall call, IsolateOnednnCall(subject));
+  ASSIGN_OR_RETURN(const std::string program, ProgramWriter(subject, std::move(call)).Write());
+  return Preamble(
+             subject, "//",
+             "It runs one convolution with oneDNN 2.6 or 3, and exits with 0 if all is well and "
+             "with 77 if it could check nothing. An argument names another implementation, and "
+             "'' oneDNN's own choice.\n"
+             "g++ -std=c++17 -fopenmp THIS_FILE.cc -ldnnl && ./a.out") +
+         program;
+}
+
+}  // namespace convcheck

@@ -1,0 +1,105 @@
+"""The exported oneDNN program, built against the library that the oneDNN plugin was built with."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from conftest import BUILD, PROGRAM, SOURCE, execute, require, run
+
+PLUGIN = Path(os.environ.get("CONVCHECK_ONEDNN_PLUGIN", BUILD / "libconvcheck_onednn.so"))
+CORPUS = SOURCE / "corpus" / "onednn"
+SHOWN = {
+    "wrong result": (1, "elements are wrong"),
+    "memory damage": (1, "oneDNN wrote"),
+    "error": (1, "could not create"),
+    "crash": (-11, "running"),
+}
+
+
+@pytest.fixture(scope="module")
+def build(tmp_path_factory):
+    """A function that exports a case, builds the program as its comment says, and names it."""
+    require(PLUGIN.exists(), "oneDNN")
+    cache = (PLUGIN.parent / "CMakeCache.txt").read_text()
+    include, library = (
+        re.search(rf"^ONEDNN_{name}:\w+=(.*)", cache, re.M)[1]
+        for name in ("INCLUDE_DIR", "LIBRARY")
+    )
+    compiler = ["g++", "-std=c++17", "-fopenmp", "-Wall", "-Werror"]
+    if include != "/usr/include":
+        compiler += ["-isystem", include]
+    header = tmp_path_factory.mktemp("precompiled") / "dnnl.h"  # It halves the time.
+    header.write_text("#include <cmath>\n#include <oneapi/dnnl/dnnl.hpp>\n")
+    execute(*compiler, "-x", "c++-header", header)
+    link = [library, f"-Wl,-rpath,{Path(library).parent}", "-Wl,--allow-shlib-undefined"]
+
+    def program(path, *flags, edit=lambda text: text):
+        run("export", path, "--format", "onednn", "--output", "bug.cc", *flags)
+        Path("bug.cc").write_text(edit(Path("bug.cc").read_text()))
+        execute(*compiler, "-include", header, "bug.cc", *link, "-o", "bug")
+        return "./bug"
+
+    return program
+
+
+def attempt(*command):
+    return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+
+def test_each_kept_fault_does_what_it_does_in_convcheck(build):
+    verdicts = dict(re.findall(r"([\w-]+\.hlo): (\w+)", attempt(PROGRAM, "replay", CORPUS).stdout))
+    assert set(verdicts) == {path.name for path in CORPUS.glob("*.hlo")}
+    assert verdicts["sse41-sum-with-unaligned-bias-sigsegv.hlo"] == "reproduced"
+    for name, verdict in verdicts.items():
+        shown = SHOWN[re.search("// outcome: (.*)", (CORPUS / name).read_text())[1]]
+        # Where convcheck lacks the variant, a lower instruction set may still have the fault.
+        allowed = {"reproduced": [shown], "passes": [(0, "OK")]}.get(verdict, [shown, (77, "SKIP")])
+        done = attempt(build(CORPUS / name))
+        assert any(done.returncode == code and words in done.stdout for code, words in allowed), (
+            name,
+            done.stdout,
+        )
+
+
+def test_an_argument_chooses_another_implementation(build):
+    program = build(CORPUS / "sse41-sum-with-unaligned-bias-sigsegv.hlo")
+    offered = execute(program, "none", code=77).split("try one of:")[1].split()
+    assert "jit:sse41" in offered and "OK" in execute(program, offered[-1])
+    assert "first choice is jit:sse41" in execute(program, "", code=-11)
+
+
+def test_right_values_without_the_recorded_instruction_set_are_no_pass(build):
+    if "amx_tile" in Path("/proc/cpuinfo").read_text():
+        pytest.skip("this CPU has every set")
+    flags = ["--variant", "avx512_core_amx/given/ref:any"]
+    assert "this CPU lacks" in execute(build(SOURCE / "tests/data/two_groups.hlo", *flags), code=77)
+
+
+def test_generated_cases_pass_and_a_changed_expectation_fails(build):
+    """Takes each case whose program has something that none before it had."""
+    run("generate", "--seed", 5, "--cases", 150, "--max-elements", 6000, "--out", "cases")
+    marks = r"backward_\w+|append_sum|binary_\w+|set_scales_mask|dt::[su]8"
+    marks += r"|misalignment=|Read\(|low\[i\]"
+    seen = set()
+    for path in sorted(Path("cases").iterdir()):
+        if attempt(PROGRAM, "export", path, "--format", "onednn", "--output", "a.cc").returncode:
+            continue
+        text = Path("a.cc").read_text()
+        found = set(re.findall(marks, text))
+        if found <= seen or "f16" in text:  # Not every CPU has those.
+            continue
+        # The reference, as the others have faults, and weaker contracts.
+        listed = run("backends", path, "--backend", "onednn")
+        references = re.findall(r"^  (\S+/ref\w*:any) +pass", listed, re.M)
+        if references:
+            assert "OK" in execute(build(path, "--variant", references[0])), path
+            seen |= found
+    assert len(seen) >= 10, seen
+
+    def spoil(text):
+        return re.sub(r"(Values expected = \{)[^,}]*", r"\g<1>12345", text)
+
+    printed = execute(build(SOURCE / "tests/data/two_groups.hlo", edit=spoil), code=1)
+    assert "expected 12345" in printed and "FAIL: 1 of" in printed
