@@ -134,9 +134,12 @@ void AddDiscovery(Element parent, const Summary& summary) {
   StepChart chart(figure, summary.cases, std::ssize(all));
   if (fresh.size() < all.size()) chart.Add("step all", all);
   chart.Add("step fresh", fresh);
-  figure.Add("figcaption",
-             "Findings so far, as the run went on. Solid: new ones. Dashed: with the waived ones, "
-             "one for each waiver.");
+  figure.Add(
+      "figcaption",
+      fresh.size() == all.size()
+          ? "Findings so far, as the run went on."
+          : "Findings so far, as the run went on. Solid: new ones. Dashed: with the waived ones, "
+            "one for each waiver.");
 }
 
 void AddVariantFeatures(Element parent, const BackendTally& tally) {
@@ -157,7 +160,7 @@ void AddVariantFeatures(Element parent, const BackendTally& tally) {
                         "no column."));
   Element legend = parent.Add("p", "Runs:").Set("class", "legend");
   for (const auto& [runs, label] :
-       {std::pair(0, "none"), {1, "1 to 9"}, {10, "10 to 99"}, {100, "100 and up"}}) {
+       {std::pair(0, "none"), {1, "1-9"}, {10, "10-99"}, {100, "100+"}}) {
     legend.Add("i").Set("class", ShadeOf(runs));
     legend.Add("span", label);
   }

@@ -160,4 +160,18 @@ absl::StatusOr<Conv> IsolateCall(Subject& subject, const Capabilities& capabilit
   return call;
 }
 
+Acceptable AcceptableValuesOfCall(Subject& subject, const Conv& call) {
+  if (call.call != Pass::kFused) return AcceptableValues(subject);
+  const Conv raised = Raised(call);
+  const std::vector<Role> roles = call.Roles();
+  Subject judged = {.module = BuildModule(raised), .contract = subject.contract, .whole = false};
+  for (const Role role : raised.Roles()) {
+    const Tensor& operand = subject.inputs[std::ranges::find(roles, role) - roles.begin()];
+    judged.inputs.emplace_back(raised.ShapeOf(role).type, operand.dims(), operand.ToDoubles());
+  }
+  Acceptable acceptable = AcceptableValues(judged);
+  std::ranges::move(judged.out.remarks, std::back_inserter(subject.out.remarks));
+  return acceptable;
+}
+
 }  // namespace convcheck

@@ -105,7 +105,7 @@ class ProgramWriter {
                       side ? "  // The sum post-op reads the result's buffer.\n" : "\n");
     }
     text_["$tensors"] += fills;
-    const Acceptable acceptable = AcceptableValues(subject_);
+    const Acceptable acceptable = AcceptableValuesOfCall(subject_, conv_);
     for (const auto& [name, tensor] : acceptable.Named()) {
       ASSIGN_OR_RETURN(const std::string line,
                        DeclareValues(subject_, name, Logical(result_, *tensor), kF64));

@@ -83,6 +83,8 @@ struct Acceptable {
   // "other_high" and "may_be_nan", as far as they exist.
   std::vector<std::pair<std::string, const Tensor*>> Named() const;
 };
+// Of a call that IsolateCall has left, whether or not XLA has such a call.
+Acceptable AcceptableValuesOfCall(Subject& subject, const Conv& call);
 // Remarks on values that would let the recorded fault, or any dropped product, pass.
 Acceptable AcceptableValues(Subject& subject);
 
