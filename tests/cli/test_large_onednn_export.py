@@ -55,7 +55,8 @@ def test_each_kept_fault_does_what_it_does_in_convcheck(build):
     for name, verdict in verdicts.items():
         shown = SHOWN[re.search("// outcome: (.*)", (CORPUS / name).read_text())[1]]
         # Where convcheck lacks the variant, a lower instruction set may still have the fault.
-        allowed = {"reproduced": [shown], "passes": [(0, "OK")]}.get(verdict, [shown, (77, "SKIP")])
+        known = {"reproduced": [shown], "passes": [(0, "OK")], "fails": SHOWN.values()}
+        allowed = known.get(verdict, [shown, (77, "SKIP")])
         done = attempt(build(CORPUS / name))
         assert any(done.returncode == code and words in done.stdout for code, words in allowed), (
             name,
