@@ -76,7 +76,7 @@ class Campaign {
  private:
   void Refresh() {
     summary_.seconds = Now() - start_;
-    summary_.unused_waivers = ApplyWaivers(options_.waivers, summary_.findings);
+    summary_.Waive(options_.waivers);
   }
 
   void Save(const CampaignHooks& hooks, std::unique_lock<std::mutex>& lock) {
@@ -156,6 +156,7 @@ class Campaign {
     std::set<std::string> findings;
     for (const auto& [placement, variant] : placements) findings.insert(Record(placement, variant));
     source_.Record(index, failure.test_case, results, findings, summary_);
+    if (summary_.command == "fuzz") summary_.discovery.Add(index / plan_.shard_count + 1, findings);
     ++summary_.cases;
     summary_.case_digest += hash;
     summary_.pending.erase(index);

@@ -56,6 +56,41 @@ std::string Mismatch(const Summary& a, const Summary& b) {
   return "";
 }
 
+// "shard 2/8", or "5 of the 8 shards (2, 4-7)".
+std::string ShardsText(const std::set<int64_t>& shards, int64_t count) {
+  if (const int64_t shard = *shards.begin(); shards.size() == 1) {
+    return absl::StrCat("shard ", shard, "/", count,
+                        shard == count ? absl::StrCat(" (or 0/", count, ")") : "");
+  }
+  std::string ranges;
+  for (const int64_t shard : shards) {
+    if (!shards.contains(shard - 1)) {
+      absl::StrAppend(&ranges, ranges.empty() ? "" : ", ", shard);
+    } else if (!shards.contains(shard + 1)) {
+      absl::StrAppend(&ranges, "-", shard);
+    }
+  }
+  return absl::StrCat(Grouped(std::ssize(shards)), " of the ", Grouped(count), " shards (",
+                      Abbreviate(ranges, 200), ")");
+}
+
+// A waiver is unused if no run used it, and inapplicable if it applied to none.
+void MergeUnusedWaivers(const std::vector<Summary>& runs, Summary& merged) {
+  if (runs.empty()) return;
+  for (const auto list : {&Summary::unused_waivers, &Summary::inapplicable_waivers}) {
+    for (const std::string& waiver : runs[0].*list) {
+      int64_t unused = 0;
+      int64_t inapplicable = 0;
+      for (const Summary& run : runs) {
+        unused += std::ranges::count(run.unused_waivers, waiver) > 0 ? 1 : 0;
+        inapplicable += std::ranges::count(run.inapplicable_waivers, waiver) > 0 ? 1 : 0;
+      }
+      if (unused + inapplicable < std::ssize(runs)) continue;
+      (unused > 0 ? merged.unused_waivers : merged.inapplicable_waivers).push_back(waiver);
+    }
+  }
+}
+
 absl::Status FindMissingShards(const std::vector<Summary>& runs,
                                const std::vector<std::string>& names, Summary& merged) {
   // A campaign is a seed, a shard count and a list of backends, each with its groups of the suite.
@@ -96,15 +131,17 @@ absl::Status FindMissingShards(const std::vector<Summary>& runs,
         std::ranges::count_if(campaigns, [&, &own = campaign](const auto& other) {
           return std::get<0>(other.first) == std::get<0>(own) && std::get<1>(other.first) == count;
         }) > 1;
+    std::set<int64_t> missing;
     for (int64_t shard = from_zero ? 0 : 1; shard < count + (from_zero ? 0 : 1); ++shard) {
-      if (shards.contains(shard % count)) continue;
-      merged.gaps.push_back(absl::StrCat(
-          "shard ", shard, "/", count, shard == count ? absl::StrCat(" (or 0/", count, ")") : "",
-          " of ", std::get<0>(campaign), " is missing",
-          has_twin ? absl::StrCat(" with the backends, variant, profile and groups of ",
-                                  Printable(names[shards.begin()->second]))
-                   : ""));
+      if (!shards.contains(shard % count)) missing.insert(shard);
     }
+    if (missing.empty()) continue;
+    merged.gaps.push_back(
+        absl::StrCat(ShardsText(missing, count), " of ", std::get<0>(campaign),
+                     missing.size() == 1 ? " is missing" : " are missing",
+                     has_twin ? absl::StrCat(" with the backends, variant, profile and groups of ",
+                                             Printable(names[shards.begin()->second]))
+                              : ""));
   }
   return absl::OkStatus();
 }
@@ -115,6 +152,7 @@ absl::StatusOr<Summary> MergeSummaries(const std::vector<Summary>& runs,
                                        const std::vector<std::string>& names) {
   Summary merged = {.command = "report", .state = RunState::kFinished};
   RETURN_IF_ERROR(FindMissingShards(runs, names, merged));
+  for (const Summary& run : runs) merged.cases += run.cases;
   for (size_t i = 0; i < runs.size(); ++i) {
     const Summary& run = runs[i];
     if (run.state != RunState::kFinished) {
@@ -129,7 +167,6 @@ absl::StatusOr<Summary> MergeSummaries(const std::vector<Summary>& runs,
     }
     for (const auto& [waiver, cases] : run.waiver_cases) merged.waiver_cases[waiver] += cases;
     merged.gaps.insert(merged.gaps.end(), run.gaps.begin(), run.gaps.end());
-    merged.cases += run.cases;
     merged.seconds += run.seconds;
     merged.case_digest += run.case_digest;
     merged.guessed_failures += run.guessed_failures;
@@ -137,6 +174,7 @@ absl::StatusOr<Summary> MergeSummaries(const std::vector<Summary>& runs,
     std::map<std::string, std::string> new_names;
     for (const Finding& finding : run.findings)
       new_names[finding.name] = MergeFinding(finding, merged.findings);
+    merged.discovery.Merge(run.discovery, merged.cases, new_names);
     for (BackendTally tally : run.backends) {
       if (tally.conformance) {
         tally.conformance->RenameFindings(new_names);
@@ -152,12 +190,8 @@ absl::StatusOr<Summary> MergeSummaries(const std::vector<Summary>& runs,
     for (const std::string& skipped : run.skipped) {
       if (std::ranges::count(merged.skipped, skipped) == 0) merged.skipped.push_back(skipped);
     }
-    // A waiver is unused only if no run used it.
-    if (i == 0) merged.unused_waivers = run.unused_waivers;
-    std::erase_if(merged.unused_waivers, [&](const std::string& waiver) {
-      return std::ranges::count(run.unused_waivers, waiver) == 0;
-    });
   }
+  MergeUnusedWaivers(runs, merged);
   return merged;
 }
 

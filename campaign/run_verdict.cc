@@ -12,11 +12,11 @@ namespace convcheck {
 namespace {
 
 // "a, b, c and 7 more"
-std::string Some(std::vector<std::string> names) {
+std::string Some(std::vector<std::string> names, const char* separator = ", ") {
   constexpr int64_t kShown = 6;
   const int64_t more = std::ssize(names) - kShown;
   if (more > 0) names.resize(kShown);
-  return absl::StrCat(absl::StrJoin(names, ", "),
+  return absl::StrCat(absl::StrJoin(names, separator),
                       more > 0 ? absl::StrCat(" and ", more, " more") : "");
 }
 
@@ -52,14 +52,11 @@ std::string UnmetRequirements(const Summary& summary) {
     }
     std::ranges::copy(tally.conformance->UnmetRequirements(), std::back_inserter(unmet));
   }
-  return unmet.empty()
-             ? ""
-             : "; required, and not passed by the backend itself: " + absl::StrJoin(unmet, ", ");
+  return unmet.empty() ? "" : "; required, and not passed by the backend itself: " + Some(unmet);
 }
 
 std::string Gaps(const Summary& summary) {
-  std::string text;
-  for (const std::string& gap : summary.gaps) absl::StrAppend(&text, "; ", gap);
+  std::string text = summary.gaps.empty() ? "" : "; " + Some(summary.gaps, "; ");
   if (summary.state == RunState::kRunning) text += "; the run has not finished";
   if (summary.state == RunState::kInterrupted) text += "; the run was interrupted";
   return text;

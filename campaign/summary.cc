@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 #include "base/text.h"
 #include "properties/native_features.h"
@@ -54,7 +55,11 @@ void BackendTally::Add(const Case& test_case, const std::vector<CheckResult>& re
   if (telling.outcome == Outcome::kUnsupported) {
     ++Bounded(unsupported, SymptomOf(telling.message));
     refused += std::ranges::any_of(results, IsRefusal) ? 1 : 0;
+    if (const Conv* conv = test_case.program.first_conv()) {
+      ++unsupported_types[kTypeNames[conv->input.type]];
+    }
   }
+  variant_features.Add(test_case, results, identity.info.declares);
   for (const char* step : telling.steps.Phrases()) ++steps[step];
   for (const CheckResult& result : results) {
     if (!result.variant.empty()) {
@@ -75,12 +80,13 @@ absl::Status BackendTally::Merge(const BackendTally& other) {
   for (const auto& [name, counts] : other.variants) {
     AddCounts(counts, Bounded(variants, name, kMaxVariants));
   }
-  for (const auto map :
-       {&BackendTally::unsupported, &BackendTally::contracts, &BackendTally::steps}) {
+  for (const auto map : {&BackendTally::unsupported, &BackendTally::unsupported_types,
+                         &BackendTally::contracts, &BackendTally::steps}) {
     for (const auto& [key, count] : other.*map) Bounded(this->*map, key) += count;
   }
   for (const auto& [name, runs] : other.engines) Bounded(engines, name, kMaxVariants) += runs;
   coverage.Merge(other.coverage);
+  variant_features.Merge(other.variant_features);
   if (conformance && other.conformance) return conformance->Merge(*other.conformance);
   if (other.conformance) conformance = other.conformance;
   return absl::OkStatus();
@@ -104,6 +110,23 @@ std::vector<std::string> BackendTally::UncheckedVariants() const {
     }
   }
   return names;
+}
+
+void Summary::Waive(const std::vector<Waiver>& waivers) {
+  unused_waivers = ApplyWaivers(waivers, findings);
+  inapplicable_waivers.clear();
+  for (const Waiver& waiver : waivers) {
+    bool named = false;
+    bool applies = false;
+    for (const BackendTally& tally : backends) {
+      const auto names = std::views::keys(tally.variants);
+      named |= NamesBackend(waiver, tally.identity);
+      applies |= !IsForOtherSetting(waiver, tally.identity, {names.begin(), names.end()});
+    }
+    if (named && !applies && std::erase(unused_waivers, waiver.Title()) > 0) {
+      inapplicable_waivers.push_back(waiver.Title());
+    }
+  }
 }
 
 int64_t Summary::NewFindings() const { return std::ranges::count(findings, "", &Finding::waiver); }

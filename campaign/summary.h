@@ -10,10 +10,13 @@
 #include <string>
 #include <vector>
 
+#include "campaign/discovery.h"
 #include "campaign/suite_tally.h"
+#include "campaign/variant_features.h"
 #include "generators/case_generator.h"
 #include "generators/coverage.h"
 #include "triage/finding.h"
+#include "triage/waivers.h"
 
 namespace convcheck {
 
@@ -37,6 +40,8 @@ struct BackendTally {
   std::map<std::string, int64_t> engines;  // Runs that were checked, or plans, by engine.
   // Unsupported cases that lie within what it declares, or that it had no memory for.
   int64_t refused = 0;
+  VariantFeatures variant_features;
+  std::map<std::string, int64_t> unsupported_types;  // Cases, by the input's type.
 
   void Add(const Case& test_case, const std::vector<CheckResult>& results);
   absl::Status Merge(const BackendTally& other);
@@ -87,7 +92,11 @@ struct Summary {
   std::vector<std::string> unused_waivers;
   std::map<std::string, int64_t> waiver_cases;  // By waiver, the cases that meet its conditions.
   std::vector<std::string> gaps;  // Why the run is incomplete: an error, a missing shard.
+  std::vector<std::string> inapplicable_waivers;  // For other versions, devices or variants.
+  Discovery discovery;
 
+  // Applies them to the findings, and lists those that are unused or inapplicable.
+  void Waive(const std::vector<Waiver>& waivers);
   int64_t NewFindings() const;
   bool IsShard() const { return plan && plan->shard_count > 1; }
 };

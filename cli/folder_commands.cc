@@ -82,7 +82,7 @@ ExitCode ReportCommand(const ReportFlags& flags) {
     }
     // Before the merge, after which a finding has the version of only one of its runs.
     if (!flags.waivers.empty()) {
-      run->unused_waivers = ApplyWaivers(waivers, run->findings);
+      run->Waive(waivers);
       std::erase_if(run->waiver_cases, [&](const auto& entry) {
         return std::ranges::count(waivers, entry.first, &Waiver::Title) == 0;
       });

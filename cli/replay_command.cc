@@ -204,7 +204,7 @@ ExitCode ReplayCommand(const ReplayFlags& flags) {
   Summary& summary = replayer.summary();
   summary.seconds = Now() - start;
   summary.state = StopSignal() != 0 ? RunState::kInterrupted : RunState::kFinished;
-  summary.unused_waivers = ApplyWaivers(waivers, summary.findings);
+  summary.Waive(waivers);
   summary.gaps = replayer.missing();
   if (bad_files > 0) summary.gaps.push_back(Counted(bad_files, "file") + " could not be replayed");
   if (replayer.unchecked() > 0 && files.size() > 1) {

@@ -14,12 +14,3 @@ foreach(file IN LISTS files)
     set_tests_properties("corpus/${file}" PROPERTIES RUN_SERIAL ON)
   endif()
 endforeach()
-
-# tests/cli/test_onednn.py runs it.
-if(TARGET convcheck_onednn)
-  add_executable(onednn_standalone onednn/standalone.cc)
-  target_compile_options(onednn_standalone PRIVATE -O0)
-  target_include_directories(onednn_standalone SYSTEM PRIVATE "${ONEDNN_INCLUDE_DIR}")
-  target_link_libraries(onednn_standalone PRIVATE "${ONEDNN_LIBRARY}")
-  target_link_options(onednn_standalone PRIVATE "LINKER:--allow-shlib-undefined")
-endif()

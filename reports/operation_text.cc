@@ -24,7 +24,11 @@ std::string Plain(const std::string& name) {
       {"gelu", "GELU"},
       {"gelu-tanh", "GELU by tanh"},
       {"prelu", "PReLU"},
-      {"channel-scale", "per-channel scale"},
+      {"integer-bias", "s32 bias"},
+{"add", "broadcast add"},
+{"multiply", "broadcast multiply"},
+{"bias-gradient", "bias gradient"},
+{"channel-scale", "per-channel scale"},
       {"side-input", "residual add"},
       {"side_input", "residual add"},
       {"in_place", "residual add in place"},
@@ -104,6 +108,34 @@ std::string PostOpsName(const PostOps& ops) {
   return Listed(words, "and");
 }
 
+void AddZeroPoints(const Conv& conv, Words& words) {
+  const Quantization& quantization = conv.quantization;
+  for (const auto& [tensor, value] : {std::pair("input", quantization.input_zero_point),
+                                      {"kernel", quantization.kernel_zero_point},
+                                      {"result", conv.ResultZeroPoint()}}) {
+    if (value != 0) words.push_back(absl::StrCat(tensor, " zero point ", value));
+  }
+  if (quantization.per_channel) words.emplace_back("per-channel zero points");
+}
+
+// Those that reached the backend.
+void AddConditions(const Conditions& conditions, const Steps& steps, Words& words) {
+  if (conditions.least_alignment) words.push_back(Plain("unaligned"));
+  if (conditions.view != View::kDense && !steps.Has(Step::kDenseTensors)) {
+    words.push_back(absl::StrCat("strided views (", kViewNames[conditions.view], ")"));
+  }
+  if (conditions.constant_kernel && !steps.Has(Step::kVariableKernel)) {
+    words.emplace_back("constant weights");
+  }
+  if (conditions.warm_up != WarmUp::kNone) {
+    const bool resized = conditions.warm_up != WarmUp::kOtherData && !steps.Has(Step::kFixedSizes);
+    words.emplace_back(resized ? "after a run on other sizes" : "after a run on other data");
+  }
+  if (conditions.guard_page != GuardPage::kNone && !steps.Has(Step::kNoGuardPages)) {
+    words.emplace_back("buffers beside an unreadable page");
+  }
+}
+
 std::string NeedText(const Attribute& attribute, const ValueSet& set) {
   const std::string name = Plain(attribute.name);
   const int64_t none = attribute.steps[0];
@@ -166,7 +198,8 @@ std::string DescribeOperation(const Finding& finding) {
     words.push_back(Counted(conv.groups(), "group") +
                     (conv.input_features == 1 ? " (depthwise)" : ""));
   }
-  if (call->conditions.least_alignment) words.push_back(Plain("unaligned"));
+  AddZeroPoints(conv, words);
+  AddConditions(call->conditions, finding.result.steps, words);
   if (!conv.post_ops.empty()) words.push_back(PostOpsName(conv.post_ops));
   return absl::StrJoin(words, ", ");
 }

@@ -393,6 +393,19 @@ std::vector<std::string> ApplyWaivers(const std::vector<Waiver>& waivers,
   return unused;
 }
 
+bool IsForOtherSetting(const Waiver& waiver, const BackendIdentity& backend,
+                       const std::vector<std::string>& variants) {
+  const auto named = [&](const std::string& variant) {
+    return HasText(waiver, "variant", {variant});
+  };
+  return !IsForBackend(waiver, backend) ||
+         (!variants.empty() && std::ranges::none_of(variants, named));
+}
+
+bool NamesBackend(const Waiver& waiver, const BackendIdentity& backend) {
+  return HasText(waiver, "backend", {backend.info.name, backend.spec});
+}
+
 std::string SuggestWaivers(absl::Span<const Finding* const> findings) {
   // Findings that differ only in their class share an entry.
   std::vector<std::string> entries;

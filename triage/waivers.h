@@ -48,6 +48,11 @@ bool IsWaived(const std::vector<Waiver>& waivers, const Finding& finding,
 std::vector<std::string> ApplyWaivers(const std::vector<Waiver>& waivers,
                                       std::vector<Finding>& findings);
 
+bool NamesBackend(const Waiver& waiver, const BackendIdentity& backend);
+// Whether it is for another backend, version or device, or for none of the `variants` that ran.
+bool IsForOtherSetting(const Waiver& waiver, const BackendIdentity& backend,
+                       const std::vector<std::string>& variants);
+
 // Entries that waive these findings, ready to paste.
 std::string SuggestWaivers(absl::Span<const Finding* const> findings);
 

@@ -82,6 +82,15 @@ std::string Descriptor(const Conv& conv) {
                       each("d", [&](int d) { return window[d].rhs_dilation - 1; }));
 }
 
+// The dimensions along which a post-op's tensor varies.
+std::string Mask(const Conv& conv, Role role) {
+  const Extent extent = conv.post_ops.Find(role)->extent;
+  if (extent == Extent()) return "per_oc";
+  int mask = 0;
+  for (int d = 0; d < conv.spatial_rank() + kSpatial; ++d) mask |= extent.Has(d) ? 1 << d : 0;
+  return absl::StrCat(mask);
+}
+
 void AddAttributes(const Conv& conv, const OnednnAttributes& attributes, int version,
                    std::vector<std::string>& words) {
   if (const std::optional<PostOp>& scales = attributes.scales) {
@@ -90,23 +99,30 @@ void AddAttributes(const Conv& conv, const OnednnAttributes& attributes, int ver
                          ? "per_oc"
                          : "common:" + Number(ExactFactor(std::abs(*scales->constant)))));
   }
+  std::vector<std::string> zero_points;
+  for (const auto& [name, value] : {std::pair("src", conv.quantization.input_zero_point),
+                                    {"dst", conv.ResultZeroPoint()}}) {
+    if (value != 0) zero_points.push_back(absl::StrCat(name, ":common:", value));
+  }
+  if (!zero_points.empty()) words.push_back("--attr-zero-points=" + absl::StrJoin(zero_points, "+"));
   std::vector<std::string> ops;
   for (const OnednnPostOp& op : attributes.post_ops) {
     std::string& word = ops.emplace_back(op.algorithm);
-    const bool factor = op.algorithm == "sum" || op.algorithm == "linear";
+    const bool factor = op.algorithm == "sum" || (op.algorithm == "linear" && op.constants[1] == 0);
     for (const double constant : op.constants) {
       absl::StrAppend(&word, ":", Number(factor ? ExactFactor(constant) : constant));
     }
     if (op.kind == OnednnPostOp::Kind::kBinary) {
-      absl::StrAppend(&word, ":", kTypeNames[conv.ShapeOf(op.operand).type], ":per_oc");
+      absl::StrAppend(&word, ":", kTypeNames[conv.ShapeOf(op.operand).type], ":", Mask(conv, op.operand));
     }
+    if (op.kind == OnednnPostOp::Kind::kPrelu) word += ":per_oc";
   }
   if (!ops.empty()) words.push_back("--attr-post-ops=" + absl::StrJoin(ops, "+"));
 }
 
 std::string TypesWord(const Conv& conv, int version) {
-  const std::array types = {kTypeNames[conv.input.type], kTypeNames[conv.kernel.type],
-                            kTypeNames[conv.output.type]};
+  const std::array types = {OnednnName(conv.input.type), OnednnName(conv.kernel.type),
+                            OnednnName(conv.output.type)};
   if (version >= 302) return "--dt=" + absl::StrJoin(types, ":");
   const bool one_name = conv.input.type == conv.kernel.type &&
                         conv.input.type == conv.output.type && conv.input.type != kBF16 &&
@@ -119,7 +135,7 @@ absl::StatusOr<std::string> Command(const OnednnCall& call, int version) {
   ASSIGN_OR_RETURN(const OnednnAttributes attributes, AttributesOf(conv, version / 100));
   const char* direction = conv.call == Pass::kBackwardInput      ? "BWD_D"
                           : conv.call == Pass::kBackwardFilter   ? "BWD_W"
-                          : attributes.own_bias && version < 308 ? "FWD_B"
+                          : attributes.bias && version < 308 ? "FWD_B"
                           : call.inference                       ? "FWD_I"
                                                                  : "FWD_D";
   std::vector<std::string> words = {"./benchdnn", "--conv", absl::StrCat("--dir=", direction)};
@@ -132,8 +148,8 @@ absl::StatusOr<std::string> Command(const OnednnCall& call, int version) {
   words.push_back("--wtag=" + (given ? Tag(conv, Role::kKernel, last) : "any"));
   words.push_back("--dtag=" + (given ? Tag(conv, Role::kOutput, last) : chosen));
   AddAttributes(conv, attributes, version, words);
-  if (attributes.own_bias && version >= 308) {
-    words.push_back(absl::StrCat("--bia-dt=", kTypeNames[conv.ShapeOf(Role::kBias).type]));
+  if (attributes.bias && version >= 308) {
+    words.push_back(absl::StrCat("--bia-dt=", kTypeNames[conv.ShapeOf(*attributes.bias).type]));
   }
   if (call.winograd) words.emplace_back("--alg=wino");
   if (!call.implementation.empty() && version >= 308) {
@@ -170,8 +186,8 @@ void AddRemarks(Subject& subject, const Conv& conv) {
       break;
     }
   }
-  if (IsInteger(conv.input.type) && conv.post_ops.ConstantOr(Slot::kScale, 1) < 0) {
-    remarks.emplace_back("benchdnn takes no negative scale, so it is given the magnitude.");
+  if (IsNarrow(conv.input.type) && conv.post_ops.Fixed().ConstantOr(Slot::kScale, 1) < 0) {
+    remarks.emplace_back("In --attr-scales benchdnn takes no negative value, so that has the magnitude.");
   }
   if (std::ranges::any_of(conv.post_ops.list, [](const PostOp& op) {
         return (op.kind == PostOpKind::kScale || op.kind == PostOpKind::kSide) && op.constant &&
@@ -182,11 +198,11 @@ void AddRemarks(Subject& subject, const Conv& conv) {
   if (FindNote(subject.notes, "outcome") == kOutcomeNames[Outcome::kMemoryDamage]) {
     remarks.emplace_back("benchdnn has no guard zones, so it may not notice the stray write.");
   }
-  for (const ElementType type : {kBF16, kF16}) {
+  for (const ElementType type : {kBF16, kF16, kF8E4M3, kF8E5M2}) {
     if (std::ranges::count(conv.types(), type) == 0) continue;
     remarks.push_back(absl::StrCat("benchdnn says SKIPPED on a CPU without ", kTypeNames[type],
                                    " instructions, such as those of ",
-                                   type == kF16 ? "AVX512-FP16." : "AVX-512."));
+                                   type == kBF16 ? "AVX-512." : "AVX512-FP16."));
   }
   if (subject.conditions.least_alignment) {
     remarks.emplace_back("benchdnn cannot express the case's unaligned buffers.");
@@ -201,6 +217,7 @@ absl::StatusOr<std::string> WriteBenchdnn(Subject& subject) {
                        DescribeValueKinds(subject.value_kinds),
                        "), and benchdnn makes its own; use --format onednn");
   }
+  RETURN_IF_ERROR(KeepConditions(subject, {}));
   ASSIGN_OR_RETURN(const OnednnCall call, IsolateOnednnCall(subject));
   if (IsInteger(call.conv.input.type) && call.conv.output.type == kF16) {
     return Unsupported("benchdnn skips int8 into f16 on every CPU; use --format onednn");

@@ -137,6 +137,15 @@ absl::StatusOr<Conv> IsolateCall(Subject& subject, const Capabilities& capabilit
     return Unsupported("it is one call, and the module makes ", calls,
                        "; 'convcheck reduce' finds the one that fails");
   }
+  for (const Step step : {Step::kPostOps, Step::kBiasGradient}) {
+    const bool recorded = subject.RecordedSteps().Has(step);
+    if (!subject.RecordsFailure() || subject.other_library || lowered->steps.Has(step) == recorded) {
+      continue;
+    }
+    if (!recorded) return Unsupported("post-ops that the library computed itself when it failed");
+    subject.out.remarks.push_back(absl::StrCat("When this failed, convcheck ", kStepNames[step],
+                                               ". Here the library is given that work too."));
+  }
   const Conv& call = lowered->calls[0];
   std::vector<Tensor> inputs;
   if (subject.has_values) {
@@ -161,7 +170,7 @@ absl::StatusOr<Conv> IsolateCall(Subject& subject, const Capabilities& capabilit
 }
 
 Acceptable AcceptableValuesOfCall(Subject& subject, const Conv& call) {
-  if (call.call != Pass::kFused) return AcceptableValues(subject);
+  if (call.ResultRole() != Role::kOutput) return AcceptableValues(subject);
   const Conv raised = Raised(call);
   const std::vector<Role> roles = call.Roles();
   Subject judged = {.module = BuildModule(raised), .contract = subject.contract, .whole = false};

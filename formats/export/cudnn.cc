@@ -426,6 +426,7 @@ class ProgramWriter {
 absl::StatusOr<std::string> WriteCudnn(Subject& subject) {
   Capabilities capabilities = CudnnCapabilities();
   if (subject.library == "cudnn-plan") capabilities.post_ops.erase(PostOpKind::kLeakyRelu);
+  RETURN_IF_ERROR(KeepConditions(subject, {}));
   ASSIGN_OR_RETURN(const Conv call, IsolateCall(subject, capabilities));
   const std::string variant = subject.VariantOf("cudnn");
   ProgramWriter writer(subject, call);

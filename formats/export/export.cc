@@ -51,6 +51,20 @@ absl::Status ApplyRecordedRewrites(Subject& subject) {
   return absl::OkStatus();
 }
 
+// Those that convcheck gave up, as the backend does not declare them, are no part of the failure.
+void DropConditionsNotMet(Subject& subject) {
+  const Steps steps = subject.RecordedSteps();
+  Conditions& conditions = subject.conditions;
+  if (steps.Has(Step::kDenseTensors)) conditions.view = View::kDense;
+  if (steps.Has(Step::kNoGuardPages)) conditions.guard_page = GuardPage::kNone;
+  if (steps.Has(Step::kFixedSizes)) conditions.warm_up = WarmUp::kOtherData;
+  // XLA is handed whole modules, and no buffers.
+  if (const Library* library = LibraryOf(subject.library);
+      library != nullptr && library->script == ExportFormat::kJax) {
+    conditions = {.backward_passes = conditions.backward_passes};
+  }
+}
+
 void NoteOtherLibrary(ExportFormat format, Subject& subject) {
   const Library* failed = LibraryOf(subject.library);
   if (!subject.RecordsFailure() || (failed != nullptr && Exercises(format, *failed))) return;
@@ -93,6 +107,7 @@ absl::StatusOr<Exported> Export(ExportFormat format, const ExportRequest& reques
   if (format == ExportFormat::kMarkdown) return WriteMarkdown(request, test_case, subject);
   RETURN_IF_ERROR(ApplyRecordedRewrites(subject));
   NoteOtherLibrary(format, subject);
+  DropConditionsNotMet(subject);
   constexpr std::array kWriters = {WriteJax, WriteStableHlo, WriteOnednn, WriteBenchdnn,
                                    WriteCudnn};
   ASSIGN_OR_RETURN(subject.out.text, kWriters[static_cast<int>(format)](subject));

@@ -6,6 +6,7 @@ evaluator, so a finding that both show is not an artefact of either.
 
 import itertools
 import json
+import math
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -15,6 +16,8 @@ import numpy as np
 
 TYPES = {"pred": np.bool_, "s8": np.int8, "u8": np.uint8, "s32": np.int32, "f16": np.float16}
 TYPES |= {"bf16": ml_dtypes.bfloat16, "f32": np.float32, "f64": np.float64}
+TYPES |= {"s4": ml_dtypes.int4, "f8e5m2": ml_dtypes.float8_e5m2}
+TYPES |= {"f8e4m3fn": ml_dtypes.float8_e4m3fn}
 FUNCTIONS: dict[str, Any] = {
     **{name: getattr(np, name) for name in ("add", "subtract", "multiply", "divide", "abs")},
     **{"maximum": np.maximum, "minimum": np.minimum, "negate": np.negative, "tanh": np.tanh},
@@ -22,6 +25,7 @@ FUNCTIONS: dict[str, Any] = {
     **{"and": np.logical_and, "or": np.logical_or, "not": np.logical_not, "select": np.where},
     **{"EQ": np.equal, "NE": np.not_equal, "LT": np.less, "LE": np.less_equal},
     **{"GT": np.greater, "GE": np.greater_equal, "convert": np.asarray, "copy": np.asarray},
+    "erf": np.vectorize(math.erf, otypes=[np.float64]),
     "logistic": lambda v: 1 / (1 + np.exp(-v)),
     "clamp": lambda low, v, high: np.minimum(np.maximum(low, v), high),
 }
@@ -159,7 +163,7 @@ def interpret(text: str, arrays: Sequence[Any], computation: str = "ENTRY %") ->
         names = re.findall(r"%([\w.-]+)", operands)
         own = [values[operand] for operand in names]
         args = [
-            v.astype(np.int64 if v.dtype.kind in "biu" else np.float64)
+            v.astype(np.int64 if "int" in v.dtype.name or v.dtype == bool else np.float64)
             for v in own
             if not isinstance(v, list)
         ]

@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
@@ -291,6 +292,9 @@ std::vector<std::string> ParameterNames(const Module& module) {
   return names;
 }
 
+// The others come from JAX. NumPy's files and functions do not all take them.
+bool IsInNumpy(ElementType type) { return absl::StartsWith(kDtypes[type], "np."); }
+
 absl::StatusOr<std::string> Assignment(Subject& subject, const std::string& name,
                                        const Tensor& tensor) {
   const ElementType type = tensor.type();
@@ -300,23 +304,22 @@ absl::StatusOr<std::string> Assignment(Subject& subject, const std::string& name
   if (subject.IsLarge()) {
     ASSIGN_OR_RETURN(const std::string file, subject.AddFile(name + ".npy", EncodeNpy(tensor)));
     return absl::StrCat(name, " = np.load(Path(__file__).with_name(\"", file, "\"))",
-                        type == ElementType::kBF16 ? ".view(jnp.bfloat16)\n" : "\n");
+                        IsInNumpy(type) ? "" : absl::StrCat(IsFloat(type) ? ".view(" : ".astype(", kDtypes[type], ")"), "\n");
   }
   const std::string list = NestedList(tensor, [&](double value) { return Number(type, value); });
   return Wrapped(absl::StrCat(name, " = np.array(", list, ", ", kDtypes[type], ")"), "    ") + "\n";
 }
 
-// NumPy's own functions do not all take bf16.
 Tensor Comparable(const Tensor& tensor) {
-  if (tensor.type() != ElementType::kBF16) return tensor;
+  if (IsInNumpy(tensor.type())) return tensor;
   return {ElementType::kF32, tensor.dims(), tensor.ToDoubles()};
 }
 
 std::string Check(const Subject& subject, const Acceptable& acceptable,
                   const std::string& arguments) {
-  const bool bf16 = subject.module.entry.result_shape().type == ElementType::kBF16;
+  const bool plain = IsInNumpy(subject.module.entry.result_shape().type);
   const std::string result =
-      absl::StrCat("np.asarray(run(", arguments, "))", bf16 ? ".astype(np.float32)" : "");
+      absl::StrCat("np.asarray(run(", arguments, "))", plain ? "" : ".astype(np.float32)");
   std::string text = absl::StrCat("got = ", result, "\n");
   if (acceptable.exact) {
     text += "np.testing.assert_array_equal(got, expected)\n";
@@ -347,6 +350,7 @@ std::string Check(const Subject& subject, const Acceptable& acceptable,
 }  // namespace
 
 absl::StatusOr<std::string> WriteJax(Subject& subject) {
+  RETURN_IF_ERROR(KeepConditions(subject, {}));
   RETURN_IF_ERROR(RaiseCalls(subject));
   UnifyOperandTypes(subject);
   const Computation& entry = subject.module.entry;

@@ -22,20 +22,34 @@ bool HadType(const Subject& subject, ElementType type) {
   if (subject.library != "onednn" || !device.starts_with("cpu (")) return true;
   const auto has = [&](const char* part) { return absl::StrContains(device, part); };
   const bool both = has("fp16") || has("amx") || has("avx10") || has("vnni_2") || has("native");
-  if (type == kF16) return both && !FindNote(subject.notes, "version").starts_with("2.");
+  if (type == kF16 || IsFloat8(type)) return both && !FindNote(subject.notes, "version").starts_with("2.");
   return type != kBF16 || both || has("avx512");
 }
 
 Capabilities OnednnCapabilities(const Subject& subject) {
-  Capabilities capabilities = CudnnCapabilities();
-  capabilities.full_reversal = false;
-  capabilities.post_ops.insert(PostOpKind::kChannelScale);
-  capabilities.types.clear();
+  Capabilities capabilities = {.min_spatial_rank = 1,
+                               .max_spatial_rank = 3,
+                               .feature_groups = true,
+                               .stride = true,
+                               .padding = true,
+                               .asymmetric_padding = true,
+                               .rhs_dilation = true,
+                               .max_listed_post_ops = 8,
+                               .optional_bias = true,
+                               .input_zero_point = true,
+                               .result_zero_point = true,
+                               .channels_first = true,
+                               .channels_last = true,
+                               .any_layout = true,
+                               .views = true};
+  for (const PostOpInfo& info : PostOpTable()) {
+    if (info.slot < Slot::kBiasGradient) capabilities.post_ops.insert(info.kind);
+  }
   const auto add = [&](ElementType first, ElementType second, ElementType result) {
     if (!HadType(subject, first) || !HadType(subject, result)) return;
     capabilities.types.insert(
         {{first, second, result, Pass::kForward}, {first, second, result, Pass::kFused}});
-    if (!IsFloat(first)) return;  // The manual lists no int8 gradient.
+    if (IsNarrow(first)) return;  // The manual lists no int8 gradient.
     capabilities.types.insert({{result, second, first, Pass::kBackwardInput},
                                {first, result, second, Pass::kBackwardFilter}});
   };
@@ -46,6 +60,9 @@ Capabilities OnednnCapabilities(const Subject& subject) {
   for (const ElementType result : {kS8, kU8, kS32, kF16, kBF16, kF32}) {
     add(kS8, kS8, result);
     add(kU8, kS8, result);
+  }
+  for (const ElementType type : {kF8E4M3, kF8E5M2}) {
+    for (const ElementType result : {type, kF16, kBF16, kF32}) add(type, type, result);
   }
   return capabilities;
 }
@@ -96,20 +113,54 @@ void ReadSetting(const Notes& notes, OnednnCall& call) {
   }
 }
 
-absl::StatusOr<OnednnPostOp> Eltwise(const PostOp& op) {
+absl::Status Append(const PostOp& op, int major_version, std::vector<OnednnPostOp>& ops) {
+  using enum PostOpKind;
+  const auto eltwise = [&](const char* algorithm, std::vector<double> constants = {}) {
+    ops.push_back({Kind::kEltwise, algorithm, std::move(constants)});
+    return absl::OkStatus();
+  };
   switch (op.kind) {
-    case PostOpKind::kRelu:
-      return OnednnPostOp{Kind::kEltwise, "relu"};
-    case PostOpKind::kRelu6:
-      return OnednnPostOp{Kind::kEltwise, "clip", {0, 6}};
-    case PostOpKind::kElu:
-      return OnednnPostOp{Kind::kEltwise, "elu", {1}};
-    case PostOpKind::kLeakyRelu:
-      return OnednnPostOp{Kind::kEltwise, "relu", {*op.constant}};
-    case PostOpKind::kTanh:
-      return OnednnPostOp{Kind::kEltwise, "tanh"};
-    case PostOpKind::kSigmoid:
-      return OnednnPostOp{Kind::kEltwise, "logistic"};
+    case kScale:
+      return eltwise("linear", {*op.constant, 0});
+    case kRelu:
+      return eltwise("relu");
+    case kRelu6:
+      return eltwise("clip", {0, 6});
+    case kClip:
+      return eltwise("clip", {*op.constant, *op.ceiling});
+    case kElu:
+      return eltwise("elu", {1});
+    case kLeakyRelu:
+      return eltwise("relu", {*op.constant});
+    case kTanh:
+      return eltwise("tanh");
+    case kSigmoid:
+      return eltwise("logistic");
+    case kSilu:
+      return eltwise("swish", {1});
+    case kGelu:
+      return eltwise("gelu_erf");
+    case kGeluTanh:
+      return eltwise("gelu_tanh");
+    case kHardSwish:
+      return major_version < 3 ? eltwise("hardswish") : eltwise("hardswish", {1.0 / 6, 0.5});
+    case kHardSigmoid:
+      if (major_version >= 3) return eltwise("hardsigmoid", {1.0 / 6, 0.5});
+      RETURN_IF_ERROR(eltwise("linear", {1.0 / 6, 0.5}));
+      return eltwise("clip", {0, 1});
+    case kSide:
+      ops.push_back({Kind::kSum, "sum", {op.constant.value_or(1)}});
+      return absl::OkStatus();
+    case kPrelu:
+      ops.push_back({Kind::kPrelu, "prelu", {}, Role::kSlope});
+      return absl::OkStatus();
+    case kBias:
+    case kAdd:
+    case kChannelScale:
+    case kMultiply:
+      ops.push_back({Kind::kBinary, op.kind == kBias || op.kind == kAdd ? "add" : "mul", {},
+                     *Info(op.kind).operand});
+      return absl::OkStatus();
     default:
       return Unsupported("the post-op ", Info(op.kind).name);
   }
@@ -119,34 +170,38 @@ absl::StatusOr<OnednnPostOp> Eltwise(const PostOp& op) {
 
 absl::StatusOr<OnednnCall> IsolateOnednnCall(Subject& subject) {
   OnednnCall call;
-  ASSIGN_OR_RETURN(call.conv, IsolateCall(subject, OnednnCapabilities(subject)));
+  call.capabilities = OnednnCapabilities(subject);
+  ASSIGN_OR_RETURN(call.conv, IsolateCall(subject, call.capabilities));
   RETURN_IF_ERROR(ParseVariant(subject.VariantOf("onednn"), call));
   call.inference |= call.conv.call == Pass::kFused && !call.winograd;
   if (subject.library == "onednn") ReadSetting(subject.notes, call);
   return call;
 }
 
+const char* OnednnName(ElementType type) {
+  return type == kF8E4M3 ? "f8_e4m3" : type == kF8E5M2 ? "f8_e5m2" : kTypeNames[type];
+}
+
 absl::StatusOr<OnednnAttributes> AttributesOf(const Conv& call, int major_version) {
+  using enum PostOpKind;
   OnednnAttributes attributes;
-  if (call.call != Pass::kFused) return attributes;
-  const PostOps& given = call.post_ops;
-  std::vector<OnednnPostOp>& ops = attributes.post_ops;
-  const double scale = given.ConstantOr(Slot::kScale, 1);
-  const bool per_feature = given.Has(PostOpKind::kChannelScale);
-  attributes.own_bias = !per_feature && scale == 1;
-  if (!attributes.own_bias && IsInteger(call.input.type)) {
-    attributes.scales = *given.Find(Slot::kScale);
-    attributes.own_bias = major_version >= 3;
-  } else if (per_feature) {
-    ops.push_back({Kind::kBinary, "mul", {}, Role::kChannelScale});
-  } else if (!attributes.own_bias) {
-    ops.push_back({Kind::kEltwise, "linear", {scale, 0}});
+  PostOps ops = call.post_ops.Fixed();
+  if (!ops.Has(kChannelScale) && ops.ConstantOr(Slot::kScale, 1) == 1) ops.Remove(Slot::kScale);
+  const bool scaled = ops.Has(Slot::kScale);
+  const bool scales_first = major_version >= 3;
+  if (scaled && IsNarrow(call.input.type) && !(ops.Has(kIntegerBias) && scales_first)) {
+    attributes.scales = *ops.Find(Slot::kScale);
+    ops.Remove(Slot::kScale);
   }
-  if (given.Has(Slot::kSide)) ops.push_back({Kind::kSum, "sum", {given.SideScale()}});
-  if (!attributes.own_bias) ops.push_back({Kind::kBinary, "add", {}, Role::kBias});
-  if (const PostOp* activation = given.Find(Slot::kActivation)) {
-    ASSIGN_OR_RETURN(ops.emplace_back(), Eltwise(*activation));
+  if (ops.Has(kIntegerBias)) {
+    attributes.bias = Role::kIntegerBias;
+    ops.Remove(Slot::kIntegerBias);
+  } else if (ops.Has(kBias) && (!scaled || (attributes.scales && scales_first))) {
+    attributes.bias = Role::kBias;
+    ops.Remove(Slot::kBias);
   }
+  std::ranges::copy(call.post_ops.Listed(), std::back_inserter(ops.list));
+  for (const PostOp& op : ops.list) RETURN_IF_ERROR(Append(op, major_version, attributes.post_ops));
   return attributes;
 }
 

@@ -12,6 +12,7 @@ namespace convcheck {
 
 struct OnednnCall {
   Conv conv;
+  Capabilities capabilities;  // That it was lowered to.
   // What the variant SET/LAYOUT/IMPLEMENTATION asks for. Set and implementation may be empty.
   std::string instruction_set;
   std::string layout = "given";
@@ -27,19 +28,22 @@ struct OnednnCall {
 // Isolates the call, as IsolateCall does.
 absl::StatusOr<OnednnCall> IsolateOnednnCall(Subject& subject);
 
+// As the API and benchdnn spell it.
+const char* OnednnName(ElementType type);
+
 struct OnednnPostOp {
-  enum class Kind : uint8_t { kSum, kEltwise, kBinary };
+  enum class Kind : uint8_t { kSum, kEltwise, kBinary, kPrelu };
   Kind kind;
   std::string algorithm;  // As benchdnn spells it. The API puts "eltwise_" or "binary_" in front.
   std::vector<double> constants;  // A sum's scale, or alpha and beta.
-  Role operand = Role::kBias;     // Of a binary one.
+  Role operand = Role::kBias;     // Of a binary one or PReLU.
   bool operator==(const OnednnPostOp&) const = default;
 };
 
 struct OnednnAttributes {
   // The post-op that becomes the scales of a quantized call.
   std::optional<PostOp> scales;
-  bool own_bias = false;  // Else a bias is a post-op.
+  std::optional<Role> bias;  // The tensor that is oneDNN's own bias. Any other is a post-op.
   std::vector<OnednnPostOp> post_ops;
   bool operator==(const OnednnAttributes&) const = default;
 };

@@ -65,6 +65,7 @@ struct Tensor {
     return static_cast<T*>(given.get_data_handle())[offset];
   }
   void Fill(const Values& values) const {
+    std::memset(given.get_data_handle(), 0xff, given.get_desc().get_size());
     for (size_t i = 0; i < values.size(); ++i) (*this)[i] = static_cast<T>(values[i]);
   }
   void Reorder(memory from, memory to, stream& queue) const {
@@ -99,11 +100,11 @@ void Choose(primitive_desc& pd, const std::string& name, int occurrence) {
   std::printf("running %s; oneDNN's first choice is %s\n", pd.impl_info_str(), first.c_str());
 }
 
-void Execute(const primitive_desc& pd, std::unordered_map<int, memory> args, int result, stream& queue) {
+void Execute(const primitive& conv, const primitive_desc& pd, std::unordered_map<int, memory> args, int result, stream& queue) {
   args[DNNL_ARG_SCRATCHPAD] = Allocate("the scratchpad", pd.scratchpad_desc());
   std::vector<std::vector<uint8_t>> before;
   for (const Buffer& b : buffers) before.emplace_back(b.data, b.data + b.size);
-  primitive(pd).execute(queue, args);
+  conv.execute(queue, args);
   queue.wait();
   for (size_t i = 0; i < buffers.size(); ++i) {
     const Buffer& b = buffers[i];
@@ -130,12 +131,13 @@ $describe
   Choose(pd, implementation, occurrence);
 
   const auto wanted = [&](int arg) { return pd.query_md(query::exec_arg_md, arg); };
-$arguments  Execute(pd, args, $RESULT, queue);
+  const primitive conv(pd);
+$warm_up$fills$arguments  Execute(conv, pd, args, $RESULT, queue);
   if (args[$RESULT].get() != $result.given.get()) $result.Reorder(args[$RESULT], $result.given, queue);
 
   Values got($count);
   for (size_t i = 0; i < got.size(); ++i) got[i] = static_cast<double>($result[i]);
-  for (; !buffers.empty(); buffers.pop_back()) std::free(buffers.back().block);
+$gaps  for (; !buffers.empty(); buffers.pop_back()) std::free(buffers.back().block);
   return got;
 }
 
@@ -190,6 +192,37 @@ inline constexpr const char* kBackward =
       strides, dilates, padding_l, padding_r);
   convolution_$pass::primitive_desc pd(op, attr, Cpu(), hint, /*allow_empty=*/true);
 #endif)text";
+
+inline constexpr const char* kWarmUp = R"text(  // First a run on other data, which must leave no trace.
+  const auto backwards = [](const Values& values) { return Values(values.rbegin(), values.rend()); };
+$fills$arguments  Execute(conv, pd, args, $RESULT, queue);
+  $result.Fill({});
+
+)text";
+
+inline constexpr const char* kGaps = R"text(  for (size_t i = 0; i < got.size(); ++i) std::memset(static_cast<void*>(&$result[i]), 0xff, sizeof $result[i]);
+  const auto* bytes = static_cast<const uint8_t*>($result.given.get_data_handle());
+  const size_t size = $result.given.get_desc().get_size();
+  if (size_t(std::count(bytes, bytes + size, 0xff)) != size) Exit(1, "oneDNN wrote into a gap of $result");
+)text";
+
+inline constexpr const char* kFp8 = R"text(
+template <int kMantissa>  // 3 for e4m3, 2 for e5m2.
+struct Fp8 {
+  uint8_t bits = 0;
+  explicit Fp8(float value) {
+    while (bits < 0x7f && static_cast<double>(*this) != std::abs(value)) ++bits;
+    bits |= std::signbit(value) << 7;
+  }
+  explicit operator double() const {
+    const int exponent = (bits & 0x7f) >> kMantissa, fraction = bits % (1 << kMantissa);
+    const int bias = kMantissa == 3 ? 7 : 15;
+    double value = std::ldexp(fraction + (exponent ? 1 << kMantissa : 0), std::max(exponent, 1) - bias - kMantissa);
+    if (exponent == 31 || (bits & 0x7f) == 0x7f) value = fraction ? NAN : INFINITY;
+    return bits & 0x80 ? -value : value;
+  }
+};
+)text";
 
 inline constexpr const char* kBf16 = R"text(
 struct Bf16 {

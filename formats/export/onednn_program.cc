@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "formats/export/cpp_values.h"
@@ -20,7 +21,7 @@ using Kind = OnednnPostOp::Kind;
 absl::StatusOr<const char*> CppType(ElementType type) {
   static const std::map<ElementType, const char*> kTypes = {{kS8, "int8_t"},   {kU8, "uint8_t"},
                                                             {kS32, "int32_t"}, {kF16, "_Float16"},
-                                                            {kBF16, "Bf16"},   {kF32, "float"}};
+                                                            {kBF16, "Bf16"},   {kF32, "float"}, {kF8E4M3, "Fp8<3>"}, {kF8E5M2, "Fp8<2>"}};
   if (!kTypes.contains(type)) return Unsupported("the type ", kTypeNames[type]);
   return kTypes.at(type);
 }
@@ -32,10 +33,21 @@ std::string ByVersion(const std::string& current, const std::string& old) {
   return absl::StrCat("#if DNNL_VERSION_MAJOR >= 3\n", current, "#else\n", old, "#endif\n");
 }
 
+std::string ZeroPoint(const char* tensor, const char* argument, int64_t value, int version) {
+  if (value == 0) return "";
+  return absl::StrReplaceAll(
+      absl::StrCat("  const Tensor<int32_t> $t_zero = {\"a zero point\", dt::s32, {1}, {1}};\n",
+                   "  $t_zero.Fill({", value, "});\n",
+                   version < 3 ? "  attr.set_zero_points($ARG, 0, {DNNL_RUNTIME_S32_VAL});\n"
+                               : "  attr.set_zero_points_mask($ARG, 0);\n",
+                   "  args[DNNL_ARG_ATTR_ZERO_POINTS | $ARG] = $t_zero.given;\n"),
+      {{"$t", tensor}, {"$ARG", argument}});
+}
+
 class ProgramWriter {
  public:
   ProgramWriter(Subject& subject, OnednnCall call)
-      : subject_(subject), call_(std::move(call)), conv_(call_.conv), result_(conv_.ResultRole()) {}
+      : subject_(subject), call_(std::move(call)), conv_(call_.conv), result_(conv_.ResultRole()), problem_(call_.capabilities, conv_, subject.conditions) {}
 
   absl::StatusOr<std::string> Write() {
     text_ = {{"$helpers", ValuesReader(subject_)}};
@@ -63,27 +75,21 @@ class ProgramWriter {
   }
 
   absl::Status DeclareTensor(Role role) {
-    const Shape shape = conv_.ShapeOf(role);
-    Dims dims = Gather(shape.dims, conv_.Labels(role));
-    Dims strides = Gather(Strides(shape.dims, shape.layout), conv_.Labels(role));
-    // Dimensions of size 1 may lie anywhere, and oneDNN knows a layout by all its strides.
-    if (const bool last = PrefersChannelsLast(conv_); CountLaidOutAs(conv_, last) == 3) {
-      Dims order = DefaultLayout(shape.rank());
-      if (last && dims.size() > 2) std::rotate(order.begin(), order.end() - 2, order.end() - 1);
-      strides = Strides(dims, order);
-    }
+    Shape shape = conv_.ShapeOf(role);
+    if (role == Role::kSlope) shape.type = kF32;  // oneDNN takes no other.
+    Dims dims = problem_.dims(role);
+    Dims strides = problem_.strides(role);
     if (role == Role::kKernel && conv_.groups() > 1) {
       dims[0] /= conv_.groups();
       strides.insert(strides.begin(), strides[0] * dims[0]);
       dims.insert(dims.begin(), conv_.groups());
     }
     ASSIGN_OR_RETURN(const char* type, CppType(shape.type));
-    if (shape.type == kBF16 && !text_["$helpers"].ends_with(parts::kBf16)) {
-      text_["$helpers"] += parts::kBf16;
-    }
+    const char* helper = shape.type == kBF16 ? parts::kBf16 : IsFloat8(shape.type) ? parts::kFp8 : "";
+    if (!absl::StrContains(text_["$helpers"], helper)) text_["$helpers"] += helper;
     const char* name = kTensorNames[role];
     absl::StrAppend(&text_["$tensors"], "  const Tensor<", type, "> ", name, " = {\"", name,
-                    "\", dt::", kTypeNames[shape.type], ", ", List(dims), ", /*strides=*/",
+                    "\", dt::", OnednnName(shape.type), ", ", List(dims), ", /*strides=*/",
                     List(strides), "};\n");
     return absl::OkStatus();
   }
@@ -91,7 +97,6 @@ class ProgramWriter {
   absl::Status DeclareTensors() {
     const std::vector<Role> roles = conv_.Roles();
     RETURN_IF_ERROR(DeclareTensor(result_));
-    std::string fills;
     for (size_t i = 0; i < roles.size(); ++i) {
       const bool side = roles[i] == Role::kSide;
       if (!side) RETURN_IF_ERROR(DeclareTensor(roles[i]));
@@ -101,10 +106,13 @@ class ProgramWriter {
                        DeclareValues(subject_, name, Logical(roles[i], input),
                                      IsFloat(input.type()) ? kF32 : input.type()));
       text_["$data"] += line;
-      absl::StrAppend(&fills, "  ", side ? "y" : kTensorNames[roles[i]], ".Fill(", name, ");",
+      const char* target = side ? "y" : kTensorNames[roles[i]];
+      const bool kept = subject_.conditions.constant_kernel && roles[i] != Role::kInput &&
+                        roles[i] != Role::kOutput && !side;
+      absl::StrAppend(&other_fills_, "  ", target, ".Fill(", kept ? name : "backwards(" + name + ")", ");\n");
+      absl::StrAppend(&text_["$fills"], "  ", target, ".Fill(", name, ");",
                       side ? "  // The sum post-op reads the result's buffer.\n" : "\n");
     }
-    text_["$tensors"] += fills;
     const Acceptable acceptable = AcceptableValuesOfCall(subject_, conv_);
     for (const auto& [name, tensor] : acceptable.Named()) {
       ASSIGN_OR_RETURN(const std::string line,
@@ -197,24 +205,34 @@ class ProgramWriter {
       return absl::StrCat("  ops.append_eltwise(", version < 3 ? "/*scale=*/1, " : "",
                           "algorithm::eltwise_", op.algorithm, ", ", numbers, ");\n");
     }
-    Dims dims(conv_.spatial_rank() + kSpatial, 1);
-    dims[kFeature] = conv_.OutputDims()[kFeature];
     const char* name = kTensorNames[op.operand];
-    const std::string desc =
-        absl::StrCat("{", List(dims), ", ", name,
-                     ".type, tag::", std::string("abcde").substr(0, dims.size()), "}");
-    return absl::StrCat("  ops.append_binary(algorithm::binary_", op.algorithm, ", ", desc,
-                        ");\n  args[DNNL_ARG_ATTR_MULTIPLE_POST_OP(", position,
-                        ") | DNNL_ARG_SRC_1] =\n      memory(", desc, ", Cpu(), ", name,
-                        ".given.get_data_handle());\n");
+    const std::string argument = absl::StrCat("  args[DNNL_ARG_ATTR_MULTIPLE_POST_OP(", position, ") | ");
+    if (op.kind == Kind::kPrelu) {
+      return absl::StrCat("  ops.append_prelu(1 << 1);\n", argument, "DNNL_ARG_WEIGHTS] = ", name, ".given;\n");
+    }
+    std::string text;
+    std::string memory = absl::StrCat(name, ".given");
+    if (problem_.dims(op.operand).size() == 1) {
+      Dims dims(conv_.spatial_rank() + kSpatial, 1);
+      dims[kFeature] = conv_.OutputDims()[kFeature];
+      memory = absl::StrCat(name, "_per_channel");
+      text = absl::StrCat("  const memory ", memory, "({", List(dims), ", ", name, ".type, tag::",
+                          std::string("abcde").substr(0, dims.size()), "}, Cpu(), ", name,
+                          ".given.get_data_handle());\n");
+    }
+    return absl::StrCat(text, "  ops.append_binary(algorithm::binary_", op.algorithm, ", ", memory,
+                        ".get_desc());\n", argument, "DNNL_ARG_SRC_1] = ", memory, ";\n");
   }
 
   absl::StatusOr<std::string> Attributes(int version) const {
     ASSIGN_OR_RETURN(const OnednnAttributes attributes, AttributesOf(conv_, version));
     std::string text = attributes.scales ? Scales(*attributes.scales, version) : "";
-    if (attributes.own_bias) {
-      text += "  bias_desc = bias.given.get_desc();\n  args[DNNL_ARG_BIAS] = bias.given;\n";
+    if (attributes.bias) {
+      const char* name = kTensorNames[*attributes.bias];
+      absl::StrAppend(&text, "  bias_desc = ", name, ".given.get_desc();\n  args[DNNL_ARG_BIAS] = ", name, ".given;\n");
     }
+    text += ZeroPoint("x", "DNNL_ARG_SRC", conv_.quantization.input_zero_point, version);
+    text += ZeroPoint("y", "DNNL_ARG_DST", conv_.ResultZeroPoint(), version);
     if (attributes.post_ops.empty()) return text;
     text += "  post_ops ops;\n";
     for (size_t i = 0; i < attributes.post_ops.size(); ++i) {
@@ -231,6 +249,12 @@ class ProgramWriter {
     const std::string& set = call_.instruction_set;
     if (!set.empty()) absl::StrAppend(&setting, "  set_max_cpu_isa(cpu_isa::", set, ");\n");
     if (call_.threads) absl::StrAppend(&setting, "  omp_set_num_threads(", *call_.threads, ");\n");
+    text_["$gaps"] = problem_.HasGaps(result_) ? absl::StrReplaceAll(parts::kGaps, text_) : "";
+    std::map<std::string, std::string> other = text_;
+    other["$fills"] = other_fills_;
+    text_["$warm_up"] = subject_.conditions.warm_up == WarmUp::kOtherData
+                            ? absl::StrReplaceAll(parts::kWarmUp, other)
+                            : "";
     const bool compares = subject_.Runs() > 1 && !subject_.contract.nondeterministic;
     text_.insert(
         {{"$setting", setting},
@@ -245,13 +269,22 @@ class ProgramWriter {
   const OnednnCall call_;
   const Conv& conv_;
   const Role result_;
+  const Problem problem_;
+  std::string other_fills_;
   std::map<std::string, std::string> text_;  // For each $name.
 };
 
 }  // namespace
 
 absl::StatusOr<std::string> WriteOnednn(Subject& subject) {
+  const Conditions& conditions = subject.conditions;
+  if (conditions.warm_up > WarmUp::kOtherData) {
+    subject.conditions.warm_up = WarmUp::kOtherData;
+    subject.out.remarks.emplace_back("A primitive's sizes are fixed, so the run before has the same.");
+  }
+  RETURN_IF_ERROR(KeepConditions(subject, {.view = conditions.view, .warm_up = conditions.warm_up}));
   ASSIGN_OR_RETURN(OnednnCall call, IsolateOnednnCall(subject));
+  if (IsFloat8(call.conv.input.type)) subject.out.remarks.emplace_back("FP8 needs oneDNN 3.");
   ASSIGN_OR_RETURN(const std::string program, ProgramWriter(subject, std::move(call)).Write());
   return Preamble(
              subject, "//",

@@ -44,8 +44,8 @@ std::string Number(ElementType type, double value) {
 
 std::string Constant(const std::string& name, const Tensor& tensor) {
   std::string value;
-  // Versions of MLIR differ in how they pack i1.
-  if (tensor.size() > kMaxInlineValues && tensor.type() != ElementType::kPred) {
+  // Versions of MLIR differ in how they pack types of less than a byte.
+  if (tensor.size() > kMaxInlineValues && Info(tensor.type()).bits >= 8) {
     value = absl::StrCat("\"0x", Hex(tensor.bytes()), "\"");
   } else if (tensor.size() > 0) {
     value = NestedList(tensor, [&](double v) { return Number(tensor.type(), v); });
@@ -100,6 +100,7 @@ std::string ConvolutionAttributes(const ConvAttributes& conv) {
 
 std::string OpName(Opcode opcode) {
   if (opcode == kBroadcast) return "stablehlo.broadcast_in_dim";
+  if (opcode == kErf) return "chlo.erf";
   if (opcode == kCopy) return "stablehlo.reshape";
   return "stablehlo." + absl::StrReplaceAll(kOpcodeNames[opcode], {{"-", "_"}});
 }
@@ -184,7 +185,7 @@ std::string CaseFunction(const Module& module) {
     absl::StrAppend(&text, "  ", name(id), " = ",
                     Operation(module, instruction, Join(instruction.operands, name)), " : ",
                     one_type ? "" : "(" + Join(instruction.operands, type) + ") -> ", type(id),
-                    "\n");
+                    instruction.opcode == kErf ? " -> " + type(id) : "", "\n");
   }
   return absl::StrCat(text, "  return ", name(entry.root), " : ", type(entry.root), "\n}\n");
 }
@@ -238,6 +239,7 @@ bool HasLayouts(const Computation& entry) {
 }
 
 absl::StatusOr<std::string> WriteStableHlo(Subject& subject) {
+  RETURN_IF_ERROR(KeepConditions(subject, {}));
   RETURN_IF_ERROR(RaiseCalls(subject));
   UnifyOperandTypes(subject);
   const Computation& entry = subject.module.entry;
@@ -245,6 +247,9 @@ absl::StatusOr<std::string> WriteStableHlo(Subject& subject) {
     subject.out.remarks.emplace_back(
         "StableHLO cannot express the module's layouts, so they are left out. The jax format "
         "keeps them.");
+  }
+  if (std::ranges::count(entry.instructions, kErf, &Instruction::opcode) > 0) {
+    subject.out.remarks.emplace_back("StableHLO has no erf, so that is CHLO's, as in JAX's modules.");
   }
   if (subject.Runs() > 1) {
     subject.out.remarks.emplace_back("The failure comes and goes: run this many times.");

@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/hash.h"
@@ -71,6 +72,23 @@ int Subject::Runs() const {
 
 const char* Subject::OtherLibraryNote() const {
   return other_library ? " (but the failure was recorded on another library)" : "";
+}
+
+Steps Subject::RecordedSteps() const { return ParseSteps(FindNote(notes, "on its behalf")); }
+
+absl::Status KeepConditions(Subject& subject, const Conditions& kept) {
+  const Conditions& own = subject.conditions;
+  std::vector<std::string> lost;
+  if (own.view != kept.view) lost.push_back(absl::StrCat("strided views (", kViewNames[own.view], ")"));
+  if (own.warm_up != kept.warm_up) lost.emplace_back("an earlier run of the same plan");
+  if (own.guard_page != kept.guard_page) lost.emplace_back("guard pages");
+  if (lost.empty()) return absl::OkStatus();
+  const std::string list = absl::StrJoin(lost, " and ");
+  if (subject.RecordsFailure() && !subject.other_library) {
+    return Unsupported("the failure was recorded with ", list);
+  }
+  subject.out.remarks.push_back(absl::StrCat("This format leaves out what the case also asks for: ", list, "."));
+  return absl::OkStatus();
 }
 
 bool Subject::RecordsFailure() const {

@@ -46,6 +46,8 @@ struct Subject {
   // What a script adds when it says that all is well. It needs no escaping.
   const char* OtherLibraryNote() const;
   bool RecordsFailure() const;
+  // What convcheck did around the call when the failure was recorded.
+  Steps RecordedSteps() const;
 };
 
 absl::StatusOr<std::string> WriteJax(Subject& subject);
@@ -68,7 +70,12 @@ absl::Status RaiseCalls(Subject& subject);
 bool HasLayouts(const Computation& entry);
 void UnifyOperandTypes(Subject& subject);
 
+// For a format that can express only the views, warm-up and guard pages of `kept`. It refuses a
+// failure that was recorded with any other, and notes the difference for a plain case.
+absl::Status KeepConditions(Subject& subject, const Conditions& kept);
+
 // Lowers the module as for a plugin, and keeps only the call: its operands become the parameters.
+// Unimplemented if that leaves out post-ops that the failing library was given.
 absl::StatusOr<Conv> IsolateCall(Subject& subject, const Capabilities& capabilities);
 
 // An element is acceptable if it lies in one of the ranges, or is NaN where `may_be_nan` says so.
