@@ -8,6 +8,7 @@
 #include "backends/python_libraries.h"
 #include "backends/registry.h"
 #include "backends/xla_passes_backend.h"
+#include "formats/export/libraries.h"
 #include "formats/export/library_script.h"
 #include "formats/export/subject.h"
 #include "generators/data.h"
@@ -19,10 +20,6 @@ namespace {
 // A finding on "group-converter+cudnn" is cuDNN's, on the converted module.
 absl::Status ApplyRecordedRewrites(Subject& subject) {
   while (IsPassName(subject.library) && absl::StrContains(subject.library, '+')) {
-    if (IsXlaPasses(subject.library) && subject.variant == kEvaluatorVariant) {
-      subject.library.erase(subject.library.find('+'));  // The fault is XLA's own.
-      break;
-    }
     if (!IsBuiltIn(subject.library) || subject.variant.empty()) {
       subject.out.remarks.push_back(
           absl::StrCat("This is the module before the rewrite in ", subject.library,
@@ -56,6 +53,32 @@ absl::Status ApplyRecordedRewrites(Subject& subject) {
   return absl::OkStatus();
 }
 
+// Those that convcheck gave up, as the backend does not declare them, are no part of the failure.
+void DropConditionsNotMet(Subject& subject) {
+  const Steps steps = subject.RecordedSteps();
+  Conditions& conditions = subject.conditions;
+  if (steps.Has(Step::kDenseTensors)) conditions.view = View::kDense;
+  if (steps.Has(Step::kNoGuardPages)) conditions.guard_page = GuardPage::kNone;
+  if (steps.Has(Step::kFixedSizes)) conditions.warm_up = WarmUp::kOtherData;
+  // XLA is handed whole modules, and no buffers.
+  if (const Library* library = LibraryOf(subject.library);
+      library != nullptr && library->script == ExportFormat::kJax) {
+    conditions = {.backward_passes = conditions.backward_passes};
+  }
+}
+
+void NoteOtherLibrary(ExportFormat format, Subject& subject) {
+  const Library* failed = LibraryOf(subject.library);
+  if (!subject.RecordsFailure() || (failed != nullptr && Exercises(format, *failed))) return;
+  subject.other_library = true;
+  subject.out.remarks.push_back(
+      absl::StrCat("The failure was recorded on ", subject.library, ", which the ",
+                   kExportFormatNames[format], " format does not run, so expect this to pass.",
+                   failed != nullptr ? absl::StrCat(" To show the failure, use --format ",
+                                                    kExportFormatNames[failed->script], ".")
+                                     : ""));
+}
+
 }  // namespace
 
 absl::StatusOr<Exported> Export(ExportFormat format, const ExportRequest& request) {
@@ -72,19 +95,27 @@ absl::StatusOr<Exported> Export(ExportFormat format, const ExportRequest& reques
                      .inputs = size.ok() ? MakeInputs(test_case) : std::vector<Tensor>(),
                      .has_values = size.ok(),
                      .conditions = test_case.conditions,
+                     .value_kinds = ValueKindsOf(test_case),
                      .notes = notes,
                      .contract = request.contract,
                      .library = FindNote(notes, "backend"),
                      .variant = FindNote(notes, "variant"),
                      .forced_variant = request.variant,
                      .file_name = request.file_name};
+  if (IsXlaPasses(subject.library) && subject.variant == kEvaluatorVariant) {
+    subject.library.resize(
+        std::min(subject.library.size(), subject.library.find('+')));  // XLA's own fault.
+  }
   if (format == ExportFormat::kMarkdown) return WriteMarkdown(request, test_case, subject);
   RETURN_IF_ERROR(ApplyRecordedRewrites(subject));
+  NoteOtherLibrary(format, subject);
+  DropConditionsNotMet(subject);
   if (const char* name = kExportFormatNames[format]; IsPythonLibrary(name)) {
     ASSIGN_OR_RETURN(subject.out.text, WriteLibraryScript(subject, name));
     return std::move(subject.out);
   }
-  constexpr std::array kWriters = {WriteJax, WriteStableHlo, WriteBenchdnn, WriteCudnn};
+  constexpr std::array kWriters = {WriteJax, WriteStableHlo, WriteOnednn, WriteBenchdnn,
+                                   WriteCudnn};
   ASSIGN_OR_RETURN(subject.out.text, kWriters[static_cast<int>(format)](subject));
   return std::move(subject.out);
 }

@@ -246,8 +246,10 @@ NHWC = "--stag=acdb --wtag=abdec --dtag=acdb"
                 "variant: avx2/nhwc/x64:gemm:jit",
                 "option: threads=4",
             ],
-            "ONEDNN_MAX_CPU_ISA=AVX2 OMP_NUM_THREADS=4 ./benchdnn --conv --dir=BWD_W --cfg=f32"
-            f" --stag=axb --wtag=any --dtag=axb {PROBLEM}",
+            "#   ONEDNN_MAX_CPU_ISA=AVX2 OMP_NUM_THREADS=4 ./benchdnn --conv --dir=BWD_W --cfg=f32"
+            f" --stag=axb --wtag=any --dtag=axb {PROBLEM}\n"
+            "ONEDNN_MAX_CPU_ISA=AVX2 OMP_NUM_THREADS=4 ./benchdnn --conv --dir=BWD_W"
+            f" --dt=f32:f32:f32 --stag=axb --wtag=any --dtag=axb --impl=x64:gemm:jit {PROBLEM}",
         ),
         (
             fused("f32", "f32", 0.5, "kRelu6"),
@@ -264,8 +266,22 @@ NHWC = "--stag=acdb --wtag=abdec --dtag=acdb"
         (
             fused("s8", "s8", 1, "kNone"),
             ["backend: onednn", "version: 2.6.3"],
-            f"OMP_NUM_THREADS=1 ./benchdnn --conv --dir=FWD_B --cfg=s8s8s8 {NHWC}"
-            f" --attr-post-ops=sum:2 {PROBLEM}",
+            f"#   OMP_NUM_THREADS=1 ./benchdnn --conv --dir=FWD_B --cfg=s8s8s8 {NHWC}"
+            f" --attr-post-ops=sum:2 {PROBLEM}\n"
+            f"OMP_NUM_THREADS=1 ./benchdnn --conv --dir=FWD_I --dt=s8:s8:s8 {NHWC}"
+            f" --attr-post-ops=sum:2 --bia-dt=f32 {PROBLEM}",
+        ),
+        (
+            fused("s8", "f32", -0.7, "kNone"),  # benchdnn refuses the sign, and fails on rounding.
+            None,
+            f"./benchdnn --conv --dir=FWD_I --dt=s8:s8:f32 {NHWC} --attr-scales=wei:common:0.75"
+            f" --attr-post-ops=sum:2 --bia-dt=f32 {PROBLEM}",
+        ),
+        (
+            [line.format("bf16", "bf16", "f32") for line in CONV],  # That CPU was given f32.
+            ["backend: onednn", "device: cpu (avx2)", "flags: ONEDNN_CPU_ISA_HINTS=PREFER_YMM"],
+            "ONEDNN_CPU_ISA_HINTS=PREFER_YMM OMP_NUM_THREADS=1 ./benchdnn --conv --dir=FWD_D"
+            f" --dt=f32:f32:f32 {NHWC} {PROBLEM}",
         ),
         (
             scaled_by_feature("f32", "f32", side=True),
@@ -282,8 +298,10 @@ NHWC = "--stag=acdb --wtag=abdec --dtag=acdb"
         (
             scaled_by_feature("s8", "s32"),
             ["backend: onednn", "version: 2.6.3"],
-            f"OMP_NUM_THREADS=1 ./benchdnn --conv --dir=FWD_I --cfg=s8s8f32 {NHWC}"
-            f" --attr-oscale=per_oc --attr-post-ops=add:f32:per_oc {PROBLEM}",
+            f"#   OMP_NUM_THREADS=1 ./benchdnn --conv --dir=FWD_I --cfg=s8s8f32 {NHWC}"
+            f" --attr-oscale=per_oc --attr-post-ops=add:f32:per_oc {PROBLEM}\n"
+            f"OMP_NUM_THREADS=1 ./benchdnn --conv --dir=FWD_I --dt=s8:s8:f32 {NHWC}"
+            f" --attr-scales=wei:per_oc --bia-dt=f32 {PROBLEM}",
         ),
         (
             [
@@ -298,7 +316,7 @@ NHWC = "--stag=acdb --wtag=abdec --dtag=acdb"
     ],
 )
 def test_the_benchdnn_command(lines, notes, command):
-    assert exported(case(*lines, notes=notes), "benchdnn").splitlines()[-1] == command
+    assert exported(case(*lines, notes=notes), "benchdnn").endswith(f"\n{command}\n")
 
 
 def test_the_benchdnn_command_is_the_problem_that_onednn_logs():
@@ -338,9 +356,13 @@ def test_the_benchdnn_command_is_the_problem_that_onednn_logs():
 
 def test_the_report_has_versions_values_a_script_and_the_reproducer():
     text = exported(XLA_BUG, "markdown")
-    assert text.startswith("# Convolution on `xla 0.10.2`: wrong result\n")
+    assert text.startswith(
+        "# XLA gives wrong values: 1-D f32 convolution, NCW, kernel 2, padding (-1,1)\n"
+    )
+    assert re.findall("^## (.*)", text, re.M) == ["Description", "System info"]
+    assert "- Version: `0.10.2`" in text
     assert "expected = [[[-45], [-31]], [[17], [15]]]\n" in text
-    *_, script, reproducer = re.findall(r"^```\w*\n(.*?)^```$", text, re.M | re.S)
+    script, reproducer, *_ = re.findall(r"^```\w*\n(.*?)^```$", text, re.M | re.S)
     assert script == exported(XLA_BUG, "jax") and reproducer == XLA_BUG.read_text()
     case(*dot("f32[300,300]", "f32[300,300]"), notes=["backend: xla", "outcome: crash"])
     text = exported("m.hlo", "markdown")
@@ -351,13 +373,14 @@ def test_text_from_the_file_stays_text():
     hostile = r"coding: utf-7 ``` <b> '\042 $(touch ran)\ntouch ran\r\n```\n\342\200\256\\"
     keys = ("message", "device", "version", "flags", "first", "output")
     notes = [f"{key}: {hostile}" for key in keys] + ["backend: onednn", "outcome: error"]
-    case(*dot(), notes=[*notes, f"variant: {hostile}/any/{hostile}", f"option: threads={hostile}"])
-    plain = case(*dot(), notes=[], name="plain.hlo")
+    case(*dot(), notes=[*notes, f"variant: avx2/any/{hostile}", f"option: threads={hostile}"])
+    plain = case(*dot(), notes=[*notes[-2:], "variant: avx2/any/gemm"], name="plain.hlo")
     script = exported("m.hlo", "jax")
     assert script.isascii()
     assert ast.dump(ast.parse(script.encode())) == ast.dump(ast.parse(exported(plain, "jax")))
-    for form in ("stablehlo", "cudnn"):
+    for form in ("stablehlo", "cudnn", "onednn"):
         texts = [exported(path, form) for path in ("m.hlo", plain)]
+        texts = [re.sub(r'Convolve\("([^"\\\n]|\\.)*"', "", text) for text in texts]
         assert len({re.sub(r"(?m)^//.*\n", "", text) for text in texts}) == 1
         assert not re.search(r"(?m)^//.*\\$", texts[0])
     Path("benchdnn").write_text('#!/bin/sh\necho "$1"\n')
@@ -380,8 +403,10 @@ def test_text_from_the_file_stays_text():
         (dot(), ["cudnn", "--variant", "eng0:k1=x"], "is not a cuDNN variant"),
         (dot(), ["cudnn", "--variant", "x4:eng0"], "is not a cuDNN variant"),
         (dot(), ["benchdnn", "--variant", "eng0"], "is not a oneDNN variant"),
+        (dot(), ["onednn", "--variant", "a;b/any/gemm"], "is not a oneDNN variant"),
+        (call("BackwardInput", ("x", "s32"), {"y": "s8", "w": "s8"}), ["benchdnn"], "lacks the"),
         (dot(), ["jax", "--variant", "eng0"], "--variant goes with"),
-        (dot(), ["torch"], "the formats are jax, stablehlo, benchdnn, cudnn, markdown"),
+        (dot(), ["torch"], "the formats are jax, stablehlo, onednn, benchdnn, cudnn, markdown"),
         (dot(), ["jax", "--output", "./m.hlo"], "would overwrite m.hlo"),
         (dot(), ["jax", "--output", "missing/a.py"], "missing/a.py"),
     ],
@@ -401,4 +426,146 @@ def test_a_failure_that_needs_its_data_gets_no_benchdnn_command():
     path = SOURCE / "corpus" / "onednn" / "bf16-infinity-becomes-nan.hlo"
     assert "only some data" in run("export", path, "--format", "benchdnn", code=2)
     report = run("export", path, "--format", "markdown")
-    assert "./benchdnn" not in report and "-inf" in report
+    assert "./benchdnn" not in report and "-INFINITY" in report
+    for name in ("int8-depthwise-signed-offset", "int8-depthwise-post-op-wrong-feature"):
+        assert "only some small integers" in exported(path.with_stem(name), "benchdnn")
+
+
+def test_a_format_for_another_library_says_so():
+    on_onednn = SOURCE / "corpus/onednn/sse41-depthwise-sum-sigsegv.hlo"
+    for path, form, own in [(on_onednn, "jax", "onednn"), (XLA_BUG, "onednn", "jax")]:
+        text = run("export", path, "--format", form)
+        assert f"expect this to pass. To show the failure, use --format {own}." in text
+        assert "(but the failure was recorded on another library)" in text
+        assert "expect this" not in run("export", path, "--format", own)
+    assert "expect this" not in run("export", on_onednn, "--format", "benchdnn")
+
+
+def test_no_data_file_is_overwritten():
+    def export(seed, code=0):
+        data = f"integers seed={seed} limit=3 thinning=1"
+        case(*dot("f32[50,50]", "f32[50,50]"), notes=[], data=data)
+        return run("export", "m.hlo", "--format", "jax", "--output", "bug.py", code=code)
+
+    export(1)
+    earlier = {path: path.read_bytes() for path in Path().glob("bug.py.*")}
+    export(2)  # A copy of the first script must go on working.
+    export(1)
+    assert len(earlier) == 3 and all(path.read_bytes() == earlier[path] for path in earlier)
+    mine = min(earlier)
+    mine.write_text("edited")
+    assert f"{mine} is in the way" in export(1, code=2) and mine.read_text() == "edited"
+
+
+def test_the_report_runs_no_command_that_the_file_names():
+    case(*dot(), notes=["backend: exec:touch ran", "outcome: crash"])
+    text = exported("m.hlo", "markdown")
+    assert "With default settings: not known" in text and "- OS" not in text
+    assert not Path("ran").exists()
+
+
+def splat(name, value):
+    return [f"{name}0 = f32[] constant({value})", f"{name} = f32[6,8] broadcast({name}0)"]
+
+
+HALF_TIMES_ONE_PLUS = [
+    *splat("half", 0.5),
+    *splat("one", 1),
+    "h = multiply(y, half)",
+    "p = add(odd, one)",
+    "r = multiply(h, p)",
+]
+HARD_SIGMOID = [
+    *(line for pair in {"zero": 0, "half": 0.5, "one": 1, "six": 6}.items() for line in splat(*pair)),
+    "d = divide(y, six)",
+    "p = add(d, half)",
+    "s = clamp(zero, p, one)",
+]
+BELOW_ZERO = [*splat("zero", 0), "above = compare(y, zero), direction=GT"]
+# JAX's own function of the sums y, and the same in HLO.
+ACTIVATIONS = {
+    "jax.nn.relu(y)": [*splat("zero", 0), "r = maximum(y, zero)"],
+    "jax.nn.relu6(y)": [*splat("zero", 0), *splat("six", 6), "r = clamp(zero, y, six)"],
+    "jax.nn.elu(y)": [*BELOW_ZERO, "e = exponential-minus-one(y)", "r = select(above, y, e)"],
+    "jax.nn.leaky_relu(y, 0.25)": [
+        *BELOW_ZERO,
+        *splat("slope", 0.25),
+        "m = multiply(y, slope)",
+        "r = select(above, y, m)",
+    ],
+    "jax.nn.leaky_relu(y, rest[0])": [
+        "slopes = f32[8] parameter(2)",
+        "slope = f32[6,8] broadcast(slopes), dimensions={1}",
+        *BELOW_ZERO,
+        "m = multiply(y, slope)",
+        "r = select(above, y, m)",
+    ],
+    "jax.nn.tanh(y)": ["r = tanh(y)"],
+    "jax.nn.sigmoid(y)": ["r = logistic(y)"],
+    "jax.nn.silu(y)": ["s = logistic(y)", "r = multiply(y, s)"],
+    "jax.nn.gelu(y, approximate=False)": [
+        *splat("root", 0.70710678),
+        "z = multiply(y, root)",
+        "odd = erf(z)",
+        *HALF_TIMES_ONE_PLUS,
+    ],
+    "jax.nn.gelu(y, approximate=True)": [
+        *splat("a", 0.044715),
+        *splat("b", 0.79788456),
+        "y2 = multiply(y, y)",
+        "y3 = multiply(y2, y)",
+        "c = multiply(y3, a)",
+        "q = add(y, c)",
+        "z = multiply(q, b)",
+        "odd = tanh(z)",
+        *HALF_TIMES_ONE_PLUS,
+    ],
+    "jax.nn.hard_sigmoid(y)": HARD_SIGMOID,
+    "jax.nn.hard_swish(y)": [*HARD_SIGMOID, "r = multiply(y, s)"],
+    "y.clip(-2, 5)": [*splat("floor", -2), *splat("top", 5), "r = clamp(floor, y, top)"],
+}
+
+
+def test_the_evaluator_agrees_with_jax_on_each_activation_and_on_fp8(jaxlib):
+    """One check, with narrow ranges, takes the module under JAX, JAX's own function, and ours."""
+    sums = dot("f32[6,3]", "f32[3,8]", "f32[6,8]")
+    cases = [(function, [*sums, *lines], 2) for function, lines in ACTIVATIONS.items()]
+    for name, dtype, top in [("f8e4m3fn", "float8_e4m3fn", 448), ("f8e5m2", "float8_e5m2", 57344)]:
+        sums = dot(f"{name}[6,3]", f"{name}[3,8]", "f32[6,8]")
+        scaled = [*sums, *splat("scale", top / 32), "s = multiply(y, scale)"]
+        saturated = [*splat("floor", -top), *splat("top", top), "c = clamp(floor, s, top)"]
+        narrow = f"r = {name}[6,8] convert"
+        cases += [
+            ("y", sums, 6),
+            (f"(y * {top / 32}).astype(jnp.{dtype})", [*scaled, f"{narrow}(s)"], 6),
+            (
+                f"(y * {top / 32}).clip(-{top}, {top}).astype(jnp.{dtype})",
+                [*scaled, *saturated, f"{narrow}(c)"],
+                6,
+            ),
+        ]
+    files = []
+    for i, (function, lines, limit) in enumerate(cases):
+        random = np.random.default_rng(i)
+        values = [random.integers(-4 * limit, 4 * limit, size) / 4 for size in (18, 24, 8)]
+        if limit > 2:
+            values = [np.round(v) for v in values]  # Both FP8 types hold these.
+        notes = [
+            f"input {n}: values {' '.join(map(str, v))}"
+            for n, v in enumerate(values[: "".join(lines).count("parameter(")])
+        ]
+        path = Path(case(*lines, name=f"{i}.hlo"))
+        head = "".join(f"// {line}\n" for line in ["convcheck reproducer 1", *notes])
+        path.write_text(head + path.read_text())
+        script, module = export_both(path)
+        run("eval", path, "--output", f"{i}.npy")
+        text = Path(script).read_text()
+        assert "wide enough" not in text
+        own = f"y = jnp.float32(x) @ jnp.float32(w)\n    return {function}"
+        ours = f"return np.load('{i}.npy').view(theirs(x, w, *rest).dtype)"
+        for name, body in {f"{i}-own.py": own, f"{i}-ours.py": ours}.items():
+            other = f"import jax.numpy as jnp\ntheirs = run\ndef run(x, w, *rest):\n    {body}"
+            Path(name).write_text(text.replace("\ngot = ", f"\n{other}\ngot = "))
+            files.append(name)
+        files += [script, module]
+    assert not_ok(files) == {}
