@@ -265,7 +265,7 @@ class BenchdnnReader {
     } else if (option == "--reset") {
       settings = {settings.driver};
     } else if (option[1] == '-') {
-      const size_t sign = std::min(option.find('='), option.size());
+      const size_t sign = std::ranges::find(option, '=') - option.begin();
       const std::string name = option.substr(2, sign - 2);
       if (std::ranges::count(kHarmless, name) > 0) return;
       if (settings.options.size() == kMaxOptions || option.size() > kMaxOptionText) {

@@ -76,6 +76,8 @@ TEST(Plugin, ABadDeclarationIsNamed) {
 }
 
 TEST(Plugin, GetsOnlyWhatItDeclaresAndStillPasses) {
+  static int calls = 0;
+  static int barely_aligned = 0;
   const std::unique_ptr<Backend> backend =
       MakeKernelBackend(ValueOrDie(OpenEdited([](convcheck_plugin& p, convcheck_capabilities& c) {
         c.min_spatial_rank = c.max_spatial_rank = 2;
@@ -89,7 +91,11 @@ TEST(Plugin, GetsOnlyWhatItDeclaresAndStillPasses) {
           EXPECT_TRUE(job.axes.size() == 2 && problem->x->strides[1] == 1 &&
                       problem->w->strides[1] == 1 && problem->batch_groups == 1);
           EXPECT_TRUE(problem->scale == 1 && problem->side == nullptr && problem->activation == 0);
-          EXPECT_EQ(reinterpret_cast<uintptr_t>(buffers->y) % 256, problem->alignment % 256);
+          EXPECT_EQ(reinterpret_cast<uintptr_t>(buffers->y) % problem->alignment, 0);
+          // Only a buffer that touches a guard page is better aligned than it has to be.
+          ++calls;
+          barely_aligned +=
+              reinterpret_cast<uintptr_t>(buffers->y) % 256 == problem->alignment % 256 ? 1 : 0;
           for (const zoo::Axis& a : job.axes) {
             EXPECT_TRUE(a.stride * a.input_dilation * a.kernel_dilation == 1 && a.low == 0 &&
                         a.high == 0 && !a.reversed);
@@ -104,6 +110,7 @@ TEST(Plugin, GetsOnlyWhatItDeclaresAndStillPasses) {
     passed += result.outcome == Outcome::kPass ? 1 : 0;
   }
   EXPECT_GT(passed, 1100);
+  EXPECT_GT(barely_aligned, calls * 0.9);
 }
 
 TEST(Plugin, AnActivationThatNoVariantFusesRunsOutsideTheCall) {
