@@ -5,6 +5,7 @@
 //   zoo_benchmark reduce [SEED]                 the size of each fault's reproducer
 //   zoo_benchmark suite                         the faults that the conformance suite finds
 //   zoo_benchmark styles [CASES [SEED]]         false alarms on correct kernels
+//   zoo_benchmark int8-styles [CASES [SEED]]    the same on a backend that takes int8 alone
 //   zoo_benchmark tensor-cores [CASES [SEED]]   the same on each card's tensor cores alone
 //   zoo_benchmark distinct [TRIALS [CASES [FIRST_SEED]]]  findings with five faults at once
 //   zoo_benchmark waivers [PAIRS [CASES [SEEDS]]]  what printed waivers cover and hide
@@ -46,11 +47,10 @@ int Find(Method method, int64_t seeds, int64_t max_cases, int64_t first_seed) {
   for (const ZooEntry& fault : AllFaults()) {
     const int64_t median = Median(cases[fault.name]);
     const int64_t worst = std::ranges::max(cases[fault.name]);
-    absl::PrintF("%-44s %-6s %-4s median %6s  worst %6s\n", fault.name,
-                 fault.narrow ? "narrow" : "", fault.late ? "late" : "", Shown(median),
-                 Shown(worst));
+    absl::PrintF("%-48s %-6s %-9s median %6s  worst %6s\n", fault.name,
+                 fault.narrow ? "narrow" : "", fault.family, Shown(median), Shown(worst));
     for (const auto& [name, member] :
-         {std::pair("all", true), {"narrow", fault.narrow}, {"late", fault.late}}) {
+         {std::pair("all", true), {"narrow", fault.narrow}, {fault.family.c_str(), true}}) {
       if (!member) continue;
       Group& group = groups[name];
       group.medians.push_back(median);
@@ -194,6 +194,9 @@ int Main(const std::vector<std::string>& arguments) {
   if (mode == "reduce") return ReduceAll(number(0, 1));
   if (mode == "suite") return Suite();
   if (mode == "styles") return Print(RunStyles(number(1, 1), number(0, 1000000), /*per_case=*/1));
+  if (mode == "int8-styles") {
+    return Print(RunStyles(number(1, 1), number(0, 10000), /*per_case=*/100, "", /*takes=*/"int8"));
+  }
   if (mode == "tensor-cores") {
     int code = 0;
     int64_t seed = number(1, 1);
@@ -213,9 +216,8 @@ int Main(const std::vector<std::string>& arguments) {
 int main(int argc, char** argv) {
   const int code = convcheck::zoo::Main({argv + 1, argv + argc});
   if (code == 2) {
-    std::cerr
-        << "usage: zoo_benchmark find|baseline|reduce|suite|styles|tensor-cores|distinct|waivers "
-           "[NUMBER]...\n";
+    std::cerr << "usage: zoo_benchmark find|baseline|reduce|suite|styles|int8-styles|tensor-cores|"
+                 "distinct|waivers [NUMBER]...\n";
   }
   return code;
 }

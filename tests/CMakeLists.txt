@@ -2,7 +2,8 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 # The zoo's kernel needs only the element types, and is also built as a plugin.
-set(kernel compute early_faults job late_faults mishaps styles tensor_core winograd zoo)
+set(kernel capabilities compute early_faults int8_arithmetic job late_faults lifetime_faults mishaps
+           post_op_faults quantized_faults shape_faults styles tensor_core winograd zoo)
 list(TRANSFORM kernel REPLACE ".+" "faults/\\0.cc")
 add_library(convcheck_zoo_kernel STATIC ${kernel})
 target_include_directories(convcheck_zoo_kernel PUBLIC "${PROJECT_SOURCE_DIR}")

@@ -2,14 +2,11 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <span>
 
 #include "tests/faults/job.h"
 
 namespace convcheck::zoo {
 namespace {
-
-using Terms = std::span<const Term>;
 
 // Spatial offsets. `x` is -1 in padding or a hole.
 struct Site {
@@ -69,7 +66,8 @@ void ForEachTerm(const Job& job, const std::vector<Site>& sites, const Visit& vi
           if (site.x >= 0) visit(x, Term{job.y[y], job.w[w]});
         } else {
           const bool filter = job.pass == CONVCHECK_BACKWARD_FILTER;
-          visit(filter ? w : y, Term{site.x < 0 ? 0 : job.x[x], filter ? job.y[y] : job.w[w]});
+          visit(filter ? w : y,
+                Term{site.x < 0 ? job.padding_value : job.x[x], filter ? job.y[y] : job.w[w]});
         }
       }
     }
@@ -151,16 +149,28 @@ class FloatSums {
   FloatFormat format_;
 };
 
-double IntegerSum(const Job& job, Terms terms, ElementType type) {
+__int128 ExactSum(const Job& job, Terms terms, int64_t x_zero_point, int64_t w_zero_point) {
+  if (job.integer_sum) return job.integer_sum(terms, x_zero_point, w_zero_point);
   __int128 sum = 0;
   for (const Term& term : terms) {
-    int64_t product = static_cast<int64_t>(term.a) * static_cast<int64_t>(term.b);
+    int64_t product = (static_cast<int64_t>(term.a) - x_zero_point) *
+                      (static_cast<int64_t>(term.b) - w_zero_point);
     if (auto edited = static_cast<double>(product); job.edit_product) {
       job.edit_product(edited);
       product = static_cast<int64_t>(edited);
     }
     sum += product;
   }
+  return sum;
+}
+
+// Of the result's element at `offset`, in an accumulator of `type`.
+double IntegerSum(const Job& job, Terms terms, int64_t offset, ElementType type) {
+  const bool forward = job.pass == CONVCHECK_FORWARD || job.pass == CONVCHECK_FUSED;
+  const int64_t feature = forward ? job.Coordinate(offset, 1) : 0;
+  __int128 sum = ExactSum(job, terms, static_cast<int64_t>(job.x_zero_point),
+                          static_cast<int64_t>(job.w_zero_points[feature]));
+  if (!job.arithmetic.scales_bias_apart) sum += static_cast<int64_t>(job.integer_bias[feature]);
   if (job.arithmetic.integers_through_f32) {
     return ConvertTo(type, kF32Format.Round(static_cast<double>(sum)));
   }
@@ -169,16 +179,56 @@ double IntegerSum(const Job& job, Terms terms, ElementType type) {
 }
 
 void FlushOperands(Job& job) {
-  for (auto [values, type] : {std::pair(&job.x, job.x_type),
-                              {&job.w, job.w_type},
-                              {&job.y, job.y_type},
-                              {&job.bias, job.y_type},
-                              {&job.side, job.y_type}}) {
-    if (!IsFloat(type)) continue;
-    for (double& value : *values) {
-      value = std::abs(value) < FormatOf(type).SmallestNormal() ? 0 : value;
+  const convcheck_problem& p = job.problem;
+  for (auto [values, tensor] : {std::pair(&job.x, p.x),
+                                {&job.w, p.w},
+                                {&job.y, p.y},
+                                {&job.bias, p.bias},
+                                {&job.side, p.side}}) {
+    // FP8 is widened first, and is then normal.
+    if (tensor == nullptr || !IsFloat(TypeOf(*tensor)) || IsFloat8(TypeOf(*tensor))) continue;
+    const double least = FormatOf(TypeOf(*tensor)).SmallestNormal();
+    for (double& value : *values) value = std::abs(value) < least ? 0 : value;
+  }
+}
+
+// From a fused job's sum to its activation.
+double FixedPostOps(const Job& job, const FloatSums& floats, int64_t offset, double sum) {
+  const auto step = [&](double value) { return floats.Round(value); };
+  const int64_t o = job.Coordinate(offset, 1);
+  if (job.epilogue) return job.epilogue(offset, sum * job.channel_scale[o]);
+  const double scale = job.scale * job.channel_scale[o];  // One of them is 1.
+  if (job.rescale) return job.Activate(job.rescale(static_cast<int64_t>(sum), scale));
+  double value = step(scale * step(sum));
+  if (job.arithmetic.scales_bias_apart)
+    value = step(value + step(scale * step(job.integer_bias[o])));
+  if (!job.side.empty()) value = step(value + step(job.side_scale * job.side[offset]));
+  return job.Activate(step(value + job.bias[o]));
+}
+
+double ListedPostOps(const Job& job, const FloatSums& floats, int64_t offset, double value) {
+  for (const ListedOp& op : job.post_ops) {
+    const double operand = op.dims.empty() ? op.alpha : job.OperandAt(op, offset);
+    if (op.kind == CONVCHECK_ADD) {
+      value = floats.Round(value + floats.Round(op.alpha * operand));
+    } else if (op.kind == CONVCHECK_MULTIPLY) {
+      value = floats.Round(value * operand);
+    } else if (op.kind == CONVCHECK_CLIP) {
+      value = std::min(std::max(value, op.alpha), op.beta);
+    } else {
+      value = job.Activate(op.kind, operand, value);
     }
   }
+  return value;
+}
+
+void SumBiasGradient(Job& job) {
+  const size_t image = job.y.size() / (job.batch * job.bias.size());
+  std::vector<std::vector<Term>> terms(job.bias.size());
+  for (size_t i = 0; i < job.y.size(); ++i)
+    terms[i / image % terms.size()].push_back({job.y[i], 1});
+  const FloatSums floats(job, TypeOf(*job.problem.bias));
+  for (size_t o = 0; o < terms.size(); ++o) job.bias[o] = floats.Sum(terms[o], 0);
 }
 
 }  // namespace
@@ -188,7 +238,7 @@ void Job::Compute() {
   std::vector<double>& out = result();
   const ElementType type = TypeOf(result_tensor());
   const bool fused = pass == CONVCHECK_FUSED;
-  const bool integers = !IsFloat(fused ? x_type : type);
+  const bool integers = !IsFloat(fused ? x_type : type) || integer_sum;
   const std::vector<double> transformed =
       arithmetic.winograd ? WinogradSums(*this) : std::vector<double>();
 
@@ -201,22 +251,26 @@ void Job::Compute() {
   ForEachTerm(*this, sites, [&](int64_t at, const Term& term) { terms[ends[at]++] = term; });
 
   const FloatSums floats(*this, type);
-  const auto step = [&](double value) { return floats.Round(value); };
+  const bool starts_from_bias =
+      fused && arithmetic.bias_first && !integers && scale == 1 && problem.channel_scale == nullptr;
   for (size_t i = 0; i < out.size(); ++i) {
     const Terms own(terms.begin() + (i == 0 ? 0 : ends[i - 1]), terms.begin() + ends[i]);
-    const double own_bias = fused ? bias[Coordinate(i, 1)] : 0;
-    const double own_side = side.empty() ? 0 : step(side_scale * side[i]);
-    if (fused && arithmetic.bias_first && scale == 1 && !integers) {
-      out[i] = Activate(floats.Sum(own, floats.Round(own_bias + own_side)));
-      continue;
+    if (starts_from_bias) {
+      const double own_side = side.empty() ? 0 : floats.Round(side_scale * side[i]);
+      out[i] = Activate(floats.Sum(own, floats.Round(bias[Coordinate(i, 1)] + own_side)));
+    } else {
+      out[i] = arithmetic.winograd ? transformed[i]
+               : integers
+                   ? IntegerSum(*this, own, i, fused || IsFloat(type) ? ElementType::kS32 : type)
+                   : floats.Sum(own, 0);
+      if (fused) out[i] = FixedPostOps(*this, floats, i, out[i]);
     }
-    const double sum = arithmetic.winograd ? transformed[i]
-                       : integers ? IntegerSum(*this, own, fused ? ElementType::kS32 : type)
-                                  : floats.Sum(own, 0);
-    out[i] = !fused     ? sum
-             : epilogue ? epilogue(i, sum)
-                        : Activate(step(step(step(scale * step(sum)) + own_side) + own_bias));
+    if (fused) out[i] = ListedPostOps(*this, floats, i, out[i]);
+    if (pass == CONVCHECK_BACKWARD_INPUT && !bias.empty()) {
+      out[i] = floats.Round(out[i] + bias[Coordinate(i, 1)]);
+    }
   }
+  if (writes_bias()) SumBiasGradient(*this);
 }
 
 }  // namespace convcheck::zoo

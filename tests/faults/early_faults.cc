@@ -7,12 +7,9 @@
 namespace convcheck::zoo {
 namespace {
 
-using I = int64_t;
-
 bool Halves(const Job& j) { return j.y_type == kF16 || j.y_type == kBF16; }
 char* ResultEnd(const Job& j) {
-  return static_cast<char*>(j.result_buffer()) +
-         SizeOf(j.result_tensor()) * ByteWidth(TypeOf(j.result_tensor()));
+  return static_cast<char*>(j.result_buffer()) + SpanOf(j.result_tensor());
 }
 
 std::vector<Fault> WindowFaults() {
@@ -157,7 +154,7 @@ std::vector<Fault> NumberFaults() {
 std::vector<Fault> FusionFaults() {
   return {
       {"bias-read-as-f32",
-       {Fused, [](const Job& j) { return j.y_type == kF16 || j.y_type == kF64; }},
+       {FusedBias, [](const Job& j) { return j.x_type == kF16 || j.x_type == kF64; }},
        [](Job& j) {
          for (size_t i = 0; i < j.bias.size(); ++i) {
            j.bias[i] = LoadElement(
@@ -208,10 +205,7 @@ std::vector<Fault> MemoryFaults() {
        {Layout(CONVCHECK_CHANNELS_LAST),
         [](const Job& j) { return j.pass != CONVCHECK_BACKWARD_FILTER; }},
        [](Job& j) {
-         for (size_t i = 0; i < j.w.size(); ++i) {
-           j.w[i] = LoadElement(j.w_type,
-                                static_cast<const char*>(j.buffers->w) + i * ByteWidth(j.w_type));
-         }
+         for (size_t i = 0; i < j.w.size(); ++i) j.w[i] = LoadAt(j.w_type, j.buffers->w, i);
        }},
       {"adds-to-stale-output",
        {},
@@ -263,14 +257,8 @@ std::vector<Fault> MemoryFaults() {
 }  // namespace
 
 const std::vector<Fault>& EarlyFaults() {
-  static const std::vector<Fault> faults = [] {
-    std::vector<Fault> all;
-    for (const auto& part :
-         {WindowFaults(), GroupFaults(), NumberFaults(), FusionFaults(), MemoryFaults()}) {
-      all.insert(all.end(), part.begin(), part.end());
-    }
-    return all;
-  }();
+  static const std::vector<Fault> faults =
+      Joined({WindowFaults(), GroupFaults(), NumberFaults(), FusionFaults(), MemoryFaults()});
   return faults;
 }
 

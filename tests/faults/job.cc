@@ -2,23 +2,71 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 namespace convcheck::zoo {
 namespace {
 
-// Calls visit(dense offset, byte offset) for each element.
+// Calls visit(dense offset, offset by `strides`) for each element.
 template <typename Visit>
 void ForEachElement(const convcheck_tensor& tensor, const int64_t* strides, const Visit& visit) {
-  const int width = ByteWidth(TypeOf(tensor));
   std::vector<int64_t> index(tensor.rank);
   for (int64_t i = 0, at = 0, size = SizeOf(tensor); i < size; ++i) {
-    visit(i, at * width);
+    visit(i, at);
     for (int d = tensor.rank - 1; d >= 0; --d) {
       at += strides[d];
       if (++index[d] < tensor.dims[d]) break;
       at -= strides[d] * std::exchange(index[d], 0);
     }
   }
+}
+
+// As the plugin header defines them. NaN passes through each.
+template <typename T>
+T Activation(uint32_t kind, T slope, T v) {
+  using std::numbers::inv_sqrtpi_v, std::numbers::sqrt2_v;
+  switch (kind) {
+    case CONVCHECK_RELU:
+      return v < 0 ? 0 : v;
+    case CONVCHECK_RELU6:
+      return std::clamp<T>(v, 0, 6);
+    case CONVCHECK_ELU:
+      return v > 0 ? v : std::exp(v) - 1;
+    case CONVCHECK_LEAKY_RELU:
+    case CONVCHECK_PRELU:
+      return v > 0 ? v : v * slope;
+    case CONVCHECK_TANH:
+      return std::tanh(v);
+    case CONVCHECK_SIGMOID:
+      return 1 / (1 + std::exp(-v));
+    case CONVCHECK_SILU:
+      return v * Activation(CONVCHECK_SIGMOID, slope, v);
+    case CONVCHECK_GELU:
+      return v / 2 * (1 + std::erf(v / sqrt2_v<T>));
+    case CONVCHECK_GELU_TANH:
+      return v / 2 *
+             (1 + std::tanh(sqrt2_v<T> * inv_sqrtpi_v<T> * (v + T(0.044715) * (v * v * v))));
+    case CONVCHECK_HARD_SWISH:
+      return v * Activation(CONVCHECK_HARD_SIGMOID, slope, v);
+    case CONVCHECK_HARD_SIGMOID:
+      return std::clamp<T>(v / 6 + T(0.5), 0, 1);
+    default:
+      return v;
+  }
+}
+
+// The value that an element of the result holds, but for rounding to a float type to nearest.
+double Stored(const Job& job, ElementType type, double value) {
+  if (job.quantize) return job.quantize(value);
+  if (!IsFloat(type)) {
+    return (job.arithmetic.truncates_result ? std::trunc(value) : std::nearbyint(value)) +
+           job.y_zero_point;
+  }
+  if (job.arithmetic.truncates_result) value = FormatOf(type).Truncate(value);
+  if (IsFloat8(type)) {
+    return job.pass == CONVCHECK_FUSED ? std::clamp(value, Lowest(type), Highest(type)) : value;
+  }
+  return job.arithmetic.flushes && std::abs(value) < FormatOf(type).SmallestNormal() ? 0 : value;
 }
 
 }  // namespace
@@ -34,33 +82,54 @@ int64_t SizeOf(const convcheck_tensor& tensor) {
   return size;
 }
 
+int64_t SpanOf(const convcheck_tensor& tensor) {
+  int64_t span = 1;
+  for (int d = 0; d < tensor.rank; ++d) span += (tensor.dims[d] - 1) * tensor.strides[d];
+  return tensor.type == CONVCHECK_S4 ? (span + 1) / 2 : span * ByteWidth(TypeOf(tensor));
+}
+
+double LoadAt(ElementType type, const void* buffer, int64_t index) {
+  const auto* bytes = static_cast<const uint8_t*>(buffer);
+  if (type != ElementType::kS4) return LoadElement(type, bytes + index * ByteWidth(type));
+  return ((bytes[index / 2] >> (index % 2 * 4) & 0xf) ^ 8) - 8;
+}
+
 std::vector<double> Read(const convcheck_tensor& tensor, const int64_t* strides,
                          const void* buffer) {
   std::vector<double> values(SizeOf(tensor));
-  ForEachElement(tensor, strides, [&](int64_t i, int64_t at) {
-    values[i] = LoadElement(TypeOf(tensor), static_cast<const char*>(buffer) + at);
-  });
+  const ElementType type = TypeOf(tensor);
+  ForEachElement(tensor, strides,
+                 [&](int64_t i, int64_t at) { values[i] = LoadAt(type, buffer, at); });
   return values;
 }
 
-Job::Job(const convcheck_problem& p)
-    : problem(p),
+Job::Job(const convcheck_problem& p, uint32_t margin)
+    : RunState{.batch = p.y->dims[0]},
+      problem(p),
+      readable_margin(margin),
       pass(p.pass),
       x_type(TypeOf(*p.x)),
       w_type(TypeOf(*p.w)),
       y_type(TypeOf(*p.y)),
-      batch(p.y->dims[0]),
       groups(p.feature_groups * p.batch_groups),
       inputs(p.w->dims[1]),
       outputs(p.w->dims[0] / groups),
       scale(p.scale),
       side_scale(p.side_scale),
       leaky_alpha(p.leaky_relu_alpha),
-      activation(p.activation) {
+      activation(p.activation),
+      x_zero_point(p.x_zero_point),
+      y_zero_point(p.y_zero_point),
+      padding_value(p.x_zero_point) {
   for (int d = 0; d < p.spatial_rank; ++d) {
     axes.push_back({p.x->dims[d + 2], p.w->dims[d + 2], p.y->dims[d + 2], p.stride[d],
                     p.padding_low[d], p.padding_high[d], p.input_dilation[d], p.kernel_dilation[d],
                     p.reversed[d] != 0});
+  }
+  for (const convcheck_post_op* op : std::span(p.post_ops, p.post_op_count)) {
+    post_ops.push_back({op->kind, op->alpha, op->beta});
+    if (const convcheck_tensor* t = op->tensor)
+      post_ops.back().dims.assign(t->dims, t->dims + t->rank);
   }
 }
 
@@ -93,59 +162,58 @@ Tap Job::CorrectTap(const Axis& axis, int64_t position, int64_t window_position)
           axis.reversed ? axis.kernel - 1 - window_position : window_position};
 }
 
-double Job::Activate(double value) const {
-  const bool single = y_type != ElementType::kF64;
-  const auto f = static_cast<float>(value);
-  switch (activation) {
-    case CONVCHECK_RELU:
-      return value < 0 ? 0 : value;
-    case CONVCHECK_RELU6:
-      return value < 0 ? 0 : value > 6 ? 6 : value;
-    case CONVCHECK_ELU:
-      return value > 0 ? value : single ? std::exp(f) - 1 : std::exp(value) - 1;
-    case CONVCHECK_LEAKY_RELU:
-      return value > 0 ? value : single ? f * static_cast<float>(leaky_alpha) : value * leaky_alpha;
-    case CONVCHECK_TANH:
-      return single ? std::tanh(f) : std::tanh(value);
-    case CONVCHECK_SIGMOID:
-      return single ? 1 / (1 + std::exp(-f)) : 1 / (1 + std::exp(-value));
-    default:
-      return value;
+double Job::Activate(uint32_t kind, double slope, double value) const {
+  double result = y_type == ElementType::kF64 || kind <= CONVCHECK_RELU6
+                      ? Activation(kind, slope, value)
+                      : Activation(kind, static_cast<float>(slope), static_cast<float>(value));
+  if (edit_activation) edit_activation(kind, value, result);
+  return result;
+}
+
+double Job::OperandAt(const ListedOp& op, int64_t offset) const {
+  int64_t at = 0;
+  for (int d = 0; d < std::ssize(op.dims); ++d) {
+    if (op.dims[d] > 1) at = at * op.dims[d] + Coordinate(offset, d);
   }
+  return op.values[at];
 }
 
 void Job::Load(const convcheck_buffers& given) {
   buffers = &given;
-  const auto load = [&](const convcheck_tensor* tensor, const void* buffer) {
-    if (tensor == nullptr) return std::vector<double>();
-    return tensor == &result_tensor() ? std::vector<double>(SizeOf(*tensor))
-                                      : Read(*tensor, tensor->strides, buffer);
+  const auto load = [&](const convcheck_tensor* tensor, const void* buffer, int64_t size = 0,
+                        double otherwise = 0) {
+    if (tensor == nullptr) return std::vector<double>(size, otherwise);
+    return tensor == &result_tensor() || (tensor == problem.bias && writes_bias())
+               ? std::vector<double>(SizeOf(*tensor))
+               : Read(*tensor, tensor->strides, buffer);
   };
+  const int64_t features = groups * outputs;
   x = load(problem.x, given.x);
   w = load(problem.w, given.w);
   y = load(problem.y, given.y);
-  bias = load(problem.bias, given.bias);
+  bias = load(problem.bias, given.bias, pass == CONVCHECK_FUSED ? features : 0);
   side = load(problem.side, given.side);
+  channel_scale = load(problem.channel_scale, given.channel_scale, features, 1);
+  integer_bias = load(problem.integer_bias, given.integer_bias, features);
+  w_zero_points = load(problem.w_zero_points, given.w_zero_points, features, problem.w_zero_point);
+  for (size_t i = 0; i < post_ops.size(); ++i) {
+    post_ops[i].values = load(problem.post_ops[i]->tensor, given.post_ops[i]);
+  }
 }
 
 void Job::Store() {
   if (before_store) before_store();
-  const convcheck_tensor& tensor = result_tensor();
-  const ElementType type = TypeOf(tensor);
-  const std::vector<double>& values = result();
-  ForEachElement(tensor, tensor.strides, [&](int64_t i, int64_t at) {
-    if (skip_store && skip_store(i)) return;
-    double value = values[i];
-    if (arithmetic.truncates_result) {
-      value = IsFloat(type) ? FormatOf(type).Truncate(value) : std::trunc(value);
-    } else if (!IsFloat(type)) {
-      value = std::nearbyint(value);
-    }
-    if (arithmetic.flushes && IsFloat(type) && std::abs(value) < FormatOf(type).SmallestNormal()) {
-      value = 0;
-    }
-    StoreElement(type, value, static_cast<char*>(result_buffer()) + at);
-  });
+  const auto store = [&](const convcheck_tensor& tensor, const std::vector<double>& values,
+                         void* buffer) {
+    const ElementType type = TypeOf(tensor);
+    ForEachElement(tensor, tensor.strides, [&](int64_t i, int64_t at) {
+      if (skip_store && &values == &result() && skip_store(i)) return;
+      StoreElement(type, Stored(*this, type, values[i]),
+                   static_cast<char*>(buffer) + at * ByteWidth(type));
+    });
+  };
+  store(result_tensor(), result(), result_buffer());
+  if (writes_bias()) store(*problem.bias, bias, buffers->bias);
   if (after_store) after_store();
 }
 

@@ -8,41 +8,17 @@
 namespace convcheck::zoo {
 namespace {
 
-using I = int64_t;
-
-Condition ResultType(ElementType type) {
-  return [=](const Job& j) { return j.y_type == type; };
-}
-Condition EveryAxis(bool (*test)(const Axis&)) {
-  return [=](const Job& j) { return std::ranges::all_of(j.axes, test); };
-}
 bool Halves(const Job& j) { return j.x_type == kF16 || j.x_type == kBF16; }
 bool Pointwise(const Job& j) {
   return std::ranges::all_of(j.axes, [](const Axis& a) { return a.kernel == 1; });
 }
 
-I Features(const Job& j) { return j.groups * j.outputs; }
-// Where a tap reads in the dilated input. It is negative in the low padding.
-I Place(const Axis& a, I p, I k) { return p * a.stride + k * a.kernel_dilation - a.low; }
 double PreActivation(const Job& j, I offset, double sum) {
   return j.scale * sum + SideAt(j, offset) + BiasAt(j, offset);
 }
 
 std::function<void(Job&)> Epilogue(double (*finish)(const Job&, I offset, double sum)) {
   return [=](Job& j) { j.epilogue = [=, &j](I at, double sum) { return finish(j, at, sum); }; };
-}
-std::function<void(Job&)> BeforeStore(void (*edit)(Job&)) {
-  return [=](Job& j) { j.before_store = [=, &j] { edit(j); }; };
-}
-std::function<void(Job&)> AfterStore(void (*edit)(Job&)) {
-  return [=](Job& j) { j.after_store = [=, &j] { edit(j); }; };
-}
-
-// Reads a buffer as if it were channels-first, whatever its strides say.
-std::vector<double> ReadDense(const convcheck_tensor& tensor, const void* buffer) {
-  std::vector<I> strides(tensor.rank, 1);
-  for (int d = tensor.rank - 1; d > 0; --d) strides[d - 1] = strides[d] * tensor.dims[d];
-  return Read(tensor, strides.data(), buffer);
 }
 
 std::vector<Fault> WindowFaults() {
@@ -271,7 +247,8 @@ std::vector<Fault> MemoryFaults() {
       {"int8-stored-in-whole-words",
        {ResultType(kS8), [](const Job& j) { return SizeOf(*j.problem.y) % 4 != 0; }},
        AfterStore([](Job& j) {
-         std::memset(static_cast<char*>(j.buffers->y) + j.y.size(), 0, 4 - j.y.size() % 4);
+         std::memset(static_cast<char*>(j.buffers->y) + SpanOf(*j.problem.y), 0,
+                     4 - j.y.size() % 4);
        })},
       {"f64-workspace-sized-for-f32",
        {Type(kF64), PassIs(CONVCHECK_BACKWARD_FILTER), Strided},
@@ -285,7 +262,7 @@ std::vector<Fault> MemoryFaults() {
          return at == 0 && reinterpret_cast<uintptr_t>(j.result_buffer()) % 4 != 0;
        })},
       {"vector-bias-load-rounds-down",
-       {Fused, Misaligned, [](const Job& j) { return Features(j) % 8 == 0; }},
+       {FusedBias, Misaligned, [](const Job& j) { return Features(j) % 8 == 0; }},
        [](Job& j) {
          const char* bias = static_cast<const char*>(j.buffers->bias);
          j.bias = ReadDense(*j.problem.bias, bias - reinterpret_cast<uintptr_t>(bias) % 16);
@@ -355,15 +332,9 @@ std::vector<Fault> NanFaults() {
 }  // namespace
 
 const std::vector<Fault>& LateFaults() {
-  static const std::vector<Fault> faults = [] {
-    std::vector<Fault> all;
-    for (const auto& part :
-         {WindowFaults(), FusionFaults(), GroupFaults(), AlgorithmFaults(), TypeFaults(),
-          LayoutFaults(), MemoryFaults(), RaceFaults(), NanFaults()}) {
-      all.insert(all.end(), part.begin(), part.end());
-    }
-    return all;
-  }();
+  static const std::vector<Fault> faults =
+      Joined({WindowFaults(), FusionFaults(), GroupFaults(), AlgorithmFaults(), TypeFaults(),
+              LayoutFaults(), MemoryFaults(), RaceFaults(), NanFaults()});
   return faults;
 }
 

@@ -113,9 +113,9 @@ int64_t Median(std::vector<int64_t> values) {
 
 std::vector<ZooEntry> AllFaults() {
   std::vector<ZooEntry> entries;
-  for (const bool late : {false, true}) {
-    for (const Fault& fault : late ? LateFaults() : EarlyFaults()) {
-      entries.push_back({fault.name, fault.conditions.size() >= 3, late});
+  for (const FaultFamily& family : kFaultFamilies) {
+    for (const Fault& fault : family.faults()) {
+      entries.push_back({fault.name, fault.conditions.size() >= 3, family.name});
     }
   }
   for (const RewriteFault& fault : RewriteFaults()) entries.push_back({fault.name});
@@ -196,8 +196,10 @@ int64_t ReducedSize(const std::string& fault, uint64_t seed, int64_t index) {
   return InputElements(Reduce(runner, failure, {}).failure.test_case.module());
 }
 
-StyleCounts RunStyles(uint64_t seed, int64_t cases, int per_case, const std::string& prefix) {
-  const std::unique_ptr<Backend> backend = convcheck::OpenZoo({{"variants", "styles"}});
+StyleCounts RunStyles(uint64_t seed, int64_t cases, int per_case, const std::string& prefix,
+                      const std::string& takes) {
+  const std::unique_ptr<Backend> backend =
+      convcheck::OpenZoo({{"variants", "styles"}, {"takes", takes}});
   StyleCounts counts;
   for (int64_t index = 0; counts.cases < cases; ++index) {
     const Case test_case = GenerateCase(seed, index);

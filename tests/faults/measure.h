@@ -16,7 +16,7 @@ int64_t Median(std::vector<int64_t> values);
 struct ZooEntry {
   std::string name;
   bool narrow = false;
-  bool late = false;
+  std::string family = "module";
   bool has_case = true;  // False for a fault of the IR, which has no reproducer.
 };
 std::vector<ZooEntry> AllFaults();
@@ -43,8 +43,9 @@ struct StyleCounts {
   std::vector<std::string> false_alarms;
 };
 // Generates cases until `cases` have run, each on `per_case` of the correct styles that take it.
-// Only styles whose names start with `prefix` count.
-StyleCounts RunStyles(uint64_t seed, int64_t cases, int per_case, const std::string& prefix = "");
+// Only styles whose names start with `prefix` count. `takes` is the zoo's option.
+StyleCounts RunStyles(uint64_t seed, int64_t cases, int per_case, const std::string& prefix = "",
+                      const std::string& takes = "");
 
 // The kernel faults that, in a sample, each fail between 0.1% and 10% of all cases where `common`
 // does not. One that only ever fails along with `common` cannot be seen from outside.

@@ -26,6 +26,7 @@ struct TensorCore {
 inline constexpr TensorCore kA100 = {8, 24, -132};
 inline constexpr TensorCore kH100 = {16, 25, -133};
 inline constexpr TensorCore kB200 = kH100;  // They differ only for 8-bit operands.
+inline constexpr TensorCore kH100Float8 = {32, 13, -133};
 
 }  // namespace convcheck::zoo
 

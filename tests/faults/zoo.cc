@@ -11,44 +11,21 @@ struct Context {
   std::string variants;
   std::string declares;
   std::vector<const Fault*> planted;
+  const convcheck_capabilities* capabilities;
+  uint64_t plan = 0;  // The last one, and what its first run left.
+  RunState first_run;
   convcheck_plugin plugin;
 };
 
-const convcheck_capabilities& Everything() {
-  static const std::vector<convcheck_types> types = [] {
-    constexpr uint32_t kAll =
-        CONVCHECK_FORWARD | CONVCHECK_BACKWARD_INPUT | CONVCHECK_BACKWARD_FILTER | CONVCHECK_FUSED;
-    std::vector<convcheck_types> list = {
-        {CONVCHECK_S8, CONVCHECK_S8, CONVCHECK_S8, CONVCHECK_FUSED},
-        {CONVCHECK_S8, CONVCHECK_S8, CONVCHECK_F32, CONVCHECK_FUSED}};
-    for (convcheck_type x = CONVCHECK_PRED; x <= CONVCHECK_F64; ++x) {
-      if (x >= CONVCHECK_F16) list.push_back({x, x, x, kAll});
-      for (convcheck_type y = CONVCHECK_PRED; y <= CONVCHECK_F64; ++y) {
-        list.push_back({x, x, y, CONVCHECK_FORWARD});
-      }
-    }
-    list.push_back({CONVCHECK_U8, CONVCHECK_S8, CONVCHECK_S32, CONVCHECK_FORWARD});
-    return list;
-  }();
-  static const convcheck_capabilities capabilities = {
-      .struct_size = sizeof capabilities,
-      .types = types.data(),
-      .type_count = types.size(),
-      .min_spatial_rank = 0,
-      .max_spatial_rank = 5,
-      .layouts = CONVCHECK_CHANNELS_FIRST | CONVCHECK_CHANNELS_LAST | CONVCHECK_ANY_LAYOUT,
-      .features = 2 * CONVCHECK_SIDE_IN_PLACE - 1,
-      .activations = 2 * CONVCHECK_SIGMOID - 1};
-  return capabilities;
-}
-
 const Fault* FindFault(const std::string& name) {
-  for (const std::vector<Fault>* faults : {&EarlyFaults(), &LateFaults(), &Mishaps()}) {
-    if (const auto found = std::ranges::find(*faults, name, &Fault::name); found != faults->end()) {
-      return &*found;
-    }
+  const auto among = [&](const std::vector<Fault>& faults) {
+    const auto found = std::ranges::find(faults, name, &Fault::name);
+    return found != faults.end() ? &*found : nullptr;
+  };
+  for (const FaultFamily& family : kFaultFamilies) {
+    if (const Fault* fault = among(family.faults())) return fault;
   }
-  return nullptr;
+  return among(Mishaps());
 }
 
 bool IsActive(const Fault& fault, const Job& job) {
@@ -57,7 +34,7 @@ bool IsActive(const Fault& fault, const Job& job) {
 
 convcheck_status ListVariants(void* opaque, const convcheck_problem* problem, const char*) {
   const auto& context = *static_cast<Context*>(opaque);
-  const Job job(*problem);
+  const Job job(*problem, context.capabilities->readable_margin);
   const convcheck_contract wraps = {.struct_size = sizeof wraps,
                                     .integer_overflow = CONVCHECK_WRAP};
   const auto add = [&](const std::string& name, const convcheck_contract& contract) {
@@ -68,6 +45,9 @@ convcheck_status ListVariants(void* opaque, const convcheck_problem* problem, co
     context.host->add_variant(context.host->handle, &variant);
   };
   convcheck_contract own = wraps;
+  for (const Fault* fault : context.planted) {
+    if (fault->contract && IsActive(*fault, job)) own = *fault->contract;
+  }
   if (context.declares == "keeps-subnormals") own.flags = CONVCHECK_KEEPS_SUBNORMALS;
   if (context.declares == "16-bit-winograd") {
     own.operand_type = CONVCHECK_BF16;
@@ -80,9 +60,10 @@ convcheck_status ListVariants(void* opaque, const convcheck_problem* problem, co
       add(style.name, style.contract);
     }
   }
-  for (const std::vector<Fault>* faults : {&EarlyFaults(), &LateFaults()}) {
-    for (const Fault& fault : *faults) {
-      if (context.variants == "faults" && IsActive(fault, job)) add(fault.name, wraps);
+  if (context.variants != "faults") return CONVCHECK_OK;
+  for (const FaultFamily& family : kFaultFamilies) {
+    for (const Fault& fault : family.faults()) {
+      if (IsActive(fault, job)) add(fault.name, fault.contract.value_or(wraps));
     }
   }
   return CONVCHECK_OK;
@@ -90,10 +71,11 @@ convcheck_status ListVariants(void* opaque, const convcheck_problem* problem, co
 
 convcheck_status Run(void* opaque, const convcheck_problem* problem, const char* variant,
                      const convcheck_buffers* buffers) {
-  const auto& context = *static_cast<Context*>(opaque);
-  const Job described(*problem);
-  Job job(*problem);
+  auto& context = *static_cast<Context*>(opaque);
+  const Job described(*problem, context.capabilities->readable_margin);
+  Job job = described;
   job.Load(*buffers);
+  if (buffers->plan != 0 && buffers->plan == context.plan) job.first_run = &context.first_run;
   if (context.variants == "styles") std::ranges::find(Styles(), variant, &Style::name)->apply(job);
   if (context.variants == "faults") FindFault(variant)->plant(job);
   for (const Fault* fault : context.planted) {
@@ -105,6 +87,10 @@ convcheck_status Run(void* opaque, const convcheck_problem* problem, const char*
   }
   job.Compute();
   job.Store();
+  if (buffers->plan != 0 && job.first_run == nullptr) {
+    context.plan = buffers->plan;
+    context.first_run = std::move(static_cast<RunState&>(job));
+  }
   return CONVCHECK_OK;
 }
 
@@ -115,8 +101,14 @@ convcheck_status OpenZoo(const convcheck_host* host, const convcheck_plugin** ou
     const char* value = host->get_option(host->handle, key);
     return value != nullptr ? value : otherwise;
   };
-  Context context = {
-      .host = host, .variants = option("variants", ""), .declares = option("declares", "")};
+  Context context = {.host = host,
+                     .variants = option("variants", ""),
+                     .declares = option("declares", ""),
+                     .capabilities = CapabilitiesOf(option("takes", ""))};
+  if (context.capabilities == nullptr) {
+    host->set_message(host->handle, "the zoo's option 'takes' is f32 or int8");
+    return CONVCHECK_ERROR;
+  }
   std::istringstream names(option("faults", ""));
   for (std::string name; std::getline(names, name, ',');) {
     if (context.planted.emplace_back(FindFault(name)) != nullptr) continue;
@@ -129,7 +121,7 @@ convcheck_status OpenZoo(const convcheck_host* host, const convcheck_plugin** ou
                    .context = owned,
                    .name = "zoo",
                    .version = option("version", "1.0"),
-                   .capabilities = &Everything(),
+                   .capabilities = owned->capabilities,
                    .run = Run,
                    .list_variants = ListVariants,
                    .close = [](void* opaque) { delete static_cast<Context*>(opaque); }};

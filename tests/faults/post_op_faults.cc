@@ -1,0 +1,159 @@
+// Held-out faults in activations, lists of post-ops, and the biases of the backward passes.
+#include <cmath>
+
+#include "tests/faults/conditions.h"
+
+namespace convcheck::zoo {
+namespace {
+
+// Replaces one kind of activation. `right` is its correct value.
+std::function<void(Job&)> Formula(uint32_t kind,
+                                  double (*formula)(const Job&, double v, double right)) {
+  return [=](Job& j) {
+    j.edit_activation = [=, &j](uint32_t given, double v, double& value) {
+      if (given == kind) value = formula(j, v, value);
+    };
+  };
+}
+
+std::function<void(Job&)> EachListed(uint32_t kind, void (*edit)(const Job&, ListedOp&)) {
+  return [=](Job& j) {
+    for (ListedOp& op : j.post_ops) {
+      if (op.kind == kind) edit(j, op);
+    }
+  };
+}
+
+bool TransposedBias(const Job& j) {
+  return j.pass == CONVCHECK_BACKWARD_INPUT && j.problem.bias != nullptr;
+}
+bool BiasGradient(const Job& j) { return j.writes_bias(); }
+
+std::vector<Fault> ActivationFaults() {
+  return {
+      {"gelu-approximated-by-tanh",
+       {HasOp(CONVCHECK_GELU)},
+       Formula(CONVCHECK_GELU, [](const Job& j, double v,
+                                  double) { return j.Activate(CONVCHECK_GELU_TANH, 0, v); })},
+      {"gelu-tanh-approximated-by-sigmoid",
+       {HasOp(CONVCHECK_GELU_TANH), Type(kF16)},
+       Formula(CONVCHECK_GELU_TANH,
+               [](const Job&, double v, double) { return v / (1 + std::exp(-1.702 * v)); })},
+      // The default of ONNX.
+      {"hard-sigmoid-slope-is-a-fifth",
+       {HasOp(CONVCHECK_HARD_SIGMOID)},
+       Formula(CONVCHECK_HARD_SIGMOID,
+               [](const Job&, double v, double) { return std::clamp(v / 5 + 0.5, 0.0, 1.0); })},
+      {"hard-swish-sixth-held-in-f16",
+       {HasOp(CONVCHECK_HARD_SWISH), Type(kF32)},
+       Formula(CONVCHECK_HARD_SWISH,
+               [](const Job&, double v, double) {
+                 return v * std::clamp(v * kF16Format.Round(1.0 / 6) + 0.5, 0.0, 1.0);
+               })},
+      // Infinity over infinity, from a pre-activation of about 89.
+      {"silu-by-exponentials-overflows",
+       {HasOp(CONVCHECK_SILU)},
+       Formula(CONVCHECK_SILU,
+               [](const Job&, double v, double right) {
+                 return std::isinf(std::exp(static_cast<float>(v))) ? std::nan("") : right;
+               })},
+      {"declares-relu-but-hard-sigmoid-loses-nan",
+       {HasOp(CONVCHECK_HARD_SIGMOID)},
+       Formula(CONVCHECK_HARD_SIGMOID,
+               [](const Job&, double, double right) { return std::fmax(right, 0.0); }),
+       Declared({.may_lose_nan_in = CONVCHECK_RELU})},
+      // max(v, slope * v) is right for slopes up to 1.
+      {"prelu-as-maximum",
+       {HasOp(CONVCHECK_PRELU)},
+       Formula(CONVCHECK_PRELU,
+               [](const Job&, double v, double right) { return std::max(right, v); })},
+      {"prelu-slope-lacks-group-offset",
+       {HasOp(CONVCHECK_PRELU), FeatureGroups},
+       EachListed(CONVCHECK_PRELU,
+                  [](const Job& j, ListedOp& op) { RepeatFirstGroup(j, op.values); })},
+      {"clip-taken-for-bounded-relu",
+       {HasOp(CONVCHECK_CLIP), Depthwise},
+       EachListed(CONVCHECK_CLIP, [](const Job&, ListedOp& op) { op.alpha = 0; })},
+      {"path-without-bias-skips-activation",
+       {Fused, std::not_fn(FusedBias), Layout(CONVCHECK_CHANNELS_LAST), Floats},
+       [](Job& j) { j.activation = CONVCHECK_NO_ACTIVATION; }},
+  };
+}
+
+std::vector<Fault> ListFaults() {
+  return {
+      {"third-post-op-dropped",
+       {[](const Job& j) { return j.post_ops.size() >= 3; }},
+       [](Job& j) { j.post_ops.resize(2); }},
+      {"binary-post-ops-run-first",
+       {[](const Job& j) { return j.post_ops.size() >= 2; }},
+       [](Job& j) {
+         std::ranges::stable_partition(j.post_ops,
+                                       [](const ListedOp& op) { return op.kind >= CONVCHECK_ADD; });
+       }},
+      {"listed-sum-ignores-its-scale",
+       {HasOp(CONVCHECK_ADD)},
+       EachListed(CONVCHECK_ADD, [](const Job&, ListedOp& op) { op.alpha = 1; })},
+      // As the gate of a squeeze-and-excitation block is.
+      {"factor-per-image-read-from-first",
+       {HasOp(CONVCHECK_MULTIPLY), Batched},
+       EachListed(CONVCHECK_MULTIPLY,
+                  [](const Job&, ListedOp& op) {
+                    if (op.dims.size() > 2 && op.dims[2] == 1) op.dims[0] = 1;
+                  })},
+      {"spatial-addend-read-per-channel",
+       {HasOp(CONVCHECK_ADD)},
+       EachListed(CONVCHECK_ADD,
+                  [](const Job& j, ListedOp& op) {
+                    if (op.dims[1] > 1 || std::ssize(op.values) < op.dims[0] * Features(j)) return;
+                    op.dims = {op.dims[0], Features(j)};
+                  })},
+  };
+}
+
+std::vector<Fault> BackwardBiasFaults() {
+  return {
+      // The bias is added by the first product that lands on a cell.
+      {"transposed-bias-misses-untouched-cells",
+       {TransposedBias, AnyAxis([](const Axis& a) { return a.stride > a.kernel; })},
+       BeforeStore([](Job& j) {
+         for (size_t d = 0; d < j.axes.size(); ++d) {
+           const Axis& a = j.axes[d];
+           std::vector<bool> touched(a.input);
+           for (I i = 0; i < a.output * a.kernel; ++i) {
+             const I u = j.CorrectTap(a, i / a.kernel, i % a.kernel).x;
+             if (u >= 0 && u < a.input) touched[u] = true;
+           }
+           for (I at = 0; at < std::ssize(j.x); ++at) {
+             if (!touched[j.Coordinate(at, d + 2)]) j.x[at] = 0;
+           }
+         }
+       })},
+      {"transposed-bias-lacks-group-offset",
+       {TransposedBias, FeatureGroups},
+       [](Job& j) { RepeatFirstGroup(j, j.bias); }},
+      {"bias-gradient-keeps-last-image", {BiasGradient, Batched}, BeforeStore([](Job& j) {
+         const size_t image = j.y.size() / j.batch;
+         std::ranges::fill(j.bias, 0);
+         for (size_t i = 0; i < image; ++i) {
+           j.bias[i / (image / j.bias.size())] += j.y[j.y.size() - image + i];
+         }
+       })},
+      {"bias-gradient-not-cleared",
+       {BiasGradient, Layout(CONVCHECK_CHANNELS_LAST)},
+       BeforeStore([](Job& j) {
+         for (I o = 0; o < Features(j); ++o)
+           j.bias[o] += LoadAt(TypeOf(*j.problem.bias), j.buffers->bias, o);
+       })},
+  };
+}
+
+}  // namespace
+
+const std::vector<Fault>& PostOpFaults() {
+  static const std::vector<Fault> faults =
+      Joined({ActivationFaults(), ListFaults(), BackwardBiasFaults()});
+  return faults;
+}
+
+}  // namespace convcheck::zoo
