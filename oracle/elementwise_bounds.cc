@@ -102,8 +102,12 @@ Bounds ElementwiseBounds::Apply(const Bounds& a, const Bounds& b, const Bounds& 
   switch (opcode) {
     case kConvert:
       return Convert(a);
-    case kRoundNearestEven:
-      return Closed(Hull(MapEnds(a.values, Nearest), Rounded(a, contract_.rounding)), weak);
+    case kRoundNearestEven: {
+      Bounds result =
+          Closed(Hull(MapEnds(a.values, Nearest), Rounded(a, contract_.rounding)), weak);
+      result.rounded = true;
+      return result;
+    }
     case kExpm1:
       return Approximate(a, std::expm1);
     case kExp:
@@ -191,6 +195,12 @@ Bounds ElementwiseBounds::Convert(const Bounds& a) const {
 }
 
 Bounds ElementwiseBounds::Sum(const Bounds& a, const Bounds& b) const {
+  // Adding a zero point is exact, whichever integer the rounding gave. Any slack here would become
+  // a whole unit when the result is truncated.
+  if (a.rounded && b.values.is_point() && b.quantum >= 0 &&
+      a.magnitude + b.magnitude <= PowerOfTwo(FormatOf(instruction_.shape.type).significand_bits)) {
+    return Closed(Add(a.values, b.values), a.weak || b.weak);
+  }
   Bounds result = {.values = Add(a.values, b.values),
                    .weak = a.weak || b.weak,
                    .exact = a.exact && b.exact,

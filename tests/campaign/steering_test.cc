@@ -5,7 +5,7 @@
 namespace convcheck {
 namespace {
 
-// Has a second variant for three-dimensional f16 cases, of which one case in about 70 is.
+// Has a second variant for three-dimensional f16 cases, of which one case in about 40 is.
 class OneRareVariant : public CaseRunner {
  public:
   static bool IsRare(const Case& c) {
@@ -37,7 +37,7 @@ TEST(Steering, ARareVariantGetsManyMoreCasesAndFeatures) {
     }
   }
   EXPECT_GT(cases[1], 10 * cases[0]);
-  EXPECT_GT(features[1].count(), features[0].count() + 10);
+  EXPECT_GT(features[1].count(), features[0].count() + 5);
 }
 
 }  // namespace

@@ -33,7 +33,7 @@ def commands():
         (["--seed", "fuzz"], "'--seed' must follow the command"),
         (["--verison"], "Did you mean '--version'?"),
         (["completion", "csh"], "only for bash and zsh"),
-        (["fuzz", "--waivers", "corpus/onednn"], "shipped waivers are named cudnn, onednn, xla"),
+        (["fuzz", "--waivers", "corpus/onednn"], "shipped waivers are named cudnn, iree, litert"),
     ],
 )
 def test_a_mistyped_word_gets_a_suggestion(words, message):

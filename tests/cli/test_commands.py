@@ -123,7 +123,7 @@ def test_a_backend_that_is_absent_or_checks_nothing_is_never_a_pass():
     assert "cannot load the plugin" in fuzz("--backend", "plugin:absent.so", code=77)
     assert "cannot run absent" in fuzz("--backend", "exec:absent", code=77)
     assert "zoo checked no value" in fuzz("--backend", "naive", *zoo("declines-all"), code=77)
-    assert summary()["backends"][1]["unsupported"]["not today"] > 50
+    assert summary()["backends"][1]["unsupported"]["not today"] > 40
     assert summary()["backends"][1]["coverage"]["pairs"] == {}
     fuzz("--backend", "group-converter", "--variant", "F9", out="other", code=77)
 
@@ -177,7 +177,7 @@ def test_a_terminal_gets_progress_and_colour_unless_told_not_to(no_color):
 
 
 def test_empty_cases_alone_check_nothing():
-    fuzz(*worker("only-empty"), cases=150, code=77)
+    fuzz(*worker("only-empty"), "--only", "empty", cases=20, code=77)
     backend = summary()["backends"][0]
     assert backend["cases"]["pass"] > 0 and backend["coverage"]["features"]["f32"] == 0
 

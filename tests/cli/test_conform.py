@@ -164,7 +164,7 @@ def test_shards_merge_into_the_whole_table_and_judge_requirements_together() -> 
     flags = [*example(), "--max-elements", 200, "--require", "f16"]
     conform(*flags, code=1)
     for shard in (1, 2):
-        assert "a part of suite 2" in conform(*flags, "--shard", f"{shard}/2", out=shard)
+        assert "a part of suite 3" in conform(*flags, "--shard", f"{shard}/2", out=shard)
     assert "required" in run("report", 1, 2, "--out", "merged", code=1)
     assert table("merged") == table()
     assert table()["groups"]["plain"]["too_large"] > 0

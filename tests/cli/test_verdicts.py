@@ -57,7 +57,7 @@ def test_a_backend_that_declines_most_of_what_it_declared_is_no_pass():
 def test_a_full_temporary_folder_is_not_the_backend_declining():
     def limit():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, 500_000))
 
     flags = [*worker("fine"), "--profile", "layers"]
     text = fuzz(*flags, code=2, preexec_fn=limit, restore_signals=False)
