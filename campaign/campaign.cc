@@ -42,6 +42,7 @@ class Campaign {
         unfinished_(summary.pending) {
     summary_.state = RunState::kRunning;
     summary_.gaps.clear();
+    if (!plan_.only.empty()) summary_.filters = {plan_.only};
   }
 
   absl::Status Run(const std::vector<CaseRunner*>& runners, const CampaignHooks& hooks) {

@@ -136,12 +136,12 @@ absl::Status FindMissingShards(const std::vector<Summary>& runs,
       if (!shards.contains(shard % count)) missing.insert(shard);
     }
     if (missing.empty()) continue;
-    merged.gaps.push_back(
-        absl::StrCat(ShardsText(missing, count), " of ", std::get<0>(campaign),
-                     missing.size() == 1 ? " is missing" : " are missing",
-                     has_twin ? absl::StrCat(" with the backends, variant, profile and groups of ",
-                                             Printable(names[shards.begin()->second]))
-                              : ""));
+    merged.gaps.push_back(absl::StrCat(
+        ShardsText(missing, count), " of ", std::get<0>(campaign),
+        missing.size() == 1 ? " is missing" : " are missing",
+        has_twin ? absl::StrCat(" with the backends, variant, profile, --only and groups of ",
+                                Printable(names[shards.begin()->second]))
+                 : ""));
   }
   return absl::OkStatus();
 }
@@ -168,6 +168,7 @@ absl::StatusOr<Summary> MergeSummaries(const std::vector<Summary>& runs,
     for (const auto& [waiver, cases] : run.waiver_cases) merged.waiver_cases[waiver] += cases;
     merged.gaps.insert(merged.gaps.end(), run.gaps.begin(), run.gaps.end());
     merged.seconds += run.seconds;
+    merged.filters.insert(run.filters.begin(), run.filters.end());
     merged.case_digest += run.case_digest;
     merged.guessed_failures += run.guessed_failures;
     merged.unplaced_failures += run.unplaced_failures;

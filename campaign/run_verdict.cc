@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "base/text.h"
+#include "triage/case_filter.h"
 #include "triage/causes.h"
 
 namespace convcheck {
@@ -35,7 +36,13 @@ std::string Scope(const Summary& summary) {
                                   tally.identity.info.name));
   }
   const int64_t waived = std::ssize(summary.findings) - summary.NewFindings();
-  return absl::StrCat(" in ", Counted(summary.cases, "case"), " (",
+  const std::string filters =
+      summary.filters.empty()
+          ? ""
+          : absl::StrCat(
+                " under --only '",
+                Printable(Some({summary.filters.begin(), summary.filters.end()}, "' or '")), "'");
+  return absl::StrCat(" in ", Counted(summary.cases, "case"), filters, " (",
                       counts.empty() ? "none checked" : absl::StrJoin(counts, ", "),
                       waived > 0 ? absl::StrCat("; ", Counted(waived, "finding"), " waived") : "",
                       ")");
@@ -137,6 +144,26 @@ std::string NothingChecked(const Summary& summary) {
   return none ? "no value was checked" + Scope(summary) : "";
 }
 
+// Empty unless --only asks for a feature that convcheck always handled in a backend's place.
+std::string AskedButAssisted(const Summary& summary) {
+  const absl::StatusOr<CaseFilter> filter =
+      CaseFilter::Parse(summary.plan ? summary.plan->only : "");
+  if (!filter.ok()) return "";
+  for (const BackendTally& tally : summary.backends) {
+    if (!tally.named || CountOf(tally.cases, Outcome::kPass) == 0) continue;
+    for (const auto& [term, features] : filter->asked()) {
+      bool covered = false;
+      for (Feature f = 0; f < FeatureCount(); ++f)
+        covered |= features[f] && tally.coverage.Count(f, f) > 0;
+      if (!covered) {
+        return absl::StrCat(tally.identity.info.name, " never passed '", Printable(term),
+                            "' by itself", Scope(summary));
+      }
+    }
+  }
+  return "";
+}
+
 }  // namespace
 
 RunVerdict VerdictOf(const Summary& summary) {
@@ -154,8 +181,8 @@ RunVerdict VerdictOf(const Summary& summary) {
   }
   if (!unmet.empty()) return {kExitFinding, "FAIL", absl::StrCat(unmet.substr(2), Scope(summary))};
   if (!gaps.empty()) return {kExitBadInput, "INCOMPLETE", clean + gaps};
-  if (const std::string nothing = NothingChecked(summary); !nothing.empty()) {
-    return {kExitUnavailable, "NOTHING CHECKED", nothing};
+  for (const std::string& nothing : {NothingChecked(summary), AskedButAssisted(summary)}) {
+    if (!nothing.empty()) return {kExitUnavailable, "NOTHING CHECKED", nothing};
   }
   if (const std::string shortfalls = Shortfalls(summary); !shortfalls.empty()) {
     return {kExitBadInput, "INCOMPLETE", clean + shortfalls};

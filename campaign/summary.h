@@ -98,6 +98,7 @@ struct Summary {
   std::vector<std::string> gaps;  // Why the run is incomplete: an error, a missing shard.
   std::vector<std::string> inapplicable_waivers;  // For other versions, devices or variants.
   Discovery discovery;
+  std::set<std::string> filters;  // The --only of the run, or of each merged one that had any.
 
   // Applies them to the findings, and lists those that are unused or inapplicable.
   void Waive(const std::vector<Waiver>& waivers);

@@ -36,7 +36,7 @@ write_basic_package_version_file("${PROJECT_BINARY_DIR}/convcheckConfigVersion.c
 install(FILES cmake/convcheckConfig.cmake cmake/ConvcheckConformance.cmake
               "${PROJECT_BINARY_DIR}/convcheckConfigVersion.cmake" DESTINATION ${package})
 
-install(FILES README.md CHANGELOG.md DESTINATION share/doc/convcheck)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md DESTINATION share/doc/convcheck)
 install(DIRECTORY docs examples DESTINATION share/doc/convcheck PATTERN __pycache__ EXCLUDE)
 # What the manual links to.
 install(DIRECTORY corpus DESTINATION share/doc/convcheck

@@ -292,7 +292,8 @@ absl::StatusOr<Summary> FromJson(const Json& json) {
       .unused_waivers = json.at("unused_waivers"),
       .waiver_cases = json.value("waiver_cases", Json::object()),
       .gaps = json.at("gaps"),
-      .inapplicable_waivers = json.value("inapplicable_waivers", Json::array())};
+      .inapplicable_waivers = json.value("inapplicable_waivers", Json::array()),
+      .filters = json.value("filters", Json::array())};
   if (json.contains("discovery")) summary.discovery = DiscoveryFromJson(json.at("discovery"));
   if (!absl::SimpleHexAtoi(json.at("case_digest").get<std::string>(), &summary.case_digest)) {
     return Invalid("case_digest is not hexadecimal");
@@ -328,6 +329,7 @@ std::string ToJson(const Summary& summary) {
                {"unplaced_failures", summary.unplaced_failures},
                {"gaps", summary.gaps},
                {"skipped", summary.skipped},
+               {"filters", summary.filters},
                {"unused_waivers", summary.unused_waivers},
                {"inapplicable_waivers", summary.inapplicable_waivers},
                {"waiver_cases", summary.waiver_cases},

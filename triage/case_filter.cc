@@ -1,6 +1,8 @@
 #include "triage/case_filter.h"
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/text.h"
@@ -12,6 +14,37 @@ namespace {
 enum class Size : uint8_t { kRank, kBatch, kInputFeatures, kOutputFeatures, kGroups };
 constexpr Names<Size, 5> kSizeNames = {
     {"rank", "batch", "input_features", "output_features", "groups"}};
+
+// The features that a term of a class asks for. The window and the layout of a gradient's call are
+// not those of its HLO, so they give none.
+Features FeaturesAskedBy(const CaseClass& term) {
+  Features features;
+  const auto add = [&](absl::string_view word) {
+    const std::optional<Feature> feature =
+        FindFeature(absl::StrReplaceAll(word, {{"_", "-"},
+                                               {"backward-input", "input-gradient"},
+                                               {"backward-filter", "filter-gradient"},
+                                               {"guard_page", "guard-pages"},
+                                               {"warm_up", "reused-plan"}}));
+    if (feature) features.set(*feature);
+    return feature.has_value();
+  };
+  for (const auto& [position, values] : term.allowed) {
+    const Attribute& attribute = Attributes()[position];
+    if (attribute.of_window || attribute.name == "layout" || attribute.name == "result" ||
+        attribute.name == "kernel_zero_point" ||
+        (attribute.optional() && !term.Requires(position))) {
+      continue;
+    }
+    if (attribute.optional() && add(attribute.name)) continue;
+    for (int64_t i = 0; i < std::ssize(attribute.words); ++i) {
+      // The table's types are those of the input, and s4.
+      const bool named = attribute.name != "kernel_type" || attribute.words[i] == "s4";
+      if (values.Contains(i, i) && !(named && add(attribute.words[i]))) return {};
+    }
+  }
+  return features;
+}
 
 }  // namespace
 
@@ -49,11 +82,18 @@ absl::StatusOr<CaseFilter> CaseFilter::Parse(absl::string_view text) {
     if (term == "only")
       return Invalid("'only' is about what a failure needs, and chooses no cases");
     const absl::Status as_feature = CaseTermHolds(term, {}, {}).status();
+    Features asked;
     if (as_feature.ok()) {
       filter.terms_.emplace_back(term);
-    } else if (const absl::Status status = AddTerm(term, filter.class_); !status.ok()) {
-      return term.find_first_of("<=>") == absl::string_view::npos ? as_feature : status;
+      if (const std::optional<Feature> feature = FindFeature(term)) asked.set(*feature);
+    } else if (const absl::Status status = AddTerm(term, filter.class_); status.ok()) {
+      asked = FeaturesAskedBy(*ParseCaseClass(term));
+    } else {
+      const bool of_class =
+          term.find_first_of("<=>") != absl::string_view::npos && !absl::StartsWith(term, "groups");
+      return of_class ? status : as_feature;
     }
+    if (asked.any()) filter.asked_.emplace_back(term, asked);
   }
   return filter;
 }

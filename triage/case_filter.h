@@ -20,10 +20,13 @@ class CaseFilter {
 
   bool empty() const { return terms_.empty() && class_.allowed.empty(); }
   bool Admits(const Case& test_case) const;
+  // The terms that ask for a feature, each with the features of which any one would meet it.
+  const std::vector<std::pair<std::string, Features>>& asked() const { return asked_; }
 
  private:
   std::vector<std::string> terms_;
   CaseClass class_;
+  std::vector<std::pair<std::string, Features>> asked_;
 };
 
 }  // namespace convcheck

@@ -37,6 +37,17 @@ def test_a_filter_that_chooses_nothing_is_an_error(command, terms, message):
     assert not Path("out").exists()
 
 
+@pytest.mark.parametrize(
+    "term", ["gelu", "activation=gelu|silu", "direction=backward-input", "view=cropped-view"]
+)
+def test_a_feature_that_the_backend_never_handled_is_not_checked(term):
+    forward = [*zoo(), "--option", "takes=int8"]
+    assert f"never passed '{term}' by itself" in fuzz(*forward, "--only", term, cases=4, code=77)
+    assert f"under --only '{term}'" in fuzz(*zoo(), "--only", term, cases=20, out="able")
+    assert f"under --only '{term}'" in run("report", "able", "--out", "merged")
+    assert summary("merged")["filters"] == [term]
+
+
 def test_a_run_with_another_filter_is_neither_resumed_nor_merged():
     fuzz("--backend", "naive", "--only", "f16", "--shard", "1/2", out="a")
     fuzz("--backend", "naive", "--only", "f32", "--shard", "2/2", out="b")

@@ -476,7 +476,11 @@ HALF_TIMES_ONE_PLUS = [
     "r = multiply(h, p)",
 ]
 HARD_SIGMOID = [
-    *(line for pair in {"zero": 0, "half": 0.5, "one": 1, "six": 6}.items() for line in splat(*pair)),
+    *(
+        line
+        for pair in {"zero": 0, "half": 0.5, "one": 1, "six": 6}.items()
+        for line in splat(*pair)
+    ),
     "d = divide(y, six)",
     "p = add(d, half)",
     "s = clamp(zero, p, one)",
