@@ -21,7 +21,7 @@ message(STATUS "Building the cuDNN plugin with cuDNN ${CUDNN_VERSION}: ${CUDNN_L
 
 # All but the entry point, shared with the tests and their double of the device.
 add_library(convcheck_gpu STATIC
-  backend.cc cards.cc contract.cc descriptor.cc device.cc engine_choice.cc graph.cc
+  backend.cc capabilities.cc cards.cc contract.cc descriptor.cc device.cc engine_choice.cc graph.cc
   graph_variants.cc legacy_call.cc legacy_variants.cc options.cc planner.cc plugin.cc problem.cc
   status.cc)
 target_include_directories(convcheck_gpu PUBLIC "${PROJECT_SOURCE_DIR}")

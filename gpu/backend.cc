@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <string_view>
 
+#include "gpu/legacy_call.h"
 #include "gpu/legacy_variants.h"
 
 namespace convcheck::gpu {
@@ -39,7 +40,7 @@ Status Backend::Open(const Options& options, const DeviceCalls& calls) {
       return {CONVCHECK_UNAVAILABLE, "this cuDNN cannot plan without a GPU: " + described.message};
     }
   }
-  engine_count_ = CountEngines(target_);
+  engine_counts_ = CountEngines(target_);
   return {};
 }
 
@@ -63,24 +64,24 @@ Status Backend::List(const Problem& problem, const char* only, std::vector<Varia
   return found->second.status;
 }
 
-Status Backend::Run(const Problem& problem, const std::string& name, convcheck_buffers buffers) {
+Status Backend::Run(const Problem& problem, const std::string& name,
+                    const convcheck_buffers& buffers) {
   std::vector<Variant> listed;
   do {
     CONVCHECK_GPU_RETURN_IF_FAILED(List(problem, name.c_str(), listed));
   } while (AwaitsCompiling(listed));
   const Variant& variant = listed.at(0);
-  if (!variant.takes_side || problem.has_side) {
-    return device_->Finish(variant.launch(*device_, buffers));
+  // A case asks for the filter gradient in a problem of its own, under the same variant.
+  if (problem.pass == CONVCHECK_BACKWARD_FILTER && problem.bias_type != 0) {
+    return device_->Finish(LaunchBiasGradient(problem, *device_, buffers));
   }
-
-  // Frameworks pass y as the side input that is scaled by zero. But our y arrives full of NaN, and
-  // an engine is free to do the multiplication.
-  const int64_t bytes = ByteSize(problem.y);
-  CONVCHECK_GPU_RETURN_IF_FAILED(device_->Allocate(bytes, &buffers.side));
-  Status status = device_->Zero(buffers.side, bytes);
-  if (status.ok()) status = device_->Finish(variant.launch(*device_, buffers));
-  device_->Release(buffers.side);
-  return status;
+  Scratch scratch(*device_);
+  Status launched = variant.launch(*device_, buffers, scratch);
+  if (launched.ok() && problem.pass == CONVCHECK_BACKWARD_INPUT && problem.bias_type != 0 &&
+      !variant.adds_transposed_bias) {
+    launched = LaunchTransposedBias(problem, *device_, buffers);
+  }
+  return device_->Finish(launched);
 }
 
 Status Backend::Name(const Planned& planned, std::vector<Variant>& variants) const {
@@ -115,7 +116,7 @@ Backend::Planned& Backend::Cached(const Problem& problem) {
     cache_.splice(cache_.begin(), cache_, found);
   } else {
     if (cache_.size() == kCachedProblems) cache_.pop_back();
-    cache_.push_front({.problem = problem, .graph = {problem, target_}});
+    cache_.push_front({.problem = problem, .graph = {problem, target_, engine_counts_.generic}});
   }
   return cache_.front();
 }

@@ -28,7 +28,7 @@ class Backend {
   // Null when only planning.
   const Device* device() const { return device_.get(); }
 
-  int64_t engine_count() const { return engine_count_; }
+  int64_t engine_count() const { return engine_counts_.all; }
 
   // Gives the names of all variants, deferred; or, if `only` is not null, what that name stands
   // for. Unsupported if there is nothing. cuDNN is asked once while the problem is in the cache,
@@ -36,7 +36,7 @@ class Backend {
   Status List(const Problem& problem, const char* only, std::vector<Variant>& variants);
 
   // Needs a device. Plans again only if the problem has dropped out of the cache.
-  Status Run(const Problem& problem, const std::string& name, convcheck_buffers buffers);
+  Status Run(const Problem& problem, const std::string& name, const convcheck_buffers& buffers);
 
  private:
   struct Listing {
@@ -58,7 +58,7 @@ class Backend {
   Options options_;
   std::unique_ptr<Device> device_;  // Before the plans, which must die first.
   PlanTarget target_;
-  int64_t engine_count_ = 0;
+  EngineCounts engine_counts_;
   std::list<Planned> cache_;  // The most recent first.
 };
 

@@ -34,6 +34,11 @@ void AddFloatingTerms(const Problem& problem, const Notes& notes, convcheck_cont
   if (notes.contains(CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS) && ElementBytes(type) > 2) {
     contract.operand_type = CONVCHECK_BF16;
   }
+  // The H100 keeps about 14 bits of a sum of FP8 products, and no note says so.
+  if (IsFloat8(type)) {
+    contract.flags |= CONVCHECK_TRUNCATING_SUMS;
+    contract.accumulator_type = CONVCHECK_TF32;
+  }
   const bool narrow = ElementBytes(type) == 2;
   if (notes.contains(CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION)) {
     if (narrow) contract.accumulator_type = type;
@@ -62,15 +67,17 @@ convcheck_contract ContractOf(const Problem& problem, const Notes& notes) {
   // Even a strict engine need not read what it scales by zero. Activations keep cuDNN's default,
   // which is not to propagate NaN.
   const bool scales_by_zero = problem.scale == 0 || (problem.has_side && problem.side_scale == 0);
-  if (scales_by_zero || problem.activation != CONVCHECK_NO_ACTIVATION) {
+  const uint32_t activations = PostOpKinds(problem) & ~(CONVCHECK_ADD | CONVCHECK_MULTIPLY);
+  if (scales_by_zero || activations != 0) {
     contract.flags |= CONVCHECK_MAY_LOSE_NAN;
   }
   // The upper clip keeps its default, the largest finite value, as in the frameworks' calls.
-  if ((problem.activation & (CONVCHECK_RELU | CONVCHECK_LEAKY_RELU)) != 0) {
+  if ((activations & (CONVCHECK_RELU | CONVCHECK_LEAKY_RELU)) != 0) {
     contract.flags |= CONVCHECK_LOOSE_RELU;
   }
-  constexpr uint32_t kApproximated = CONVCHECK_ELU | CONVCHECK_TANH | CONVCHECK_SIGMOID;
-  if ((problem.activation & kApproximated) != 0 && problem.x.type != CONVCHECK_F64) {
+  constexpr uint32_t kApproximated = CONVCHECK_ELU | CONVCHECK_TANH | CONVCHECK_SIGMOID |
+                                     CONVCHECK_SILU | CONVCHECK_GELU | CONVCHECK_GELU_TANH;
+  if ((activations & kApproximated) != 0 && problem.x.type != CONVCHECK_F64) {
     contract.activation_error = kApproximateActivationError;
   }
   return contract;

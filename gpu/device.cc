@@ -54,6 +54,7 @@ Status Device::Open(const DeviceCalls& calls, int index, std::unique_ptr<Device>
   }
   device.reset(new Device(calls, index));
   device->name_ = properties.name;
+  device->compute_capability_ = properties.major * 100 + properties.minor * 10;
   device->handle_ = handle;
   return {};
 }
@@ -113,6 +114,29 @@ Status Device::FromCuda(cudaError_t error, const char* doing) const {
   if (calls_.synchronize() != cudaSuccess) return {CONVCHECK_DEVICE_LOST, std::move(message)};
   return {error == cudaErrorMemoryAllocation ? CONVCHECK_OUT_OF_MEMORY : CONVCHECK_ERROR,
           std::move(message)};
+}
+
+Scratch::~Scratch() {
+  for (void* block : blocks_) device_.Release(block);
+}
+
+void* Scratch::OrZeros(void* given, uint64_t bytes) {
+  if (given != nullptr) return given;
+  void* block = Allocate(bytes);
+  if (status_.ok()) status_ = device_.Zero(block, bytes);
+  return block;
+}
+
+void* Scratch::Holding(float value) {
+  void* block = Allocate(sizeof value);
+  if (status_.ok()) status_ = device_.Copy(block, &value, sizeof value, cudaMemcpyHostToDevice);
+  return block;
+}
+
+void* Scratch::Allocate(uint64_t bytes) {
+  void* block = nullptr;
+  if (status_.ok()) status_ = device_.Allocate(bytes, &block);
+  return status_.ok() ? blocks_.emplace_back(block) : nullptr;
 }
 
 }  // namespace convcheck::gpu

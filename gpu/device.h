@@ -9,6 +9,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "gpu/status.h"
 
@@ -43,6 +44,8 @@ struct DeviceCalls {
   decltype(&cudnnConvolutionBackwardData) backward_data = cudnnConvolutionBackwardData;
   decltype(&cudnnConvolutionBackwardFilter) backward_filter = cudnnConvolutionBackwardFilter;
   decltype(&cudnnConvolutionBiasActivationForward) fused = cudnnConvolutionBiasActivationForward;
+  decltype(&cudnnConvolutionBackwardBias) backward_bias = cudnnConvolutionBackwardBias;
+  decltype(&cudnnAddTensor) add_tensor = cudnnAddTensor;
 };
 
 // Any failure that leaves the CUDA context unusable (a sticky error) is CONVCHECK_DEVICE_LOST.
@@ -56,6 +59,7 @@ class Device {
   ~Device();
 
   const std::string& name() const { return name_; }
+  int compute_capability() const { return compute_capability_; }  // 900 for 9.0.
   const DeviceCalls& calls() const { return calls_; }
   cudnnHandle_t handle() const { return handle_; }
 
@@ -80,9 +84,34 @@ class Device {
   DeviceCalls calls_;
   int index_;
   std::string name_;
+  int compute_capability_ = 0;
   cudnnHandle_t handle_ = nullptr;
   mutable std::map<void*, uint64_t> sizes_;       // Of the blocks to keep, in use or not.
   mutable std::multimap<uint64_t, void*> spare_;  // By size.
+};
+
+// Device memory for the operands that one launch needs beyond the problem's own. The first failure
+// sticks, and later requests give null.
+class Scratch {
+ public:
+  explicit Scratch(const Device& device) : device_(device) {}
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch();
+
+  const Status& status() const { return status_; }
+
+  // `given`, or zeros if that is null. For a side input that is scaled by zero, frameworks pass y.
+  // But our y arrives full of NaN, and an engine is free to do the multiplication.
+  void* OrZeros(void* given, uint64_t bytes);
+  void* Holding(float value);
+
+ private:
+  void* Allocate(uint64_t bytes);
+
+  const Device& device_;
+  Status status_;
+  std::vector<void*> blocks_;
 };
 
 }  // namespace convcheck::gpu

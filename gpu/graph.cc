@@ -1,12 +1,11 @@
 #include "gpu/graph.h"
 
+#include <optional>
+#include <utility>
 #include <vector>
 
 namespace convcheck::gpu {
 namespace {
-
-// Unique ids of the tensors. The last three are virtual.
-enum Uid : int64_t { kX = 1, kW, kY, kBias, kSide, kSums, kWithSide, kWithBias };
 
 // Each pass has an operation type and attribute names of its own.
 struct PassAttributes {
@@ -43,47 +42,163 @@ PassAttributes AttributesOf(uint32_t pass) {
   }
 }
 
+// A tensor of the graph.
+struct Value {
+  Descriptor descriptor;
+  Sizes dims;
+};
+
+// A pointwise operation whose result is yet to be given: the graph's own, if it is the last.
+struct Node {
+  Descriptor operation;
+  Sizes dims;
+  cudnnDataType_t type;
+};
+
 class GraphBuilder {
  public:
-  GraphBuilder(const Problem& problem, int64_t feature_block)
-      : problem_(problem), feature_block_(feature_block) {}
+  GraphBuilder(const Problem& problem, GraphForm form) : problem_(problem), form_(form) {}
 
-  std::vector<Descriptor> Operations() const {
-    const Descriptor y = Stored(kY, problem_.y);
-    if (problem_.pass != CONVCHECK_FUSED) return {Convolve(y)};
+  Graph Build(cudnnHandle_t handle) && {
+    const bool backward = problem_.pass == CONVCHECK_BACKWARD_INPUT;
+    const Value x = Given(problem_.x, &convcheck_buffers::x);
+    const Value w = Given(problem_.w, &convcheck_buffers::w);
+    const Value y = Given(problem_.y, &convcheck_buffers::y);
+    const Value& result = backward ? x : y;
+    const bool fuses = form_.generic ? HasPostOps(problem_) : problem_.pass == CONVCHECK_FUSED;
+    const Value sums = fuses ? Virtual(result.dims, AccumulatorType(problem_)) : result;
+    operations_.push_back(backward ? Convolve(sums, w, y) : Convolve(x, w, sums));
+    if (fuses) Finish(form_.generic ? GenericPostOps(sums) : PrecompiledPostOps(sums), result);
 
-    Descriptor value = Virtual(kSums, AccumulatorType(problem_));
-    std::vector<Descriptor> operations = {Convolve(value)};
-    if (GraphHasSide(problem_)) {
-      const Descriptor sum = Virtual(kWithSide, PostOpType(problem_));
-      operations.push_back(
-          Add(value, problem_.scale, Stored(kSide, problem_.y), problem_.side_scale, sum));
-      value = sum;
-    }
-    // An identity node would break the match, so with no activation the bias writes y.
-    const bool activates = problem_.activation != CONVCHECK_NO_ACTIVATION;
-    const Descriptor biased = activates ? Virtual(kWithBias, PostOpType(problem_)) : y;
-    operations.push_back(Add(value, 1, Stored(kBias, BiasTensor(problem_)), 1, biased));
-    if (activates) operations.push_back(Activate(biased, y));
-    return operations;
+    Descriptor& graph = graph_.descriptor;
+    if (handle != nullptr) graph.Set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, handle);
+    graph.Set(CUDNN_ATTR_OPERATIONGRAPH_OPS, operations_)
+        .Finalize("finalizing the operation graph");
+    return std::move(graph_);
   }
 
  private:
-  Descriptor Stored(Uid uid, const Tensor& tensor) const {
-    return Describe(uid, tensor, DataType(tensor.type), /*is_virtual=*/false);
+  Node PrecompiledPostOps(Value value) {
+    if (problem_.has_side || problem_.scale != 1) {
+      Node sum = Binary(CUDNN_POINTWISE_ADD, value, Given(problem_.y, &convcheck_buffers::side));
+      SetScale(sum.operation, CUDNN_ATTR_OPERATION_POINTWISE_ALPHA1, problem_.scale);
+      SetScale(sum.operation, CUDNN_ATTR_OPERATION_POINTWISE_ALPHA2, problem_.side_scale);
+      value = Finish(sum);
+    }
+    const Node biased = Binary(CUDNN_POINTWISE_ADD, value, Bias());
+    // An identity node would break the match, so with no activation the bias writes y.
+    if (problem_.activation == CONVCHECK_NO_ACTIVATION) return biased;
+    return Apply({.kind = problem_.activation}, Finish(biased), std::nullopt);
   }
 
-  Descriptor Virtual(Uid uid, cudnnDataType_t type) const {
-    return Describe(uid, problem_.y, type, /*is_virtual=*/true);
+  Node GenericPostOps(const Value& sums) {
+    std::optional<Node> last;
+    const auto append = [&](const PostOp& op, const std::optional<Value>& tensor) {
+      last = Apply(op, last.has_value() ? Finish(*last) : sums, tensor);
+    };
+    if (problem_.scale != 1) append({CONVCHECK_MULTIPLY, problem_.scale}, std::nullopt);
+    if (problem_.has_side) {
+      append({CONVCHECK_ADD, problem_.side_scale}, Given(problem_.y, &convcheck_buffers::side));
+    }
+    if (problem_.bias_type != 0) append({CONVCHECK_ADD, /*alpha=*/1}, Bias());
+    if (problem_.activation != CONVCHECK_NO_ACTIVATION) {
+      append({problem_.activation, problem_.leaky_relu_alpha}, std::nullopt);
+    }
+    for (int i = 0; i < problem_.post_op_count; ++i) {
+      const PostOp& op = problem_.post_ops[i];
+      const auto locate = [i](const convcheck_buffers& buffers, Scratch&) {
+        return buffers.post_ops[i];
+      };
+      append(op, op.tensor.type != 0 ? std::optional(Stored(op.tensor, locate)) : std::nullopt);
+    }
+    return last.value();
   }
 
-  Descriptor Describe(Uid uid, Tensor tensor, cudnnDataType_t type, bool is_virtual) const {
+  Node Apply(const PostOp& op, const Value& value, const std::optional<Value>& tensor) {
+    switch (op.kind) {
+      case CONVCHECK_MULTIPLY:
+        return Binary(CUDNN_POINTWISE_MUL, value, tensor.has_value() ? *tensor : Scalar(op.alpha));
+      case CONVCHECK_ADD:
+        // The generic engines take no ALPHA1 or ALPHA2 but 1.
+        if (op.alpha == 1) return Binary(CUDNN_POINTWISE_ADD, value, tensor.value());
+        return Binary(CUDNN_POINTWISE_ADD, value,
+                      Finish(Binary(CUDNN_POINTWISE_MUL, tensor.value(), Scalar(op.alpha))));
+      case CONVCHECK_CLIP: {
+        const Value raised = Finish(Binary(CUDNN_POINTWISE_MAX, value, Scalar(op.alpha)));
+        return Binary(CUDNN_POINTWISE_MIN, raised, Scalar(op.beta));
+      }
+      case CONVCHECK_PRELU: {
+        Node compare = Binary(CUDNN_POINTWISE_CMP_GT, value, Scalar(0));
+        compare.type = CUDNN_DATA_BOOLEAN;
+        const Value positive = Finish(compare);
+        const Value product = Finish(Binary(CUDNN_POINTWISE_MUL, value, tensor.value()));
+        Node select = Binary(CUDNN_POINTWISE_BINARY_SELECT, value, product);
+        select.operation.Set(CUDNN_ATTR_OPERATION_POINTWISE_TDESC, positive.descriptor);
+        return select;
+      }
+      default:
+        return Unary(Activation(op), value);
+    }
+  }
+
+  Node Unary(Descriptor pointwise, const Value& value) const {
+    return {Descriptor(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR)
+                .Set(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR,
+                     pointwise.Finalize("finalizing a pointwise function"))
+                .Set(CUDNN_ATTR_OPERATION_POINTWISE_XDESC, value.descriptor),
+            value.dims, PostOpType(problem_)};
+  }
+
+  // `b` is broadcast to the sizes of `a`.
+  Node Binary(cudnnPointwiseMode_t mode, const Value& a, const Value& b) const {
+    Node node = Unary(Pointwise(mode), a);
+    node.operation.Set(CUDNN_ATTR_OPERATION_POINTWISE_BDESC, b.descriptor);
+    return node;
+  }
+
+  Value Finish(const Node& node) { return Finish(node, Virtual(node.dims, node.type)); }
+
+  Value Finish(Node node, Value result) {
+    operations_.push_back(
+        node.operation.Set(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, result.descriptor)
+            .Finalize("finalizing a pointwise operation"));
+    return result;
+  }
+
+  Value Given(const Tensor& tensor, void* convcheck_buffers::* field) {
+    return Stored(tensor, [field, tensor](const convcheck_buffers& buffers, Scratch& scratch) {
+      return scratch.OrZeros(buffers.*field, SpanBytes(tensor));
+    });
+  }
+
+  Value Bias() { return Given(BiasTensor(problem_), &convcheck_buffers::bias); }
+
+  Value Scalar(double number) {
+    Sizes ones = problem_.y.dims;
+    for (size_t d = 0; d < ones.size(); ++d) ones[d] = 1;
+    return Stored({CONVCHECK_F32, ones, ones},
+                  [number](const convcheck_buffers&, Scratch& scratch) {
+                    return scratch.Holding(static_cast<float>(number));
+                  });
+  }
+
+  Value Stored(const Tensor& tensor, Graph::Locate locate) {
+    graph_.stored[++last_uid_] = std::move(locate);
+    return {Describe(last_uid_, tensor, DataType(tensor.type), /*is_virtual=*/false), tensor.dims};
+  }
+
+  Value Virtual(const Sizes& dims, cudnnDataType_t type) {
+    const Tensor dense = {.dims = dims, .strides = DenseStrides(dims, problem_.layout)};
+    return {Describe(++last_uid_, dense, type, /*is_virtual=*/true), dims};
+  }
+
+  Descriptor Describe(int64_t uid, Tensor tensor, cudnnDataType_t type, bool is_virtual) const {
     Descriptor descriptor(CUDNN_BACKEND_TENSOR_DESCRIPTOR);
-    if (feature_block_ > 1) {
+    if (form_.feature_block > 1) {
       // Sizes and strides count vectors.
-      tensor.dims[1] /= feature_block_;
+      tensor.dims[1] /= form_.feature_block;
       tensor.strides = DenseStrides(tensor.dims, CONVCHECK_CHANNELS_FIRST);
-      descriptor.Set(CUDNN_ATTR_TENSOR_VECTOR_COUNT, feature_block_)
+      descriptor.Set(CUDNN_ATTR_TENSOR_VECTOR_COUNT, form_.feature_block)
           .Set(CUDNN_ATTR_TENSOR_VECTORIZED_DIMENSION, 1);
     }
     return descriptor.Set(CUDNN_ATTR_TENSOR_UNIQUE_ID, uid)
@@ -97,7 +212,7 @@ class GraphBuilder {
   }
 
   // Groups have no attribute: cuDNN divides the features of x by those of w.
-  Descriptor Convolve(const Descriptor& y) const {
+  Descriptor Convolve(const Value& x, const Value& w, const Value& y) const {
     const Descriptor convolution =
         Descriptor(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR)
             .Set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, AccumulatorType(problem_))
@@ -113,45 +228,21 @@ class GraphBuilder {
     Descriptor operation(attributes.operation);
     SetScale(operation, attributes.alpha, 1);
     SetScale(operation, attributes.beta, 0);
-    return operation.Set(attributes.x, Stored(kX, problem_.x))
-        .Set(attributes.w, Stored(kW, problem_.w))
-        .Set(attributes.y, y)
+    return operation.Set(attributes.x, x.descriptor)
+        .Set(attributes.w, w.descriptor)
+        .Set(attributes.y, y.descriptor)
         .Set(attributes.convolution, convolution)
         .Finalize("finalizing the convolution operation");
   }
 
-  Descriptor Add(const Descriptor& a, double a_scale, const Descriptor& b, double b_scale,
-                 const Descriptor& sum) const {
-    Descriptor operation(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR);
-    SetScale(operation, CUDNN_ATTR_OPERATION_POINTWISE_ALPHA1, a_scale);
-    SetScale(operation, CUDNN_ATTR_OPERATION_POINTWISE_ALPHA2, b_scale);
-    return operation
-        .Set(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR,
-             Pointwise(CUDNN_POINTWISE_ADD).Finalize("finalizing an add"))
-        .Set(CUDNN_ATTR_OPERATION_POINTWISE_XDESC, a)
-        .Set(CUDNN_ATTR_OPERATION_POINTWISE_BDESC, b)
-        .Set(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, sum)
-        .Finalize("finalizing an add operation");
-  }
-
-  Descriptor Activate(const Descriptor& input, const Descriptor& output) const {
-    return Descriptor(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR)
-        .Set(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR,
-             Activation().Finalize("finalizing the activation"))
-        .Set(CUDNN_ATTR_OPERATION_POINTWISE_XDESC, input)
-        .Set(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, output)
-        .Finalize("finalizing the activation operation");
-  }
-
-  Descriptor Activation() const {
-    switch (problem_.activation) {
+  Descriptor Activation(const PostOp& op) const {
+    switch (op.kind) {
       case CONVCHECK_RELU6:
         return Pointwise(CUDNN_POINTWISE_RELU_FWD)
             .Set(CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP, CUDNN_TYPE_DOUBLE, 6.0);
       case CONVCHECK_LEAKY_RELU:
         return Pointwise(CUDNN_POINTWISE_RELU_FWD)
-            .Set(CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP_SLOPE, CUDNN_TYPE_DOUBLE,
-                 problem_.leaky_relu_alpha);
+            .Set(CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP_SLOPE, CUDNN_TYPE_DOUBLE, op.alpha);
       case CONVCHECK_ELU:
         return Pointwise(CUDNN_POINTWISE_ELU_FWD)
             .Set(CUDNN_ATTR_POINTWISE_ELU_ALPHA, CUDNN_TYPE_DOUBLE, 1.0);
@@ -159,6 +250,13 @@ class GraphBuilder {
         return Pointwise(CUDNN_POINTWISE_TANH_FWD);
       case CONVCHECK_SIGMOID:
         return Pointwise(CUDNN_POINTWISE_SIGMOID_FWD);
+      case CONVCHECK_SILU:
+        return Pointwise(CUDNN_POINTWISE_SWISH_FWD)
+            .Set(CUDNN_ATTR_POINTWISE_SWISH_BETA, CUDNN_TYPE_DOUBLE, 1.0);
+      case CONVCHECK_GELU:
+        return Pointwise(CUDNN_POINTWISE_GELU_FWD);
+      case CONVCHECK_GELU_TANH:
+        return Pointwise(CUDNN_POINTWISE_GELU_APPROX_TANH_FWD);
       default:
         return Pointwise(CUDNN_POINTWISE_RELU_FWD);
     }
@@ -179,30 +277,41 @@ class GraphBuilder {
   }
 
   const Problem& problem_;
-  const int64_t feature_block_;
+  const GraphForm form_;
+  Graph graph_;
+  std::vector<Descriptor> operations_;
+  int64_t last_uid_ = 0;
 };
 
 }  // namespace
 
-Descriptor BuildGraph(const Problem& problem, int64_t feature_block, cudnnHandle_t handle) {
-  Descriptor graph(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
-  if (handle != nullptr) graph.Set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, handle);
-  return graph.Set(CUDNN_ATTR_OPERATIONGRAPH_OPS, GraphBuilder(problem, feature_block).Operations())
-      .Finalize("finalizing the operation graph");
+std::vector<GraphForm> GraphForms(const Problem& problem) {
+  const bool precompiled = !IsFloat8(problem.x.type) && problem.post_op_count == 0 &&
+                           (problem.activation & ~kPrecompiledActivations) == 0;
+  std::vector<GraphForm> forms;
+  if (precompiled) {
+    for (const int64_t block : FeatureBlocks(problem)) forms.push_back({block});
+  }
+  // The precompiled graph has a bias that such a problem lacks, or lacks the bias that it has.
+  const bool other_bias =
+      HasPostOps(problem) && (problem.pass != CONVCHECK_FUSED || problem.bias_type == 0);
+  if ((!precompiled || other_bias) && problem.x.type != CONVCHECK_F64) {
+    forms.push_back({.generic = true});
+  }
+  return forms;
 }
 
-bool GraphHasSide(const Problem& problem) { return problem.has_side || problem.scale != 1; }
+Graph BuildGraph(const Problem& problem, GraphForm form, cudnnHandle_t handle) {
+  return GraphBuilder(problem, form).Build(handle);
+}
 
-Descriptor BuildVariantPack(const Problem& problem, const convcheck_buffers& buffers) {
-  std::vector<int64_t> uids = {kX, kW, kY};
-  std::vector<void*> pointers = {buffers.x, buffers.w, buffers.y};
-  if (problem.bias_type != 0) {
-    uids.push_back(kBias);
-    pointers.push_back(buffers.bias);
-  }
-  if (GraphHasSide(problem)) {
-    uids.push_back(kSide);
-    pointers.push_back(buffers.side);
+Descriptor BuildVariantPack(const Graph& graph, const convcheck_buffers& buffers,
+                            Scratch& scratch) {
+  std::vector<int64_t> uids;
+  std::vector<void*> pointers;
+  for (const auto& [uid, locate] : graph.stored) {
+    uids.push_back(uid);
+    pointers.push_back(locate(buffers, scratch));
   }
   return Descriptor(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR)
       .Set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, uids)

@@ -5,23 +5,46 @@
 #include <cudnn.h>
 
 #include <cstdint>
+#include <functional>
+#include <map>
+#include <vector>
 
 #include "convcheck/plugin.h"
 #include "gpu/descriptor.h"
+#include "gpu/device.h"
 #include "gpu/problem.h"
 
 namespace convcheck::gpu {
 
-// Returns the finalized operation graph. A fused problem takes the one shape that cuDNN's
-// precompiled engines match: convolution, an optional add of the side input that carries both
-// scales, an add of the bias, an optional activation. `handle` is null without a device.
-Descriptor BuildGraph(const Problem& problem, int64_t feature_block, cudnnHandle_t handle);
+// One way of spelling a problem as a graph.
+//
+// The precompiled engines match one fused graph: convolution, an optional add of the side input
+// that carries both scales, an add of the bias, an optional activation. What the problem lacks of
+// it is given as zeros. The bias of a backward pass is not in the graph.
+//
+// A generic graph has a node for each operation of the problem and no other, with each scale as a
+// tensor of one element, as XLA builds its FP8 graphs. Its engines compile code.
+struct GraphForm {
+  int64_t feature_block = 1;
+  bool generic = false;
+  auto operator<=>(const GraphForm&) const = default;
+};
 
-// Whether the graph reads a side input. A scale needs one even if the problem has none.
-bool GraphHasSide(const Problem& problem);
+// Those that can spell the problem. It is for the engines to say whether they take them.
+std::vector<GraphForm> GraphForms(const Problem& problem);
 
-// Returns the finalized variant pack that binds `buffers` to the tensors of BuildGraph.
-Descriptor BuildVariantPack(const Problem& problem, const convcheck_buffers& buffers);
+struct Graph {
+  using Locate = std::function<void*(const convcheck_buffers&, Scratch&)>;
+
+  Descriptor descriptor{CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR};  // Finalized.
+  std::map<int64_t, Locate> stored;  // The tensors that are not virtual, by unique id.
+};
+
+// `handle` is null without a device.
+Graph BuildGraph(const Problem& problem, GraphForm form, cudnnHandle_t handle);
+
+// Returns the finalized variant pack. Check the status of `scratch` first.
+Descriptor BuildVariantPack(const Graph& graph, const convcheck_buffers& buffers, Scratch& scratch);
 
 }  // namespace convcheck::gpu
 

@@ -14,18 +14,14 @@ namespace {
 constexpr const char* kHeuristics = "heuristics";
 constexpr const char* kSweep = "sweep";
 
-// Each kind of graph numbers its engines from 0. Leaky ReLU matches no precompiled pattern, and so
-// gets the engines for fusions in general.
-std::string EngineName(const Problem& problem, int64_t engine) {
-  const bool generic = problem.activation == CONVCHECK_LEAKY_RELU;
-  return (generic ? "generic fusion" : PassName(problem.pass)) + (" eng" + std::to_string(engine));
+std::string Prefix(GraphForm form) {
+  return form.generic ? "generic:" : BlockPrefix(form.feature_block);
 }
 
-void Defer(int64_t block, const std::vector<EngineChoice>& choices,
+void Defer(GraphForm form, const std::vector<EngineChoice>& choices,
            std::vector<Variant>& variants) {
   for (const EngineChoice& choice : std::set(choices.begin(), choices.end())) {
-    variants.push_back(
-        {.name = BlockPrefix(block) + ToString(choice), .deferred = CONVCHECK_DEFERRED});
+    variants.push_back({.name = Prefix(form) + ToString(choice), .deferred = CONVCHECK_DEFERRED});
   }
 }
 
@@ -46,22 +42,30 @@ Status Sweep(const Planner& planner, std::vector<EngineChoice>& choices) {
 
 }  // namespace
 
-GraphVariants::GraphVariants(const Problem& problem, const PlanTarget& target) : problem_(problem) {
-  for (const int64_t block : FeatureBlocks(problem)) {
-    planners_.try_emplace(block, problem, block, target);
-  }
+GraphVariants::GraphVariants(const Problem& problem, const PlanTarget& target,
+                             int64_t generic_engines)
+    : problem_(problem), generic_engines_(generic_engines) {
+  for (const GraphForm form : GraphForms(problem))
+    planners_.try_emplace(form, problem, form, target);
+}
+
+// Each kind of graph numbers its engines from 0. Only their count tells the kind, since a list of
+// post-ops may happen to spell the precompiled pattern.
+std::string GraphVariants::EngineName(GraphForm form, int64_t engine) const {
+  const bool generic = planners_.at(form).engine_count() == generic_engines_;
+  return (generic ? "generic fusion" : PassName(problem_.pass)) + (" eng" + std::to_string(engine));
 }
 
 Status GraphVariants::AddNames(bool sweep_knobs, std::vector<Variant>& variants) const {
-  for (const auto& [block, planner] : planners_) {
+  for (const auto& [form, planner] : planners_) {
     if (planner.status().unsupported()) continue;
     CONVCHECK_GPU_RETURN_IF_FAILED(planner.status());
     std::vector<EngineChoice> choices(planner.engine_count());
     for (size_t i = 0; i < choices.size(); ++i) choices[i].engine = i;
-    Defer(block, choices, variants);
-    variants.push_back({.name = BlockPrefix(block) + kHeuristics, .deferred = CONVCHECK_DEFERRED});
+    Defer(form, choices, variants);
+    variants.push_back({.name = Prefix(form) + kHeuristics, .deferred = CONVCHECK_DEFERRED});
     if (sweep_knobs) {
-      variants.push_back({.name = BlockPrefix(block) + kSweep, .deferred = CONVCHECK_DEFERRED});
+      variants.push_back({.name = Prefix(form) + kSweep, .deferred = CONVCHECK_DEFERRED});
     }
   }
   return {};
@@ -69,14 +73,14 @@ Status GraphVariants::AddNames(bool sweep_knobs, std::vector<Variant>& variants)
 
 Status GraphVariants::Add(std::string_view name, bool compile,
                           std::vector<Variant>& variants) const {
-  for (const auto& [block, planner] : planners_) {
-    const std::string prefix = BlockPrefix(block);
+  for (const auto& [form, planner] : planners_) {
+    const std::string prefix = Prefix(form);
     if (!name.starts_with(prefix)) continue;
     const std::string_view rest = name.substr(prefix.size());
     if (const std::optional<EngineChoice> choice = ParseEngineChoice(rest)) {
-      if (compile || !planner.WouldCompile(*choice)) return Build(block, *choice, variants);
+      if (compile || !planner.WouldCompile(*choice)) return Build(form, *choice, variants);
       variants.push_back({.name = std::string(name),
-                          .engine = EngineName(problem_, choice->engine),
+                          .engine = EngineName(form, choice->engine),
                           .deferred = CONVCHECK_DEFERRED_COMPILATION});
       return {};
     }
@@ -85,20 +89,20 @@ Status GraphVariants::Add(std::string_view name, bool compile,
     std::vector<EngineChoice> choices;
     CONVCHECK_GPU_RETURN_IF_FAILED(rest == kSweep ? Sweep(planner, choices)
                                                   : planner.Suggest(choices));
-    Defer(block, choices, variants);
+    Defer(form, choices, variants);
     return {};
   }
   return {CONVCHECK_UNSUPPORTED, "there is no variant " + std::string(name) + " for this problem"};
 }
 
-Status GraphVariants::Build(int64_t block, const EngineChoice& choice,
+Status GraphVariants::Build(GraphForm form, const EngineChoice& choice,
                             std::vector<Variant>& variants) const {
-  const std::string name = BlockPrefix(block) + ToString(choice);
+  const std::string name = Prefix(form) + ToString(choice);
   Plan plan;
-  Status built = planners_.at(block).Build(choice, plan);
+  Status built = planners_.at(form).Build(choice, plan);
   // An engine is right to call a vector that straddles two groups a bad parameter.
   if (built.Is(CUDNN_STATUS_BAD_PARAM) &&
-      problem_.y.dims[1] / problem_.feature_groups % block != 0) {
+      problem_.y.dims[1] / problem_.feature_groups % form.feature_block != 0) {
     built.code = CONVCHECK_UNSUPPORTED;
   }
   if (built.unsupported()) return Annotate(built, name + " does not take " + Summarize(problem_));
@@ -107,24 +111,26 @@ Status GraphVariants::Build(int64_t block, const EngineChoice& choice,
   if (!Permits(problem_, contract)) {
     return {CONVCHECK_UNSUPPORTED, name + " narrows operands, which the module forbids"};
   }
-  const auto launch = [problem = problem_, descriptor = plan.descriptor](
-                          const Device& device, const convcheck_buffers& buffers) -> Status {
-    const Descriptor pack = BuildVariantPack(problem, buffers);
+  const auto launch = [graph = planners_.at(form).graph(), descriptor = plan.descriptor](
+                          const Device& device, const convcheck_buffers& buffers,
+                          Scratch& scratch) -> Status {
+    const Descriptor pack = BuildVariantPack(graph, buffers, scratch);
+    CONVCHECK_GPU_RETURN_IF_FAILED(scratch.status());
     CONVCHECK_GPU_RETURN_IF_FAILED(pack.status());
     return FromCudnn(device.calls().execute(device.handle(), descriptor.get(), pack.get()),
                      "executing the plan");
   };
   variants.push_back({.name = name,
-                      .engine = EngineName(problem_, choice.engine),
+                      .engine = EngineName(form, choice.engine),
                       .contract = contract,
                       .workspace_bytes = static_cast<uint64_t>(plan.workspace_bytes),
-                      .feature_block = block,
-                      .takes_side = GraphHasSide(problem_),
+                      .feature_block = form.feature_block,
+                      .adds_transposed_bias = form.generic,
                       .launch = launch});
   return {};
 }
 
-int64_t CountEngines(const PlanTarget& target) {
+EngineCounts CountEngines(const PlanTarget& target) {
   const Tensor one = {CONVCHECK_F32, {1, 1, 1, 1}, {1, 1, 1, 1}};
   Problem problem = {.x = one,
                      .w = one,
@@ -136,19 +142,17 @@ int64_t CountEngines(const PlanTarget& target) {
                      .reversed = {0, 0},
                      .leaky_relu_alpha = 0.5,
                      .alignment = 16};
-  int64_t count = 0;
-  for (const uint32_t pass :
-       {CONVCHECK_FORWARD, CONVCHECK_BACKWARD_INPUT, CONVCHECK_BACKWARD_FILTER}) {
-    problem.pass = pass;
-    count += Planner(problem, /*feature_block=*/1, target).engine_count();
-  }
-  problem.pass = CONVCHECK_FUSED;
   problem.bias_type = CONVCHECK_F32;
-  for (const uint32_t activation : {CONVCHECK_RELU, CONVCHECK_LEAKY_RELU}) {
-    problem.activation = activation;
-    count += Planner(problem, /*feature_block=*/1, target).engine_count();
+  EngineCounts counts;
+  for (const uint32_t pass :
+       {CONVCHECK_FORWARD, CONVCHECK_BACKWARD_INPUT, CONVCHECK_BACKWARD_FILTER, CONVCHECK_FUSED}) {
+    problem.pass = pass;
+    counts.all += Planner(problem, GraphForm(), target).engine_count();
   }
-  return count;
+  problem.activation = CONVCHECK_LEAKY_RELU;
+  counts.generic = Planner(problem, {.generic = true}, target).engine_count();
+  counts.all += counts.generic;
+  return counts;
 }
 
 }  // namespace convcheck::gpu

@@ -1,10 +1,11 @@
-// The variants of the graph API: "eng12", "eng12:k2=1,k14=3", "x4:eng0". The names "heuristics" and
-// "sweep" stand for the choices of knobs that those give.
+// The variants of the graph API: "eng12", "eng12:k2=1,k14=3", "x4:eng0", "generic:eng7". The names
+// "heuristics" and "sweep" stand for the choices of knobs that those give.
 #ifndef CONVCHECK_GPU_GRAPH_VARIANTS_H_
 #define CONVCHECK_GPU_GRAPH_VARIANTS_H_
 
 #include <cstdint>
 #include <map>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -15,9 +16,16 @@
 
 namespace convcheck::gpu {
 
+// How many engines cuDNN has, for all devices.
+struct EngineCounts {
+  int64_t all = 0;
+  int64_t generic = 0;  // Those for graphs that match no precompiled pattern.
+};
+EngineCounts CountEngines(const PlanTarget& target);
+
 class GraphVariants {
  public:
-  GraphVariants(const Problem& problem, const PlanTarget& target);
+  GraphVariants(const Problem& problem, const PlanTarget& target, int64_t generic_engines);
 
   // Appends deferred variants, and asks no engine about the problem: every engine with its default
   // knobs, "heuristics" and, if `sweep_knobs`, "sweep".
@@ -28,14 +36,13 @@ class GraphVariants {
   Status Add(std::string_view name, bool compile, std::vector<Variant>& variants) const;
 
  private:
-  Status Build(int64_t block, const EngineChoice& choice, std::vector<Variant>& variants) const;
+  Status Build(GraphForm form, const EngineChoice& choice, std::vector<Variant>& variants) const;
+  std::string EngineName(GraphForm form, int64_t engine) const;
 
   Problem problem_;
-  std::map<int64_t, Planner> planners_;  // By feature block.
+  int64_t generic_engines_;
+  std::map<GraphForm, Planner> planners_;
 };
-
-// How many engines cuDNN has, for all passes and all devices.
-int64_t CountEngines(const PlanTarget& target);
 
 }  // namespace convcheck::gpu
 

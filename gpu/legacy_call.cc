@@ -39,13 +39,47 @@ std::vector<int> Dims(const Tensor& tensor) {
   return AtLeast2D(tensor.dims, /*position=*/2, /*unit=*/1);
 }
 
+bool FitsInts(const Tensor& tensor) {
+  return FitsInt(SpanBytes(tensor) / ElementBytes(tensor.type)) &&
+         std::ranges::all_of(tensor.strides, FitsInt);
+}
+
+cudnnTensorFormat_t PlainFormat(const Problem& problem) {
+  return problem.layout == CONVCHECK_CHANNELS_LAST ? CUDNN_TENSOR_NHWC : CUDNN_TENSOR_NCHW;
+}
+
 Status DescribeTensor(const Tensor& tensor, cudnnDataType_t type, cudnnTensorFormat_t format,
                       cudnnTensorDescriptor_t& descriptor) {
   CONVCHECK_GPU_RETURN_IF_FAILED(
       FromCudnn(cudnnCreateTensorDescriptor(&descriptor), "creating a tensor"));
   const std::vector<int> dims = Dims(tensor);
-  return FromCudnn(cudnnSetTensorNdDescriptorEx(descriptor, format, type, dims.size(), dims.data()),
-                   "describing a tensor");
+  if (format == CUDNN_TENSOR_NCHW_VECT_C || !HasGaps(tensor)) {
+    return FromCudnn(
+        cudnnSetTensorNdDescriptorEx(descriptor, format, type, dims.size(), dims.data()),
+        "describing a tensor");
+  }
+  const std::vector<int> strides =
+      AtLeast2D(tensor.strides, /*position=*/2, /*unit=*/tensor.dims[2] * tensor.strides[2]);
+  return FromCudnn(
+      cudnnSetTensorNdDescriptor(descriptor, type, dims.size(), dims.data(), strides.data()),
+      "describing a view");
+}
+
+// Calls `launch` with the descriptors of `image` and of the bias.
+template <typename Launch>
+Status LaunchWithBias(const Problem& problem, const Tensor& image, Launch launch) {
+  if (!FitsInts(image)) return {CONVCHECK_UNSUPPORTED, "the calls for a bias count in 32 bits"};
+  const Tensor bias = BiasTensor(problem);
+  cudnnTensorDescriptor_t image_descriptor = nullptr;
+  cudnnTensorDescriptor_t bias_descriptor = nullptr;
+  const cudnnTensorFormat_t format = PlainFormat(problem);
+  Status status = DescribeTensor(image, DataType(image.type), format, image_descriptor);
+  if (status.ok()) status = DescribeTensor(bias, DataType(bias.type), format, bias_descriptor);
+  if (status.ok()) status = launch(image_descriptor, bias_descriptor);
+  for (cudnnTensorDescriptor_t tensor : {image_descriptor, bias_descriptor}) {
+    if (tensor != nullptr) cudnnDestroyTensorDescriptor(tensor);
+  }
+  return status;
 }
 
 }  // namespace
@@ -53,19 +87,18 @@ Status DescribeTensor(const Tensor& tensor, cudnnDataType_t type, cudnnTensorFor
 bool FitsLegacyApi(const Problem& problem, int64_t feature_block) {
   if (problem.padding_low != problem.padding_high) return false;
   if (problem.alignment < kAssumedAlignment) return false;
-  if (problem.activation != CONVCHECK_NO_ACTIVATION && problem.activation != CONVCHECK_RELU) {
-    return false;
-  }
-  for (const Tensor* tensor : {&problem.x, &problem.w, &problem.y}) {
-    if (!FitsInt(ByteSize(*tensor) / ElementBytes(tensor->type))) return false;
-  }
+  if (IsFloat8(problem.x.type) || problem.post_op_count > 0) return false;
+  if ((problem.activation & ~CONVCHECK_RELU) != 0) return false;
+  if (!FitsInts(problem.x) || !FitsInts(problem.w) || !FitsInts(problem.y)) return false;
   for (const auto* values : {&problem.stride, &problem.padding_low, &problem.kernel_dilation}) {
     if (!std::ranges::all_of(*values, FitsInt)) return false;
   }
   if (problem.x.type != CONVCHECK_S8) return true;
 
   if (problem.y.type == CONVCHECK_S32 || problem.stride.size() > 2) return false;
-  if (feature_block == 1) return problem.layout == CONVCHECK_CHANNELS_LAST;
+  if (feature_block == 1) {
+    return problem.layout == CONVCHECK_CHANNELS_LAST && !HasGaps(problem.x) && !HasGaps(problem.y);
+  }
   // Here an f32 result is not in blocks, which a variant has no way to say.
   return problem.y.type == CONVCHECK_S8 && std::ranges::max(problem.kernel_dilation) == 1;
 }
@@ -87,18 +120,17 @@ LegacyCall::~LegacyCall() {
 }
 
 Status LegacyCall::DescribeTensors(int64_t feature_block) {
-  const cudnnTensorFormat_t plain =
-      problem_.layout == CONVCHECK_CHANNELS_LAST ? CUDNN_TENSOR_NHWC : CUDNN_TENSOR_NCHW;
+  const cudnnTensorFormat_t plain = PlainFormat(problem_);
   const cudnnTensorFormat_t format = feature_block > 1 ? CUDNN_TENSOR_NCHW_VECT_C : plain;
   const auto type = [&](const Tensor& tensor) {
     return feature_block > 1 ? CUDNN_DATA_INT8x4 : DataType(tensor.type);
   };
   CONVCHECK_GPU_RETURN_IF_FAILED(DescribeTensor(problem_.x, type(problem_.x), format, x_));
   CONVCHECK_GPU_RETURN_IF_FAILED(DescribeTensor(problem_.y, type(problem_.y), format, y_));
-  if (problem_.bias_type != 0) {
-    CONVCHECK_GPU_RETURN_IF_FAILED(
-        DescribeTensor(BiasTensor(problem_), DataType(problem_.bias_type),
-                       feature_block > 1 ? CUDNN_TENSOR_NCHW : plain, bias_));
+  if (problem_.pass == CONVCHECK_FUSED) {
+    const Tensor bias = BiasTensor(problem_);
+    CONVCHECK_GPU_RETURN_IF_FAILED(DescribeTensor(
+        bias, DataType(bias.type), feature_block > 1 ? CUDNN_TENSOR_NCHW : plain, bias_));
   }
   CONVCHECK_GPU_RETURN_IF_FAILED(FromCudnn(cudnnCreateFilterDescriptor(&w_), "creating a filter"));
   const std::vector<int> dims = Dims(problem_.w);
@@ -157,8 +189,8 @@ Status LegacyCall::WorkspaceBytes(const Device& device, int algorithm, size_t& b
   }
 }
 
-Status LegacyCall::Launch(const Device& device, int algorithm,
-                          const convcheck_buffers& buffers) const {
+Status LegacyCall::Launch(const Device& device, int algorithm, const convcheck_buffers& buffers,
+                          Scratch& scratch) const {
   const DeviceCalls& calls = device.calls();
   const Scale alpha(problem_, problem_.scale);
   const Scale beta(problem_, problem_.side_scale);  // Zero unless fused.
@@ -175,12 +207,16 @@ Status LegacyCall::Launch(const Device& device, int algorithm,
                            static_cast<cudnnConvolutionBwdFilterAlgo_t>(algorithm),
                            buffers.workspace, buffers.workspace_bytes, beta.get(), w_, buffers.w),
                        "calling cudnnConvolutionBackwardFilter");
-    case CONVCHECK_FUSED:
+    case CONVCHECK_FUSED: {
+      const void* side = scratch.OrZeros(buffers.side, SpanBytes(problem_.y));
+      const void* bias = scratch.OrZeros(buffers.bias, SpanBytes(BiasTensor(problem_)));
+      CONVCHECK_GPU_RETURN_IF_FAILED(scratch.status());
       return FromCudnn(calls.fused(device.handle(), alpha.get(), x_, buffers.x, w_, buffers.w,
                                    convolution_, static_cast<cudnnConvolutionFwdAlgo_t>(algorithm),
-                                   buffers.workspace, buffers.workspace_bytes, beta.get(), y_,
-                                   buffers.side, bias_, buffers.bias, activation_, y_, buffers.y),
+                                   buffers.workspace, buffers.workspace_bytes, beta.get(), y_, side,
+                                   bias_, bias, activation_, y_, buffers.y),
                        "calling cudnnConvolutionBiasActivationForward");
+    }
     default:
       return FromCudnn(
           calls.forward(device.handle(), alpha.get(), x_, buffers.x, w_, buffers.w, convolution_,
@@ -188,6 +224,27 @@ Status LegacyCall::Launch(const Device& device, int algorithm,
                         buffers.workspace_bytes, beta.get(), y_, buffers.y),
           "calling cudnnConvolutionForward");
   }
+}
+
+Status LaunchTransposedBias(const Problem& problem, const Device& device,
+                            const convcheck_buffers& buffers) {
+  const Scale one(problem, 1);
+  return LaunchWithBias(problem, problem.x, [&](auto x, auto bias) {
+    return FromCudnn(device.calls().add_tensor(device.handle(), one.get(), bias, buffers.bias,
+                                               one.get(), x, buffers.x),
+                     "calling cudnnAddTensor");
+  });
+}
+
+Status LaunchBiasGradient(const Problem& problem, const Device& device,
+                          const convcheck_buffers& buffers) {
+  const Scale one(problem, 1);
+  const Scale zero(problem, 0);
+  return LaunchWithBias(problem, problem.y, [&](auto y, auto bias) {
+    return FromCudnn(device.calls().backward_bias(device.handle(), one.get(), y, buffers.y,
+                                                  zero.get(), bias, buffers.bias),
+                     "calling cudnnConvolutionBackwardBias");
+  });
 }
 
 }  // namespace convcheck::gpu

@@ -29,8 +29,10 @@ class LegacyCall {
   // Fails if the descriptors could not be set, or the algorithm declines them.
   Status WorkspaceBytes(const Device& device, int algorithm, size_t& bytes) const;
 
-  // A fused call needs `buffers.side`, even if the problem has no side input.
-  Status Launch(const Device& device, int algorithm, const convcheck_buffers& buffers) const;
+  // A fused call is given zeros for a side input or bias that the problem lacks. A backward pass
+  // leaves its bias to the functions below.
+  Status Launch(const Device& device, int algorithm, const convcheck_buffers& buffers,
+                Scratch& scratch) const;
 
  private:
   Status DescribeTensors(int64_t feature_block);
@@ -46,6 +48,14 @@ class LegacyCall {
   cudnnActivationDescriptor_t activation_ = nullptr;
   Status described_;
 };
+
+// Adds the bias to the x that a backward-input pass wrote, by cudnnAddTensor as frameworks do.
+Status LaunchTransposedBias(const Problem& problem, const Device& device,
+                            const convcheck_buffers& buffers);
+
+// Sums the y of a backward-filter problem into its bias, by cudnnConvolutionBackwardBias.
+Status LaunchBiasGradient(const Problem& problem, const Device& device,
+                          const convcheck_buffers& buffers);
 
 }  // namespace convcheck::gpu
 

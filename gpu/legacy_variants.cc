@@ -96,15 +96,15 @@ Status Add(const Problem& problem, const Device& device, int64_t feature_block,
   // This query is the API's only support check, and it also declines with BAD_PARAM.
   if (sized.unsupported() || sized.Is(CUDNN_STATUS_BAD_PARAM)) return {};
   CONVCHECK_GPU_RETURN_IF_FAILED(sized);
-  variants.push_back({.name = name,
-                      .contract = contract,
-                      .workspace_bytes = workspace_bytes,
-                      .feature_block = feature_block,
-                      .takes_side = problem.pass == CONVCHECK_FUSED,
-                      .launch = [call, value = algorithm.value](const Device& on,
-                                                                const convcheck_buffers& buffers) {
-                        return call->Launch(on, value, buffers);
-                      }});
+  variants.push_back(
+      {.name = name,
+       .contract = contract,
+       .workspace_bytes = workspace_bytes,
+       .feature_block = feature_block,
+       .launch = [call, value = algorithm.value](const Device& on, const convcheck_buffers& buffers,
+                                                 Scratch& scratch) {
+         return call->Launch(on, value, buffers, scratch);
+       }});
   return {};
 }
 

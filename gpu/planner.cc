@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <string>
 
-#include "gpu/graph.h"
-
 namespace convcheck::gpu {
 namespace {
 
@@ -56,10 +54,10 @@ PlanTarget Deviceless(const Card& card) {
                             .Finalize("describing the GPU")};
 }
 
-Planner::Planner(const Problem& problem, int64_t feature_block, const PlanTarget& target)
+Planner::Planner(const Problem& problem, GraphForm form, const PlanTarget& target)
     : target_(target),
-      graph_(BuildGraph(problem, feature_block, target.handle)),
-      engine_count_(graph_.GetInt(CUDNN_ATTR_OPERATIONGRAPH_ENGINE_GLOBAL_COUNT)) {}
+      graph_(BuildGraph(problem, form, target.handle)),
+      engine_count_(graph_.descriptor.GetInt(CUDNN_ATTR_OPERATIONGRAPH_ENGINE_GLOBAL_COUNT)) {}
 
 Status Planner::Build(const EngineChoice& choice, Plan& plan) const {
   CONVCHECK_GPU_RETURN_IF_FAILED(status());
@@ -101,7 +99,7 @@ Status Planner::Suggest(std::vector<EngineChoice>& choices) const {
     if (target_.properties.has_value()) {
       heuristics.Set(CUDNN_ATTR_ENGINEHEUR_DEVICEPROP, *target_.properties);
     }
-    const int64_t count = heuristics.Set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph_)
+    const int64_t count = heuristics.Set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph_.descriptor)
                               .Set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, mode)
                               .Finalize("finalizing the heuristics")
                               .CountChildren(CUDNN_ATTR_ENGINEHEUR_RESULTS);
@@ -137,7 +135,8 @@ Status Planner::Vary(const EngineChoice& base, std::vector<EngineChoice>& choice
 
 Descriptor Planner::Engine(int64_t index) const {
   Descriptor engine(CUDNN_BACKEND_ENGINE_DESCRIPTOR);
-  engine.Set(CUDNN_ATTR_ENGINE_OPERATION_GRAPH, graph_).Set(CUDNN_ATTR_ENGINE_GLOBAL_INDEX, index);
+  engine.Set(CUDNN_ATTR_ENGINE_OPERATION_GRAPH, graph_.descriptor)
+      .Set(CUDNN_ATTR_ENGINE_GLOBAL_INDEX, index);
   if (target_.properties.has_value()) engine.Set(CUDNN_ATTR_ENGINE_DEVICEPROP, *target_.properties);
   return engine.Finalize("finalizing the engine");
 }

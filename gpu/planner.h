@@ -12,6 +12,7 @@
 #include "gpu/contract.h"
 #include "gpu/descriptor.h"
 #include "gpu/engine_choice.h"
+#include "gpu/graph.h"
 #include "gpu/problem.h"
 #include "gpu/status.h"
 
@@ -35,10 +36,11 @@ struct Plan {
 
 class Planner {
  public:
-  Planner(const Problem& problem, int64_t feature_block, const PlanTarget& target);
+  Planner(const Problem& problem, GraphForm form, const PlanTarget& target);
 
   // Whether cuDNN took the graph. If not, there are no engines.
-  const Status& status() const { return graph_.status(); }
+  const Status& status() const { return graph_.descriptor.status(); }
+  const Graph& graph() const { return graph_; }
   int64_t engine_count() const { return engine_count_; }
 
   // Whether the choice passes the engine's support check, which compiles nothing.
@@ -61,7 +63,7 @@ class Planner {
   Descriptor Engine(int64_t index) const;
 
   PlanTarget target_;
-  Descriptor graph_;
+  Graph graph_;
   int64_t engine_count_;
 };
 

@@ -1,11 +1,13 @@
 #include "gpu/plugin.h"
 
 #include <cstdlib>
+#include <list>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "gpu/backend.h"
+#include "gpu/capabilities.h"
 
 namespace convcheck::gpu {
 namespace {
@@ -16,7 +18,7 @@ struct Context {
   std::string version;
   std::string device;
   std::string flags;
-  convcheck_capabilities capabilities = Capabilities();
+  std::list<convcheck_capabilities> capabilities;
   convcheck_plugin plugin{};
 
   convcheck_status Report(const Status& status) const {
@@ -93,9 +95,9 @@ convcheck_status OpenPlugin(const convcheck_host& host, const DeviceCalls& calls
   if (const char* tf32 = std::getenv("NVIDIA_TF32_OVERRIDE")) {
     context->flags = std::string("NVIDIA_TF32_OVERRIDE=") + tf32;
   }
-  // Undeclared, leaky ReLU stays outside the call, and the rest of the case still gets a plan.
-  if (options.plan_only) context->capabilities.activations &= ~CONVCHECK_LEAKY_RELU;
   const Device* device = context->backend.device();
+  context->capabilities = Capabilities(
+      options, device != nullptr ? device->compute_capability() : options.card->compute_capability);
   context->device =
       device != nullptr ? device->name() : options.card->name + std::string(" (deviceless)");
   context->plugin = {.struct_size = sizeof(convcheck_plugin),
@@ -106,7 +108,7 @@ convcheck_status OpenPlugin(const convcheck_host& host, const DeviceCalls& calls
                      .version = context->version.c_str(),
                      .device = context->device.c_str(),
                      .flags = context->flags.empty() ? nullptr : context->flags.c_str(),
-                     .capabilities = &context->capabilities,
+                     .capabilities = &context->capabilities.front(),
                      .run = Run,
                      .list_variants = ListVariants,
                      .close = [](void* owned) { delete static_cast<Context*>(owned); },

@@ -1,8 +1,5 @@
 #include "gpu/problem.h"
 
-#include <algorithm>
-#include <iterator>
-
 namespace convcheck::gpu {
 namespace {
 
@@ -24,6 +21,10 @@ TypeInfo Info(convcheck_type type) {
       return {"bf16", 2, CUDNN_DATA_BFLOAT16};
     case CONVCHECK_F64:
       return {"f64", 8, CUDNN_DATA_DOUBLE};
+    case CONVCHECK_F8E4M3FN:
+      return {"f8e4m3fn", 1, CUDNN_DATA_FP8_E4M3};
+    case CONVCHECK_F8E5M2:
+      return {"f8e5m2", 1, CUDNN_DATA_FP8_E5M2};
     default:
       return {"f32", 4, CUDNN_DATA_FLOAT};
   }
@@ -43,6 +44,11 @@ const char* ActivationSuffix(uint32_t activation) {
       return " with tanh";
     case CONVCHECK_SIGMOID:
       return " with sigmoid";
+    case CONVCHECK_SILU:
+      return " with SiLU";
+    case CONVCHECK_GELU:
+    case CONVCHECK_GELU_TANH:
+      return " with GELU";
     default:
       return "";
   }
@@ -50,39 +56,25 @@ const char* ActivationSuffix(uint32_t activation) {
 
 }  // namespace
 
-const convcheck_capabilities& Capabilities() {
-  constexpr uint32_t kAllPasses =
-      CONVCHECK_FORWARD | CONVCHECK_BACKWARD_INPUT | CONVCHECK_BACKWARD_FILTER | CONVCHECK_FUSED;
-  static constexpr convcheck_types kTypes[] = {
-      {CONVCHECK_F16, CONVCHECK_F16, CONVCHECK_F16, kAllPasses},
-      {CONVCHECK_BF16, CONVCHECK_BF16, CONVCHECK_BF16, kAllPasses},
-      {CONVCHECK_F32, CONVCHECK_F32, CONVCHECK_F32, kAllPasses},
-      {CONVCHECK_F64, CONVCHECK_F64, CONVCHECK_F64, kAllPasses},
-      {CONVCHECK_S8, CONVCHECK_S8, CONVCHECK_S32, CONVCHECK_FORWARD},
-      {CONVCHECK_S8, CONVCHECK_S8, CONVCHECK_S8, CONVCHECK_FUSED},
-      {CONVCHECK_S8, CONVCHECK_S8, CONVCHECK_F32, CONVCHECK_FORWARD | CONVCHECK_FUSED}};
-  static constexpr convcheck_capabilities kCapabilities = {
-      .struct_size = sizeof(convcheck_capabilities),
-      .types = kTypes,
-      .type_count = std::size(kTypes),
-      .min_spatial_rank = 1,
-      .max_spatial_rank = 3,
-      .layouts = CONVCHECK_CHANNELS_FIRST | CONVCHECK_CHANNELS_LAST,
-      .features = CONVCHECK_FEATURE_GROUPS | CONVCHECK_STRIDE | CONVCHECK_PADDING |
-                  CONVCHECK_ASYMMETRIC_PADDING | CONVCHECK_KERNEL_DILATION |
-                  CONVCHECK_FULL_REVERSAL | CONVCHECK_SCALE | CONVCHECK_SIDE_INPUT,
-      .activations = CONVCHECK_RELU | CONVCHECK_RELU6 | CONVCHECK_ELU | CONVCHECK_LEAKY_RELU |
-                     CONVCHECK_TANH | CONVCHECK_SIGMOID,
-      .alignment = 4,  // cuDNN's documented minimum, even for narrower elements.
-      // Only engines that compile at run time take it, and those only in some layouts and types.
-      .partial_activations = CONVCHECK_LEAKY_RELU};
-  return kCapabilities;
+bool HasPostOps(const Problem& problem) {
+  // The bias of a filter gradient is a second result.
+  return problem.pass != CONVCHECK_BACKWARD_FILTER &&
+         (problem.scale != 1 || problem.has_side || problem.bias_type != 0 ||
+          PostOpKinds(problem) != 0);
+}
+
+uint32_t PostOpKinds(const Problem& problem) {
+  uint32_t kinds = problem.activation;
+  for (int i = 0; i < problem.post_op_count; ++i) kinds |= problem.post_ops[i].kind;
+  return kinds;
 }
 
 Tensor BiasTensor(const Problem& problem) {
-  Sizes dims = problem.y.dims;
+  Sizes dims = problem.pass == CONVCHECK_BACKWARD_INPUT ? problem.x.dims : problem.y.dims;
   for (size_t d = 0; d < dims.size(); ++d) dims[d] = d == 1 ? dims[d] : 1;
-  return {problem.bias_type, dims, DenseStrides(dims, problem.layout)};
+  const convcheck_type usual = ElementBytes(problem.x.type) == 1 ? CONVCHECK_F32 : problem.x.type;
+  return {problem.bias_type != 0 ? problem.bias_type : usual, dims,
+          DenseStrides(dims, problem.layout)};
 }
 
 const char* PassName(uint32_t pass) {
@@ -102,6 +94,7 @@ std::string Summarize(const Problem& problem) {
   std::string text = std::to_string(problem.stride.size()) + "-D " + PassName(problem.pass) + " " +
                      Info(problem.x.type).name;
   if (problem.y.type != problem.x.type) text.append("->").append(Info(problem.y.type).name);
+  if (problem.post_op_count > 0) return text + " with a list of post-ops";
   return text + ActivationSuffix(problem.activation);
 }
 
@@ -130,10 +123,20 @@ Sizes DenseStrides(const Sizes& dims, uint32_t layout) {
 
 int64_t ElementBytes(convcheck_type type) { return Info(type).bytes; }
 
-int64_t ByteSize(const Tensor& tensor) {
+bool IsFloat8(convcheck_type type) {
+  return type == CONVCHECK_F8E4M3FN || type == CONVCHECK_F8E5M2;
+}
+
+int64_t SpanBytes(const Tensor& tensor) {
+  int64_t last = 0;
+  for (size_t d = 0; d < tensor.dims.size(); ++d) last += (tensor.dims[d] - 1) * tensor.strides[d];
+  return (last + 1) * ElementBytes(tensor.type);
+}
+
+bool HasGaps(const Tensor& tensor) {
   int64_t bytes = ElementBytes(tensor.type);
   for (const int64_t size : tensor.dims) bytes *= size;
-  return bytes;
+  return SpanBytes(tensor) > bytes;
 }
 
 cudnnDataType_t DataType(convcheck_type type) { return Info(type).cudnn; }

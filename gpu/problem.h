@@ -1,4 +1,4 @@
-// What the plugin declares, and how a problem's types map to cuDNN's.
+// Facts about a problem, and how its types map to cuDNN's.
 #ifndef CONVCHECK_GPU_PROBLEM_H_
 #define CONVCHECK_GPU_PROBLEM_H_
 
@@ -16,13 +16,23 @@ namespace convcheck::gpu {
 inline constexpr int64_t kVectorWidth = 4;
 
 using plugin::CopyProblem;
+using plugin::PostOp;
 using plugin::Problem;
 using plugin::Sizes;
 using plugin::Tensor;
 
-const convcheck_capabilities& Capabilities();
+// Those that the precompiled engines' graph may end with.
+inline constexpr uint32_t kPrecompiledActivations =
+    CONVCHECK_RELU | CONVCHECK_RELU6 | CONVCHECK_ELU | CONVCHECK_TANH | CONVCHECK_SIGMOID;
 
-// As cuDNN wants it: [1, K, 1, ...], in the problem's layout.
+// Whether anything is done to the sums before they are rounded to the result's type.
+bool HasPostOps(const Problem& problem);
+
+// The union of the activation and the kinds in the list of post-ops.
+uint32_t PostOpKinds(const Problem& problem);
+
+// As cuDNN wants it: [1, K, 1, ...] in the problem's layout, or with C for the backward input. If
+// the problem has no bias, the one that it would have.
 Tensor BiasTensor(const Problem& problem);
 
 // "backward input".
@@ -38,7 +48,10 @@ std::vector<int64_t> FeatureBlocks(const Problem& problem);
 Sizes DenseStrides(const Sizes& dims, uint32_t layout);
 
 int64_t ElementBytes(convcheck_type type);
-int64_t ByteSize(const Tensor& tensor);
+bool IsFloat8(convcheck_type type);
+// From the first element to the end of the last.
+int64_t SpanBytes(const Tensor& tensor);
+bool HasGaps(const Tensor& tensor);
 
 cudnnDataType_t DataType(convcheck_type type);
 // The type of the sums: INT32 for int8, DOUBLE for f64, else FLOAT.

@@ -20,10 +20,10 @@ struct Variant {
   convcheck_contract contract{};
   uint64_t workspace_bytes = 0;
   int64_t feature_block = 1;
-  // Whether `launch` must be given a side input, even if the problem has none.
-  bool takes_side = false;
+  // Whether `launch` adds the bias of a backward-input problem.
+  bool adds_transposed_bias = false;
   // Owns its plan and descriptors. It does not wait for the device.
-  std::function<Status(const Device&, const convcheck_buffers&)> launch;
+  std::function<Status(const Device&, const convcheck_buffers&, Scratch&)> launch;
 };
 
 // What the names of variants with this feature block carry: "x4:", or nothing.
