@@ -5,9 +5,10 @@
 #include <iostream>
 
 #include "absl/strings/numbers.h"
+#include "base/files.h"
 #include "campaign/random_source.h"
+#include "isolation/worker.h"
 #include "properties/native_features.h"
-#include "tests/support/in_process.h"
 
 namespace convcheck {
 namespace {
@@ -38,12 +39,13 @@ int Main(const std::vector<std::string>& words) {
     std::cerr << "usage: steering_benchmark BACKEND [CASES [SEED]]\n";
     return 2;
   }
-  std::unique_ptr<Backend> backend = OpenOrDie(words[0]);
-  const BackendInfo info = backend->info();
-  InProcessRunner runner(std::move(backend));
+  // In a process of its own, since cuDNN's planner crashes on some cases.
+  const std::unique_ptr<Worker> worker = ValueOrDie(
+      Worker::Start({.program = ExecutableFolder() + "/../convcheck", .backends = {words[0]}}));
+  Worker& runner = *worker;
   RandomSource source(plan);
   Measure("generated", runner, cases, [&](int64_t i) { return source.Make(i).test_case; });
-  CONVCHECK_CHECK(source.Aim(plan, {info}, /*steers=*/true).ok() &&
+  CONVCHECK_CHECK(source.Aim(plan, runner.backends(), /*steers=*/true).ok() &&
                   source.Prepare(cases, runner, INFINITY).ok());
   Measure("aimed and steered", runner, cases, [&](int64_t i) { return source.Make(i).test_case; });
   return 0;
