@@ -71,6 +71,7 @@ std::list<convcheck_capabilities> Capabilities(const Options& options, int compu
   generic.type_count = std::size(kTypes) - 1;
   generic.min_spatial_rank = 2;
   generic.layouts = CONVCHECK_CHANNELS_LAST;
+  generic.features |= CONVCHECK_CHANNEL_SCALE;
   generic.activations |= CONVCHECK_LEAKY_RELU | CONVCHECK_SILU | CONVCHECK_GELU |
                          CONVCHECK_GELU_TANH | CONVCHECK_PRELU | CONVCHECK_CLIP | CONVCHECK_ADD |
                          CONVCHECK_MULTIPLY;

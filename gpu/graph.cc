@@ -1,5 +1,6 @@
 #include "gpu/graph.h"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -97,6 +98,9 @@ class GraphBuilder {
       last = Apply(op, last.has_value() ? Finish(*last) : sums, tensor);
     };
     if (problem_.scale != 1) append({CONVCHECK_MULTIPLY, problem_.scale}, std::nullopt);
+    if (problem_.has_channel_scale) {
+      append({CONVCHECK_MULTIPLY}, Given(BiasTensor(problem_), &convcheck_buffers::channel_scale));
+    }
     if (problem_.has_side) {
       append({CONVCHECK_ADD, problem_.side_scale}, Given(problem_.y, &convcheck_buffers::side));
     }
@@ -119,7 +123,6 @@ class GraphBuilder {
       case CONVCHECK_MULTIPLY:
         return Binary(CUDNN_POINTWISE_MUL, value, tensor.has_value() ? *tensor : Scalar(op.alpha));
       case CONVCHECK_ADD:
-        // The generic engines take no ALPHA1 or ALPHA2 but 1.
         if (op.alpha == 1) return Binary(CUDNN_POINTWISE_ADD, value, tensor.value());
         return Binary(CUDNN_POINTWISE_ADD, value,
                       Finish(Binary(CUDNN_POINTWISE_MUL, tensor.value(), Scalar(op.alpha))));
@@ -286,8 +289,7 @@ class GraphBuilder {
 }  // namespace
 
 std::vector<GraphForm> GraphForms(const Problem& problem) {
-  const bool precompiled = !IsFloat8(problem.x.type) && problem.post_op_count == 0 &&
-                           (problem.activation & ~kPrecompiledActivations) == 0;
+  const bool precompiled = !NeedsGenericFusion(problem);
   std::vector<GraphForm> forms;
   if (precompiled) {
     for (const int64_t block : FeatureBlocks(problem)) forms.push_back({block});

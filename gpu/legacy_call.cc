@@ -87,8 +87,7 @@ Status LaunchWithBias(const Problem& problem, const Tensor& image, Launch launch
 bool FitsLegacyApi(const Problem& problem, int64_t feature_block) {
   if (problem.padding_low != problem.padding_high) return false;
   if (problem.alignment < kAssumedAlignment) return false;
-  if (IsFloat8(problem.x.type) || problem.post_op_count > 0) return false;
-  if ((problem.activation & ~CONVCHECK_RELU) != 0) return false;
+  if (NeedsGenericFusion(problem) || (problem.activation & ~CONVCHECK_RELU) != 0) return false;
   if (!FitsInts(problem.x) || !FitsInts(problem.w) || !FitsInts(problem.y)) return false;
   for (const auto* values : {&problem.stride, &problem.padding_low, &problem.kernel_dilation}) {
     if (!std::ranges::all_of(*values, FitsInt)) return false;

@@ -59,8 +59,13 @@ const char* ActivationSuffix(uint32_t activation) {
 bool HasPostOps(const Problem& problem) {
   // The bias of a filter gradient is a second result.
   return problem.pass != CONVCHECK_BACKWARD_FILTER &&
-         (problem.scale != 1 || problem.has_side || problem.bias_type != 0 ||
-          PostOpKinds(problem) != 0);
+         (problem.scale != 1 || problem.has_channel_scale || problem.has_side ||
+          problem.bias_type != 0 || PostOpKinds(problem) != 0);
+}
+
+bool NeedsGenericFusion(const Problem& problem) {
+  return IsFloat8(problem.x.type) || problem.has_channel_scale || problem.post_op_count > 0 ||
+         (problem.activation & ~kPrecompiledActivations) != 0;
 }
 
 uint32_t PostOpKinds(const Problem& problem) {

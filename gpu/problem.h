@@ -28,6 +28,9 @@ inline constexpr uint32_t kPrecompiledActivations =
 // Whether anything is done to the sums before they are rounded to the result's type.
 bool HasPostOps(const Problem& problem);
 
+// Whether it has what neither the precompiled engines nor the legacy API can be told.
+bool NeedsGenericFusion(const Problem& problem);
+
 // The union of the activation and the kinds in the list of post-ops.
 uint32_t PostOpKinds(const Problem& problem);
 

@@ -157,8 +157,9 @@ TEST(CudnnPlan, TheLoweringsTargetIsWhatThePluginDeclares) {
           ->info()
           .capabilities[0];
   // The lowering knows nothing of how tensors are handed over.
-  for (const auto flag : {&Capabilities::channels_first, &Capabilities::channels_last,
-                          &Capabilities::any_layout, &Capabilities::side_in_place}) {
+  for (const auto flag :
+       {&Capabilities::channels_first, &Capabilities::channels_last, &Capabilities::any_layout,
+        &Capabilities::side_in_place, &Capabilities::views}) {
     expected.*flag = declared.*flag;
   }
   expected.alignment = declared.alignment;

@@ -118,6 +118,11 @@ std::vector<Listed> Client::List(const Spec& spec, const char* only) {
     std::ranges::copy(ListOnce(spec, next.name.c_str()), std::back_inserter(pending));
     if (status_ != CONVCHECK_OK && status_ != CONVCHECK_UNSUPPORTED) return {};
   }
+  for (const Listed& next : pending) {
+    if (!planned.empty() || next.deferred != CONVCHECK_DEFERRED_COMPILATION) continue;
+    planned = ListOnce(spec, next.name.c_str());
+    if (status_ != CONVCHECK_OK && status_ != CONVCHECK_UNSUPPORTED) return {};
+  }
   if (!planned.empty()) status_ = CONVCHECK_OK;
   return planned;
 }
@@ -137,6 +142,10 @@ Ran Client::Run(const TestProblem& problem, const Listed& variant) {
     }
     return buffer.Upload();
   };
+  std::vector<void*> listed(problem.listed.size());
+  for (size_t i = 0; i < listed.size(); ++i) {
+    if (problem.get().post_ops[i]->tensor != nullptr) listed[i] = place(problem.listed[i]);
+  }
   const convcheck_buffers buffers = {
       .struct_size = sizeof buffers,
       .x = place(problem.x),
@@ -147,7 +156,10 @@ Ran Client::Run(const TestProblem& problem, const Listed& variant) {
       .workspace =
           owned.emplace_back(*plugin_, variant.workspace_bytes, /*alignment=*/256, ran.status)
               .Upload(),
-      .workspace_bytes = variant.workspace_bytes};
+      .workspace_bytes = variant.workspace_bytes,
+      .channel_scale =
+          problem.get().channel_scale != nullptr ? place(problem.channel_scale) : nullptr,
+      .post_ops = listed.data()};
   if (ran.status != CONVCHECK_OK) return ran;
 
   ran.status = plugin_->run(plugin_->context, &problem.get(), variant.name.c_str(), &buffers);

@@ -47,7 +47,8 @@ class Client {
 
   // One call of list_variants.
   std::vector<Listed> ListOnce(const Spec& spec, const char* only = nullptr);
-  // Also plans the deferred variants, but for those that compile.
+  // Also plans the deferred variants, but of those that compile only as many as it takes to
+  // have one.
   std::vector<Listed> List(const Spec& spec, const char* only = nullptr);
 
   // Each buffer lies between guards and is no more aligned than the problem says. The result and

@@ -79,6 +79,8 @@ DeviceCalls StartDouble(Fault fault) {
   };
   calls.get_properties = [](cudaDeviceProp* properties, int) {
     std::snprintf(properties->name, sizeof properties->name, "the CPU, standing in for a GPU");
+    properties->major = 9;
+    properties->minor = 0;
     return cudaSuccess;
   };
   calls.set_device = [](int) { return cudaSuccess; };

@@ -1,194 +1,221 @@
-// The double's cudnnBackendExecute. It interprets the graph that the real plan describes in JSON,
-// which is the only way to read a graph's operations back.
+// The double's cudnnBackendExecute. It interprets the plan's graph as cuDNN documents each node.
 #include <cmath>
 #include <limits>
 #include <map>
-#include <nlohmann/json.hpp>
-#include <string>
+#include <numbers>
+#include <set>
+#include <stdexcept>
 
 #include "tests/gpu/double_device.h"
 #include "tests/gpu/double_math.h"
+#include "tests/gpu/double_record.h"
 
 namespace convcheck::gpu {
 namespace {
 
-using Json = nlohmann::json;
+using Attribute = Record::Attribute;
 
-// What was last set on any variant pack.
-struct Watched {
-  cudnnBackendDescriptor_t pack = nullptr;
-  std::vector<int64_t> uids;
-  std::vector<void*> pointers;
-  int64_t plans = 0;
-};
-
-Watched& Watch() {
-  static Watched watched;
-  return watched;
-}
-
-Json ReadGraph(cudnnBackendDescriptor_t plan) {
-  std::string text(size_t{1} << 14, '\0');
-  int64_t size = 0;
-  cudnnBackendGetAttribute(plan, CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION, CUDNN_TYPE_CHAR,
-                           text.size() - 1, &size, text.data());
-  return Json::parse(text.c_str()).at("operationGraph");
-}
-
-Layout LayoutOf(const Json& tensor) {
-  static const std::map<std::string, cudnnDataType_t> kTypes = {
-      {"CUDNN_DATA_INT8", CUDNN_DATA_INT8},   {"CUDNN_DATA_INT32", CUDNN_DATA_INT32},
-      {"CUDNN_DATA_HALF", CUDNN_DATA_HALF},   {"CUDNN_DATA_BFLOAT16", CUDNN_DATA_BFLOAT16},
-      {"CUDNN_DATA_FLOAT", CUDNN_DATA_FLOAT}, {"CUDNN_DATA_DOUBLE", CUDNN_DATA_DOUBLE}};
-  Layout layout = {kTypes.at(tensor.at("dataType")), tensor.at("dim").get<Dims>(),
-                   tensor.at("stride").get<Dims>(), tensor.at("vectCount")};
-  if (layout.block > 1) layout.dims.at(tensor.at("vectDim")) *= layout.block;
+Layout LayoutOf(const Record& tensor) {
+  Layout layout = {static_cast<cudnnDataType_t>(tensor.Ints(CUDNN_ATTR_TENSOR_DATA_TYPE).at(0)),
+                   tensor.Ints(CUDNN_ATTR_TENSOR_DIMENSIONS),
+                   tensor.Ints(CUDNN_ATTR_TENSOR_STRIDES),
+                   static_cast<int64_t>(tensor.NumberOr(CUDNN_ATTR_TENSOR_VECTOR_COUNT, 1))};
+  if (layout.block > 1) {
+    layout.dims.at(tensor.Ints(CUDNN_ATTR_TENSOR_VECTORIZED_DIMENSION).at(0)) *= layout.block;
+  }
   return layout;
 }
 
-long double Activate(const Json& node, long double value) {
-  const std::string mode = node.at("pointwiseMode");
-  if (mode == "CUDNN_POINTWISE_TANH_FWD") return std::tanh(value);
-  if (mode == "CUDNN_POINTWISE_SIGMOID_FWD") return 1 / (1 + std::exp(-value));
-  if (mode == "CUDNN_POINTWISE_ELU_FWD") {
-    return value > 0 ? value : node.at("alpha").get<double>() * std::expm1(value);
+long double Sigmoid(long double value) { return 1 / (1 + std::exp(-value)); }
+
+long double Apply(const Record& function, long double x, long double b, long double t) {
+  switch (function.Ints(CUDNN_ATTR_POINTWISE_MODE).at(0)) {
+    case CUDNN_POINTWISE_ADD:
+      return x + b;
+    case CUDNN_POINTWISE_MUL:
+      return x * b;
+    case CUDNN_POINTWISE_MAX:
+      return std::fmax(x, b);
+    case CUDNN_POINTWISE_MIN:
+      return std::fmin(x, b);
+    case CUDNN_POINTWISE_CMP_GT:
+      return x > b ? 1 : 0;
+    case CUDNN_POINTWISE_BINARY_SELECT:
+      return t != 0 ? x : b;
+    case CUDNN_POINTWISE_TANH_FWD:
+      return std::tanh(x);
+    case CUDNN_POINTWISE_SIGMOID_FWD:
+      return Sigmoid(x);
+    case CUDNN_POINTWISE_SWISH_FWD:
+      return x * Sigmoid(function.Number(CUDNN_ATTR_POINTWISE_SWISH_BETA) * x);
+    case CUDNN_POINTWISE_GELU_FWD:
+      return x / 2 * (1 + std::erf(x / std::numbers::sqrt2_v<long double>));
+    case CUDNN_POINTWISE_GELU_APPROX_TANH_FWD:
+      return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715L * x * x * x)));
+    case CUDNN_POINTWISE_ELU_FWD:
+      return x > 0 ? x : function.Number(CUDNN_ATTR_POINTWISE_ELU_ALPHA) * std::expm1(x);
+    case CUDNN_POINTWISE_RELU_FWD: {
+      const long double slope = function.NumberOr(CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP_SLOPE, 0);
+      if (x < 0) return slope == 0 ? 0 : slope * x;
+      return std::min(x, function.NumberOr(CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP,
+                                           std::numeric_limits<double>::max()));
+    }
+    default:
+      throw std::out_of_range("a pointwise mode that the double lacks");
   }
-  // With a slope there is no plan without a GPU.
-  const double lower = node.at("lowerClip");
-  const double upper = node.at("upperClip");
-  return value < lower ? lower : value > upper ? upper : value;
 }
 
 class Interpreter {
  public:
-  cudnnStatus_t Bind(const Json& tensors) {
-    std::map<std::string, void*> given;
-    for (size_t i = 0; i < Watch().uids.size(); ++i) {
-      given[std::to_string(Watch().uids[i])] = Watch().pointers.at(i);
+  explicit Interpreter(const Record& pack) {
+    const Dims uids = pack.Ints(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS);
+    for (size_t i = 0; i < uids.size(); ++i) {
+      given_[uids[i]] = pack.pointers.at(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS).at(i);
     }
-    for (const Json& described : tensors) {
-      const std::string name = described.at("name");
-      Tensor& tensor = tensors_[name] = {.layout = LayoutOf(described)};
-      if (described.at("isVirtual").get<bool>()) continue;
-      tensor.pointer = given[name];
-      given.erase(name);
-      if (tensor.pointer == nullptr) return CUDNN_STATUS_BAD_PARAM_NULL_POINTER;
-      const uintptr_t alignment = described.at("ptrAlignment");
-      if (reinterpret_cast<uintptr_t>(tensor.pointer) % alignment != 0) {
-        return CUDNN_STATUS_BAD_PARAM_MISALIGNED_POINTER;
-      }
-    }
-    return given.empty() ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_BAD_PARAM;
   }
 
-  void Run(const Json& node) {
-    if (!node.contains("pointwiseMode")) return Convolve(node);
-    Values values = Read(node.at("X"));
-    if (node.at("pointwiseMode") == "CUDNN_POINTWISE_ADD") {
-      values = AddScaled(node.at("alpha1").get<double>(), values, DimsOf(node.at("X")),
-                         node.at("alpha2").get<double>(), Read(node.at("B")), DimsOf(node.at("B")));
-    } else {
-      for (long double& value : values) value = Activate(node, value);
+  // Whether the pack has just the tensors that are not virtual, each as aligned as it says.
+  cudnnStatus_t CheckPack(const std::vector<void*>& operations) const {
+    std::set<int64_t> used;
+    for (void* operation : operations) {
+      for (const auto& [name, children] : RecordOf(operation).pointers) {
+        const Record& child = RecordOf(children.at(0));
+        if (child.NumberOr(CUDNN_ATTR_TENSOR_IS_VIRTUAL, 1) != 0) continue;
+        const auto address = reinterpret_cast<uintptr_t>(Pointer(child));
+        if (address == 0) return CUDNN_STATUS_BAD_PARAM_NULL_POINTER;
+        if (address % child.Ints(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT).at(0) != 0) {
+          return CUDNN_STATUS_BAD_PARAM_MISALIGNED_POINTER;
+        }
+        used.insert(Uid(child));
+      }
     }
-    Write(node.at("Y"), values);
+    return used.size() == given_.size() ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_BAD_PARAM;
+  }
+
+  void Run(const Record& node) {
+    if (node.pointers.contains(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR)) {
+      Pointwise(node);
+    } else if (node.pointers.contains(CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX)) {
+      const Record& x = node.Child(CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX);
+      const Record& w = node.Child(CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W);
+      const Record& y = node.Child(CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY);
+      const Geometry geometry =
+          GeometryOf(node.Child(CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC), x, w, y);
+      Blend(node.Number(CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA),
+            BackwardData(geometry, Read(y), Read(w)),
+            node.Number(CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_BETA), x);
+    } else if (node.pointers.contains(CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW)) {
+      const Record& x = node.Child(CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X);
+      const Record& w = node.Child(CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW);
+      const Record& y = node.Child(CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY);
+      const Geometry geometry =
+          GeometryOf(node.Child(CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC), x, w, y);
+      Blend(node.Number(CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA),
+            BackwardFilter(geometry, Read(x), Read(y)),
+            node.Number(CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA), w);
+    } else {
+      const Record& x = node.Child(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X);
+      const Record& w = node.Child(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W);
+      const Record& y = node.Child(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y);
+      const Geometry geometry =
+          GeometryOf(node.Child(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC), x, w, y);
+      Blend(node.Number(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA),
+            Forward(geometry, Read(x), Read(w)),
+            node.Number(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA), y);
+    }
   }
 
  private:
-  struct Tensor {
-    Layout layout;
-    void* pointer = nullptr;
-    Values values;  // If virtual.
-  };
+  static int64_t Uid(const Record& tensor) {
+    return tensor.Ints(CUDNN_ATTR_TENSOR_UNIQUE_ID).at(0);
+  }
 
-  void Convolve(const Json& node) {
-    const auto either = [&](const char* key, const char* otherwise) -> const Json& {
-      return node.at(node.contains(key) ? key : otherwise);
+  static Geometry GeometryOf(const Record& convolution, const Record& x, const Record& w,
+                             const Record& y) {
+    return {
+        .x = LayoutOf(x).dims,
+        .w = LayoutOf(w).dims,
+        .y = LayoutOf(y).dims,
+        .padding_low = convolution.Ints(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS),
+        .stride = convolution.Ints(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES),
+        .dilation = convolution.Ints(CUDNN_ATTR_CONVOLUTION_DILATIONS),
+        .flipped = convolution.Ints(CUDNN_ATTR_CONVOLUTION_CONV_MODE).at(0) == CUDNN_CONVOLUTION};
+  }
+
+  void Blend(long double alpha, const Values& sums, long double beta, const Record& result) {
+    const Dims dims = LayoutOf(result).dims;
+    const Values old = beta != 0 ? Read(result) : Values(sums.size());
+    Write(result, AddScaled(alpha, sums, dims, beta, old, dims));
+  }
+
+  void Pointwise(const Record& node) {
+    const Record& function = node.Child(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR);
+    const Record& result = node.Child(CUDNN_ATTR_OPERATION_POINTWISE_YDESC);
+    const Dims dims = LayoutOf(result).dims;
+    const auto operand = [&](Attribute name) {
+      if (!node.pointers.contains(name)) return Values(Product(dims));
+      return Broadcast(Read(node.Child(name)), LayoutOf(node.Child(name)).dims, dims);
     };
-    const std::string x = either("X", "dX");
-    const std::string w = either("W", "dW");
-    const std::string y = either("Y", "dY");
-    const Geometry geometry = {.x = DimsOf(x),
-                               .w = DimsOf(w),
-                               .y = DimsOf(y),
-                               .padding_low = either("pad", "pad_lower").get<Dims>(),
-                               .stride = node.at("stride").get<Dims>(),
-                               .dilation = node.at("dilation").get<Dims>(),
-                               .flipped = node.at("mode") == "CUDNN_CONVOLUTION"};
-    const auto blend = [&](const std::string& name, const Values& sums) {
-      const double alpha = node.at("alpha");
-      const double beta = node.at("beta");
-      const Values old = beta != 0 ? Read(name) : Values(sums.size());
-      Write(name, AddScaled(alpha, sums, DimsOf(name), beta, old, DimsOf(name)));
-    };
-    if (node.contains("dX")) return blend(x, BackwardData(geometry, Read(y), Read(w)));
-    if (node.contains("dW")) return blend(w, BackwardFilter(geometry, Read(x), Read(y)));
-    blend(y, Forward(geometry, Read(x), Read(w)));
+    Values values = operand(CUDNN_ATTR_OPERATION_POINTWISE_XDESC);
+    const Values b = operand(CUDNN_ATTR_OPERATION_POINTWISE_BDESC);
+    const Values t = operand(CUDNN_ATTR_OPERATION_POINTWISE_TDESC);
+    const long double alpha1 = node.NumberOr(CUDNN_ATTR_OPERATION_POINTWISE_ALPHA1, 1);
+    const long double alpha2 = node.NumberOr(CUDNN_ATTR_OPERATION_POINTWISE_ALPHA2, 1);
+    for (size_t i = 0; i < values.size(); ++i) {
+      values[i] = Apply(function, alpha1 * values[i], alpha2 * b[i], t[i]);
+    }
+    Write(result, values);
   }
 
-  const Dims& DimsOf(const std::string& name) const { return tensors_.at(name).layout.dims; }
-
-  Values Read(const std::string& name) const {
-    const Tensor& tensor = tensors_.at(name);
-    return tensor.pointer != nullptr ? ReadDevice(tensor.layout, tensor.pointer) : tensor.values;
+  void* Pointer(const Record& tensor) const {
+    return given_.contains(Uid(tensor)) ? given_.at(Uid(tensor)) : nullptr;
   }
 
-  void Write(const std::string& name, const Values& values) {
-    Tensor& tensor = tensors_.at(name);
-    if (tensor.pointer != nullptr) return WriteDevice(tensor.layout, values, tensor.pointer);
-    tensor.values = values;
+  Values Read(const Record& tensor) const {
+    void* pointer = Pointer(tensor);
+    return pointer != nullptr ? ReadDevice(LayoutOf(tensor), pointer) : virtual_.at(Uid(tensor));
   }
 
-  std::map<std::string, Tensor> tensors_;
+  void Write(const Record& tensor, const Values& values) {
+    const Layout layout = LayoutOf(tensor);
+    if (void* pointer = Pointer(tensor)) return WriteDevice(layout, values, pointer);
+    // A virtual tensor, too, holds only what its type can.
+    std::vector<std::byte> bytes(Extent(layout));
+    Store(layout, values, bytes.data());
+    virtual_[Uid(tensor)] = Load(layout, bytes.data());
+  }
+
+  std::map<int64_t, void*> given_;  // These two by unique id.
+  std::map<int64_t, Values> virtual_;
 };
 
 cudnnStatus_t Execute(cudnnHandle_t /*handle*/, cudnnBackendDescriptor_t plan,
                       cudnnBackendDescriptor_t pack) try {
-  if (pack != Watch().pack) return CUDNN_STATUS_BAD_PARAM;
   int64_t count = 0;
   int64_t workspace_bytes = 0;
-  void* workspace = nullptr;
   cudnnBackendGetAttribute(plan, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1,
                            &count, &workspace_bytes);
-  cudnnBackendGetAttribute(pack, CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, 1, &count,
-                           static_cast<void*>(&workspace));
-
-  const Json graph = ReadGraph(plan);
-  Interpreter interpreter;
-  cudnnStatus_t status = interpreter.Bind(graph.at("tensors"));
+  void* workspace = RecordOf(pack).pointers.at(CUDNN_ATTR_VARIANT_PACK_WORKSPACE).at(0);
+  const std::vector<void*>& operations = RecordOf(plan)
+                                             .Child(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG)
+                                             .Child(CUDNN_ATTR_ENGINECFG_ENGINE)
+                                             .Child(CUDNN_ATTR_ENGINE_OPERATION_GRAPH)
+                                             .pointers.at(CUDNN_ATTR_OPERATIONGRAPH_OPS);
+  Interpreter interpreter(RecordOf(pack));
+  cudnnStatus_t status = interpreter.CheckPack(operations);
   if (status == CUDNN_STATUS_SUCCESS) status = BeginLaunch(workspace, workspace_bytes);
   if (status != CUDNN_STATUS_SUCCESS) return status;
-  for (const Json& node : graph.at("nodes")) interpreter.Run(node);
+  for (void* operation : operations) interpreter.Run(RecordOf(operation));
   return CUDNN_STATUS_SUCCESS;
-} catch (const Json::exception&) {
-  return CUDNN_STATUS_NOT_SUPPORTED;  // A scale that JSON cannot hold, or another schema.
+} catch (const std::out_of_range&) {
+  return CUDNN_STATUS_BAD_PARAM;  // The graph lacks something, or has what the double lacks.
 }
 
 }  // namespace
 
-int64_t PlansStarted() { return Watch().plans; }
-
-void AddGraphCalls(DeviceCalls& calls) { calls.execute = Execute; }
-
-// The linker's --wrap dictates these names.
-// NOLINTBEGIN(bugprone-reserved-identifier)
-extern "C" decltype(cudnnBackendSetAttribute) __real_cudnnBackendSetAttribute;
-
-extern "C" cudnnStatus_t __wrap_cudnnBackendSetAttribute(cudnnBackendDescriptor_t descriptor,
-                                                         cudnnBackendAttributeName_t name,
-                                                         cudnnBackendAttributeType_t type,
-                                                         int64_t count, const void* values) {
-  if (name == CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS) {
-    const auto* uids = static_cast<const int64_t*>(values);
-    Watch().pack = descriptor;
-    Watch().uids.assign(uids, uids + count);
-  } else if (name == CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS) {
-    const auto* pointers = static_cast<void* const*>(values);
-    Watch().pointers.assign(pointers, pointers + count);
-  } else if (name == CUDNN_ATTR_ENGINE_GLOBAL_INDEX) {
-    ++Watch().plans;
-  }
-  return __real_cudnnBackendSetAttribute(descriptor, name, type, count, values);
+void AddGraphCalls(DeviceCalls& calls) {
+  StandInForGenericFusion();
+  calls.execute = Execute;
 }
-// NOLINTEND(bugprone-reserved-identifier)
 
 }  // namespace convcheck::gpu

@@ -44,6 +44,20 @@ Layout LayoutOf(cudnnFilterDescriptor_t filter) {
 // Distinct for each algorithm, and no multiple of any alignment.
 size_t WorkspaceBytes(int algorithm) { return algorithm * 1001; }
 
+double Scale(const void* scale, const Layout& data) {
+  return data.type == CUDNN_DATA_DOUBLE ? *static_cast<const double*>(scale)
+                                        : *static_cast<const float*>(scale);
+}
+
+// Writes alpha * values + beta * result, without reading the result if beta is zero.
+void Blend(const void* alpha, const Values& values, const void* beta, const Layout& layout,
+           void* result) {
+  const double keep = Scale(beta, layout);
+  const Values old = keep != 0 ? ReadDevice(layout, result) : Values(values.size());
+  WriteDevice(layout, AddScaled(Scale(alpha, layout), values, layout.dims, keep, old, layout.dims),
+              result);
+}
+
 // The descriptors and algorithm that every call takes.
 struct Call {
   Call(cudnnTensorDescriptor_t x_descriptor, cudnnFilterDescriptor_t w_descriptor,
@@ -87,19 +101,6 @@ struct Call {
     return BeginLaunch(workspace, bytes);
   }
 
-  double Scale(const void* scale) const {
-    return x.type == CUDNN_DATA_DOUBLE ? *static_cast<const double*>(scale)
-                                       : *static_cast<const float*>(scale);
-  }
-
-  // Writes alpha * sums + beta * result, without reading the result if beta is zero.
-  void Blend(const void* alpha, const Values& sums, const void* beta, const Layout& layout,
-             void* result) const {
-    const Values old = Scale(beta) != 0 ? ReadDevice(layout, result) : Values(sums.size());
-    WriteDevice(layout, AddScaled(Scale(alpha), sums, layout.dims, Scale(beta), old, layout.dims),
-                result);
-  }
-
   Layout x, w, y;
   int algorithm;
   Geometry geometry;
@@ -120,7 +121,7 @@ cudnnStatus_t Fused(cudnnHandle_t /*handle*/, const void* alpha1, cudnnTensorDes
   const Layout z_layout = LayoutOf(z_desc);
   const Layout bias_layout = LayoutOf(bias_desc);
   Values values = Forward(call.geometry, ReadDevice(call.x, x), ReadDevice(call.w, w));
-  values = AddScaled(call.Scale(alpha1), values, call.y.dims, call.Scale(alpha2),
+  values = AddScaled(Scale(alpha1, call.x), values, call.y.dims, Scale(alpha2, call.x),
                      ReadDevice(z_layout, z), z_layout.dims);
   values = AddScaled(1, values, call.y.dims, 1, ReadDevice(bias_layout, bias), bias_layout.dims);
 
@@ -134,6 +135,41 @@ cudnnStatus_t Fused(cudnnHandle_t /*handle*/, const void* alpha1, cudnnTensorDes
     for (long double& value : values) value = std::max(value, 0.0L);
   }
   WriteDevice(call.y, values, y);
+  return CUDNN_STATUS_SUCCESS;
+}
+
+// Whether it is [1, K, 1, ...] for the image, and of its type.
+bool IsBiasOf(const Layout& bias, const Layout& image) {
+  Dims dims(image.dims.size(), 1);
+  dims[1] = image.dims[1];
+  return bias.dims == dims && bias.type == image.type && dims.size() >= 4;
+}
+
+cudnnStatus_t AddTensor(cudnnHandle_t /*handle*/, const void* alpha,
+                        cudnnTensorDescriptor_t bias_desc, const void* bias, const void* beta,
+                        cudnnTensorDescriptor_t x_desc, void* x) {
+  const Layout from = LayoutOf(bias_desc);
+  const Layout to = LayoutOf(x_desc);
+  if (!IsBiasOf(from, to)) return CUDNN_STATUS_BAD_PARAM;
+  if (const cudnnStatus_t failed = BeginLaunch(nullptr, 0)) return failed;
+  Blend(alpha, Broadcast(ReadDevice(from, bias), from.dims, to.dims), beta, to, x);
+  return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t BackwardBias(cudnnHandle_t /*handle*/, const void* alpha,
+                           cudnnTensorDescriptor_t y_desc, const void* y, const void* beta,
+                           cudnnTensorDescriptor_t bias_desc, void* bias) {
+  const Layout from = LayoutOf(y_desc);
+  const Layout to = LayoutOf(bias_desc);
+  if (!IsBiasOf(to, from)) return CUDNN_STATUS_BAD_PARAM;
+  if (const cudnnStatus_t failed = BeginLaunch(nullptr, 0)) return failed;
+  Values sums(from.dims[1]);
+  Dims index(from.dims.size());
+  for (const long double value : ReadDevice(from, y)) {
+    sums[index[1]] += value;
+    Next(index, from.dims);
+  }
+  Blend(alpha, sums, beta, to, bias);
   return CUDNN_STATUS_SUCCESS;
 }
 
@@ -160,8 +196,8 @@ void AddLegacyCalls(DeviceCalls& calls) {
                      auto algorithm, auto workspace, auto bytes, auto beta, auto y_desc, auto y) {
     const Call call(x_desc, w_desc, y_desc, convolution, algorithm);
     if (const cudnnStatus_t failed = call.Begin(workspace, bytes)) return failed;
-    call.Blend(alpha, Forward(call.geometry, ReadDevice(call.x, x), ReadDevice(call.w, w)), beta,
-               call.y, y);
+    Blend(alpha, Forward(call.geometry, ReadDevice(call.x, x), ReadDevice(call.w, w)), beta, call.y,
+          y);
     return CUDNN_STATUS_SUCCESS;
   };
   calls.backward_data = [](auto, auto alpha, auto w_desc, auto w, auto y_desc, auto y,
@@ -169,8 +205,8 @@ void AddLegacyCalls(DeviceCalls& calls) {
                            auto x_desc, auto x) {
     const Call call(x_desc, w_desc, y_desc, convolution, algorithm);
     if (const cudnnStatus_t failed = call.Begin(workspace, bytes)) return failed;
-    call.Blend(alpha, BackwardData(call.geometry, ReadDevice(call.y, y), ReadDevice(call.w, w)),
-               beta, call.x, x);
+    Blend(alpha, BackwardData(call.geometry, ReadDevice(call.y, y), ReadDevice(call.w, w)), beta,
+          call.x, x);
     return CUDNN_STATUS_SUCCESS;
   };
   calls.backward_filter = [](auto, auto alpha, auto x_desc, auto x, auto y_desc, auto y,
@@ -178,11 +214,13 @@ void AddLegacyCalls(DeviceCalls& calls) {
                              auto beta, auto w_desc, auto w) {
     const Call call(x_desc, w_desc, y_desc, convolution, algorithm);
     if (const cudnnStatus_t failed = call.Begin(workspace, bytes)) return failed;
-    call.Blend(alpha, BackwardFilter(call.geometry, ReadDevice(call.x, x), ReadDevice(call.y, y)),
-               beta, call.w, w);
+    Blend(alpha, BackwardFilter(call.geometry, ReadDevice(call.x, x), ReadDevice(call.y, y)), beta,
+          call.w, w);
     return CUDNN_STATUS_SUCCESS;
   };
   calls.fused = Fused;
+  calls.add_tensor = AddTensor;
+  calls.backward_bias = BackwardBias;
 }
 
 }  // namespace convcheck::gpu

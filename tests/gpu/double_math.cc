@@ -69,18 +69,23 @@ Values BackwardFilter(const Geometry& geometry, const Values& x, const Values& y
   return w;
 }
 
+Values Broadcast(const Values& values, const Dims& from, const Dims& to) {
+  Values repeated(Product(to));
+  Dims index(to.size());
+  for (long double& value : repeated) {
+    int64_t flat = 0;
+    for (size_t dim = 0; dim < index.size(); ++dim)
+      flat = flat * from[dim] + index[dim] % from[dim];
+    value = values[flat];
+    Next(index, to);
+  }
+  return repeated;
+}
+
 Values AddScaled(long double a_scale, const Values& a, const Dims& a_dims, long double b_scale,
                  const Values& b, const Dims& b_dims) {
-  Values sum = a;
-  Dims index(a_dims.size());
-  for (long double& value : sum) {
-    int64_t flat = 0;
-    for (size_t dim = 0; dim < index.size(); ++dim) {
-      flat = flat * b_dims[dim] + index[dim] % b_dims[dim];
-    }
-    value = a_scale * value + b_scale * b[flat];
-    Next(index, a_dims);
-  }
+  Values sum = Broadcast(b, b_dims, a_dims);
+  for (size_t i = 0; i < sum.size(); ++i) sum[i] = a_scale * a[i] + b_scale * sum[i];
   return sum;
 }
 

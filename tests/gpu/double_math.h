@@ -1,4 +1,4 @@
-// The double's arithmetic. It knows only what was read back from cuDNN's descriptors.
+// The double's arithmetic. It knows only what is in cuDNN's descriptors.
 #ifndef CONVCHECK_TESTS_GPU_DOUBLE_MATH_H_
 #define CONVCHECK_TESTS_GPU_DOUBLE_MATH_H_
 
@@ -17,6 +17,9 @@ struct Geometry {
 Values Forward(const Geometry& geometry, const Values& x, const Values& w);
 Values BackwardData(const Geometry& geometry, const Values& y, const Values& w);
 Values BackwardFilter(const Geometry& geometry, const Values& x, const Values& y);
+
+// Repeats the values along the dimensions in which `from` has size 1.
+Values Broadcast(const Values& values, const Dims& from, const Dims& to);
 
 // a_scale * a + b_scale * b, where `b` is broadcast along its dimensions of size 1. It multiplies
 // by a scale of zero too, as an engine may.

@@ -22,7 +22,7 @@ convcheck_status ListFewVariants(void* context, const convcheck_problem* problem
   convcheck_status result = CONVCHECK_UNSUPPORTED;
   // Engine 0 is last, so that its refusal is the reason given if all refuse.
   for (const char* name : {"legacy:precomp_gemm:default", "legacy:algo1:default",
-                           "legacy:x4:precomp_gemm:default", "x4:eng0", "eng0"}) {
+                           "legacy:x4:precomp_gemm:default", "generic:eng0", "x4:eng0", "eng0"}) {
     if (std::string_view(name) == "x4:eng0" && !whole_blocks) continue;
     const convcheck_status status = list_all_variants(context, problem, name);
     if (status == CONVCHECK_UNSUPPORTED) continue;

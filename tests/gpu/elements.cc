@@ -8,38 +8,41 @@
 namespace convcheck::gpu {
 namespace {
 
-// A 16-bit IEEE-style format.
+// An IEEE-style format of 8 or 16 bits. The first three fields are encodings.
 struct Narrow {
+  int sign;
+  int largest;   // The finite value. Above it come infinity, if there is one, and NaN.
+  int overflow;  // What a larger value becomes.
   int fraction_bits;
   int min_exponent;
 
-  int infinity() const { return 0x7FFF >> fraction_bits << fraction_bits; }
-
-  long double Decode(uint16_t bits) const {
-    const int magnitude = bits & 0x7FFF;
-    if (magnitude > infinity()) return NAN;
+  long double Decode(int bits) const {
+    const int magnitude = bits & (sign - 1);
+    if (magnitude > largest + 1 || magnitude == sign - 1) return NAN;
     const int steps = std::max((magnitude >> fraction_bits) - 1, 0);
-    const long double value = magnitude == infinity()
+    const long double value = magnitude > largest
                                   ? INFINITY
                                   : std::ldexp(magnitude - (steps << fraction_bits),
                                                min_exponent + steps - fraction_bits);
     return bits == magnitude ? value : -value;
   }
 
-  uint16_t Encode(long double value) const {
-    if (std::isnan(value)) return 0x7FFF;
-    int magnitude = infinity();
+  int Encode(long double value) const {
+    if (std::isnan(value)) return sign - 1;
+    int magnitude = overflow;
     if (std::isfinite(value)) {
       const int exponent = std::max(std::ilogb(value), min_exponent);
       // A significand that rounds up to the next power of two carries into the exponent.
       const int significand = std::lrint(std::ldexp(std::abs(value), fraction_bits - exponent));
       magnitude = std::min(((exponent - min_exponent) << fraction_bits) + significand, magnitude);
     }
-    return magnitude | (std::signbit(value) ? 0x8000 : 0);
+    return magnitude | (std::signbit(value) ? sign : 0);
   }
 };
-constexpr Narrow kHalf = {.fraction_bits = 10, .min_exponent = -14};
-constexpr Narrow kBfloat = {.fraction_bits = 7, .min_exponent = -126};
+constexpr Narrow kHalf = {0x8000, 0x7BFF, 0x7C00, /*fraction_bits=*/10, /*min_exponent=*/-14};
+constexpr Narrow kBfloat = {0x8000, 0x7F7F, 0x7F80, /*fraction_bits=*/7, /*min_exponent=*/-126};
+constexpr Narrow kE4m3 = {0x80, 0x7E, 0x7E, /*fraction_bits=*/3, /*min_exponent=*/-6};
+constexpr Narrow kE5m2 = {0x80, 0x7B, 0x7B, /*fraction_bits=*/2, /*min_exponent=*/-14};
 
 template <typename T>
 T Get(const std::byte* at) {
@@ -62,7 +65,10 @@ T Saturate(long double value) {
 
 int64_t Bytes(cudnnDataType_t type) {
   switch (type) {
+    case CUDNN_DATA_BOOLEAN:
     case CUDNN_DATA_INT8:
+    case CUDNN_DATA_FP8_E4M3:
+    case CUDNN_DATA_FP8_E5M2:
       return 1;
     case CUDNN_DATA_HALF:
     case CUDNN_DATA_BFLOAT16:
@@ -76,6 +82,11 @@ int64_t Bytes(cudnnDataType_t type) {
 
 long double LoadOne(cudnnDataType_t type, const std::byte* at) {
   switch (type) {
+    case CUDNN_DATA_FP8_E4M3:
+      return kE4m3.Decode(Get<uint8_t>(at));
+    case CUDNN_DATA_FP8_E5M2:
+      return kE5m2.Decode(Get<uint8_t>(at));
+    case CUDNN_DATA_BOOLEAN:
     case CUDNN_DATA_INT8:
       return Get<int8_t>(at);
     case CUDNN_DATA_INT32:
@@ -93,14 +104,19 @@ long double LoadOne(cudnnDataType_t type, const std::byte* at) {
 
 void StoreOne(cudnnDataType_t type, long double value, std::byte* at) {
   switch (type) {
+    case CUDNN_DATA_FP8_E4M3:
+      return Put<uint8_t>(at, kE4m3.Encode(value));
+    case CUDNN_DATA_FP8_E5M2:
+      return Put<uint8_t>(at, kE5m2.Encode(value));
+    case CUDNN_DATA_BOOLEAN:
     case CUDNN_DATA_INT8:
       return Put(at, Saturate<int8_t>(value));
     case CUDNN_DATA_INT32:
       return Put(at, Saturate<int32_t>(value));
     case CUDNN_DATA_HALF:
-      return Put(at, kHalf.Encode(value));
+      return Put<uint16_t>(at, kHalf.Encode(value));
     case CUDNN_DATA_BFLOAT16:
-      return Put(at, kBfloat.Encode(value));
+      return Put<uint16_t>(at, kBfloat.Encode(value));
     case CUDNN_DATA_DOUBLE:
       return Put(at, static_cast<double>(value));
     default:

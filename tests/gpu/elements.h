@@ -32,7 +32,7 @@ int64_t Extent(const Layout& layout);
 
 Values Load(const Layout& layout, const std::byte* data);
 
-// Rounds to nearest, ties to even. Integers saturate.
+// Rounds to nearest, ties to even. Integers and FP8 saturate.
 void Store(const Layout& layout, const Values& values, std::byte* data);
 
 }  // namespace convcheck::gpu

@@ -35,6 +35,8 @@ using ::testing::StartsWith;
 // The data are so small that every sum is exact in every type. What is left is the activation.
 double Tolerance(const Spec& spec) {
   if (spec.activation < CONVCHECK_ELU) return 0;
+  // These grow with their argument, and so does the error of a GPU's tanh.
+  if (spec.activation >= CONVCHECK_SILU) return 0x1p-6;
   return spec.type == CONVCHECK_S8 && spec.result_type != CONVCHECK_F32 ? 0.51 : 0x1p-8;
 }
 
@@ -42,8 +44,11 @@ double Tolerance(const Spec& spec) {
 std::vector<std::string> ExpectRightResults(Client& client, const Spec& spec) {
   const TestProblem problem(spec);
   Values expected = problem.Expected();
-  if (problem.result().tensor.type == CONVCHECK_S8) {
-    for (long double& value : expected) value = std::clamp(value, -128.0L, 127.0L);
+  for (long double& value : expected) {
+    const convcheck_type type = problem.result().tensor.type;
+    if (type == CONVCHECK_S8) value = std::clamp(value, -128.0L, 127.0L);
+    if (type == CONVCHECK_F8E4M3FN) value = std::clamp(value, -448.0L, 448.0L);
+    if (type == CONVCHECK_F8E5M2) value = std::clamp(value, -57344.0L, 57344.0L);
   }
   std::vector<std::string> names;
   for (const Listed& variant : client.List(spec)) {
@@ -81,6 +86,18 @@ void ExpectScalesKeepF64(Client& client) {
                               .side_scale = 1 - 0x1p-31});
 }
 
+// Returns the number of graphs that ran.
+size_t ExpectRightResultsOnGenericGraphs(Client& client) {
+  const bool has_float8 = client.plugin().capabilities->next->next != nullptr;
+  size_t count = 0;
+  for (const Spec& spec : GenericSpecs()) {
+    if (IsFloat8(spec.type) && !has_float8) continue;
+    SCOPED_TRACE("graph " + std::to_string(count++));
+    EXPECT_THAT(ExpectRightResults(client, spec), Each(StartsWith("generic:")));
+  }
+  return count;
+}
+
 // One test, since starting cuDNN on a GPU takes seconds.
 TEST(CudnnGpu, EveryVariantIsRight) {
   Client client(LoadPlugin(PluginPath()));
@@ -90,8 +107,13 @@ TEST(CudnnGpu, EveryVariantIsRight) {
   EXPECT_THAT(ExpectRightResultsOnRandomProblems(client, 60),
               AllOf(Contains("eng0"), Contains(StartsWith("legacy:"))));
   ExpectScalesKeepF64(client);
-  ExpectRightResults(
-      client, {.pass = CONVCHECK_FUSED, .type = CONVCHECK_F16, .activation = CONVCHECK_LEAKY_RELU});
+}
+
+TEST(CudnnGpu, GenericGraphsAreRight) {
+  Client client(LoadPlugin(PluginPath()));
+  if (client.status() == CONVCHECK_UNAVAILABLE) GTEST_SKIP() << client.message();
+  ASSERT_EQ(client.status(), CONVCHECK_OK) << client.message();
+  ExpectRightResultsOnGenericGraphs(client);
 }
 
 TEST(CudnnGpu, SurvivesRunningOutOfMemory) {
@@ -118,6 +140,22 @@ TEST(CudnnDouble, EveryVariantIsRight) {
   EXPECT_THAT(ExpectRightResultsOnRandomProblems(client, 15),
               AllOf(Contains(HasSubstr(":k2=")), Contains(StartsWith("legacy:"))));
   ExpectScalesKeepF64(client);
+}
+
+TEST(CudnnDouble, GenericGraphsAreRight) {
+  Client client(OpenDouble, {{"double-variants", "all"}});
+  EXPECT_EQ(ExpectRightResultsOnGenericGraphs(client), GenericSpecs().size());
+}
+
+TEST(CudnnDouble, ABiasThatIsMissingOrInABackwardPassReachesEachApi) {
+  Client client(OpenDouble);
+  EXPECT_THAT(ExpectRightResults(
+                  client, {.pass = CONVCHECK_FUSED, .activation = CONVCHECK_RELU, .bias = false}),
+              ElementsAre("legacy:precomp_gemm:default", "generic:eng0", "eng0"));
+  EXPECT_THAT(ExpectRightResults(client, {.pass = CONVCHECK_BACKWARD_INPUT, .bias = true}),
+              ElementsAre("legacy:algo1:default", "generic:eng0", "eng0"));
+  EXPECT_THAT(ExpectRightResults(client, {.pass = CONVCHECK_BACKWARD_FILTER, .bias = true}),
+              ElementsAre("legacy:algo1:default", "eng0"));
 }
 
 TEST(CudnnDouble, AScaleWithoutASideInputDoesNotReadThePoisonedResult) {
@@ -172,7 +210,9 @@ TEST(CudnnDouble, PlansOnceUnlessTheCacheOverflows) {
   client.List({.batch = 1}, "eng0");
   ASSERT_EQ(PlansStarted(), before + 2);
   const TestProblem problem({});
-  EXPECT_EQ(client.Run(problem, variant).result, problem.Expected());
+  for (int run = 0; run < 2; ++run) {
+    EXPECT_EQ(client.Run(problem, variant).result, problem.Expected());
+  }
   EXPECT_EQ(PlansStarted(), before + 2);
 
   for (int64_t batch = 3; batch < 23; ++batch) client.List({.batch = batch}, "eng0");

@@ -1,13 +1,18 @@
 // Descriptors, heuristics and plans of the real library. None of this needs a GPU.
+#include <dlfcn.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <cstdlib>
+#include <filesystem>
+#include <iostream>
 #include <set>
 #include <string>
 
+#include "gpu/capabilities.h"
 #include "gpu/contract.h"
 #include "gpu/engine_choice.h"
+#include "gpu/graph_variants.h"
 #include "gpu/planner.h"
 #include "gpu/problem.h"
 #include "tests/gpu/client.h"
@@ -35,14 +40,14 @@ Client OpenPlanner(std::map<std::string, std::string> options = {}) {
 Problem ProblemOf(const Spec& spec) { return CopyProblem(TestProblem(spec).get()); }
 
 int64_t EngineCount(const Spec& spec, int64_t feature_block = 1) {
-  return Planner(ProblemOf(spec), feature_block, Deviceless(*FindCard("h100"))).engine_count();
+  return Planner(ProblemOf(spec), {feature_block}, Deviceless(*FindCard("h100"))).engine_count();
 }
 
 // cuDNN's own account of engine 0's plan.
 std::string PlanJson(const Spec& spec, int64_t feature_block = 1) {
   Plan plan;
   const Status built =
-      Planner(ProblemOf(spec), feature_block, Deviceless(*FindCard("h100"))).Build({}, plan);
+      Planner(ProblemOf(spec), {feature_block}, Deviceless(*FindCard("h100"))).Build({}, plan);
   const std::vector<char> text = plan.descriptor.GetArray<char>(
       CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION, CUDNN_TYPE_CHAR, /*capacity=*/1 << 14);
   return built.message + std::string(text.begin(), text.end());
@@ -75,14 +80,13 @@ TEST(CudnnPlan, RejectsBadOptionsAfterAskingForAll) {
 }
 
 TEST(CudnnPlan, FusedGraphsMatchThePrecompiledPattern) {
-  // Leaky ReLU never matches, so it shows what falling to generic fusion looks like.
-  const int64_t generic =
-      EngineCount({.pass = CONVCHECK_FUSED, .activation = CONVCHECK_LEAKY_RELU});
+  const int64_t generic = CountEngines(Deviceless(*FindCard("h100"))).generic;
   const int64_t matched = EngineCount({.pass = CONVCHECK_FUSED, .activation = CONVCHECK_RELU});
   ASSERT_GT(generic, 0);
   ASSERT_GT(matched, 3 * generic);  // 61 and 11 in cuDNN 9.19.
 
-  for (const convcheck_types& types : std::span(Capabilities().types, Capabilities().type_count)) {
+  const convcheck_capabilities declared = Capabilities({}, /*compute_capability=*/900).front();
+  for (const convcheck_types& types : std::span(declared.types, declared.type_count)) {
     if ((types.passes & CONVCHECK_FUSED) == 0) continue;
     for (const uint32_t activation : {0, 1, 2, 4, 16, 32}) {
       for (const int form : {0, 1, 2}) {
@@ -92,7 +96,9 @@ TEST(CudnnPlan, FusedGraphsMatchThePrecompiledPattern) {
                            .groups = 2,
                            .side = form == 2,
                            .scale = form == 0 ? 1.0 : 0.5,
-                           .activation = activation};
+                           .activation = activation,
+                           .bias = form != 1,
+                           .feature_gap = form == 2 ? 3 : 0};
         for (const int64_t block : FeatureBlocks(ProblemOf(spec))) {
           EXPECT_EQ(EngineCount(spec, block), matched)
               << Summarize(ProblemOf(spec)) << ", form " << form << ", block " << block;
@@ -100,6 +106,49 @@ TEST(CudnnPlan, FusedGraphsMatchThePrecompiledPattern) {
       }
     }
   }
+}
+
+TEST(CudnnPlan, DeclaresWhatTheCardAndTheOptionsCanRun) {
+  EXPECT_EQ(Capabilities({.plan_only = true}, /*compute_capability=*/900).size(), 1);
+  EXPECT_EQ(Capabilities({.graph_api = false}, /*compute_capability=*/900).size(), 1);
+  EXPECT_FALSE(IsFloat8(Capabilities({}, /*compute_capability=*/800).back().types[0].x));
+  EXPECT_TRUE(IsFloat8(Capabilities({}, /*compute_capability=*/900).back().types[0].x));
+}
+
+// Prints each graph that no engine's support check takes, and returns their number.
+int CountDeclinedGenericGraphs() {
+  std::vector<Spec> specs = GenericSpecs();
+  specs.push_back({.pass = CONVCHECK_BACKWARD_INPUT, .bias = true});
+  specs.push_back({.pass = CONVCHECK_FUSED, .activation = CONVCHECK_RELU, .bias = false});
+  int declined = 0;
+  for (const char* option : {"a100", "h100", "b200"}) {
+    const Card& card = *FindCard(option);
+    const bool has_float8 = IsFloat8(Capabilities({}, card.compute_capability).back().types[0].x);
+    for (size_t i = 0; i < specs.size(); ++i) {
+      if (IsFloat8(specs[i].type) && !has_float8) continue;
+      const Planner planner(ProblemOf(specs[i]), {.generic = true}, Deviceless(card));
+      int64_t engine = 0;
+      while (engine < planner.engine_count() && !planner.Takes({engine})) ++engine;
+      if (engine < planner.engine_count()) continue;
+      std::cerr << option << " declines graph " << i << " " << planner.status().message << "\n";
+      ++declined;
+    }
+  }
+  return declined;
+}
+
+// These engines decline everything unless a driver is loaded, and the toolkit's stub will do. It
+// would stay loaded for the other tests, so this has a process of its own.
+TEST(CudnnPlan, OnEachCardAnEngineTakesEachGenericGraph) {
+  if (!std::filesystem::exists(STUB_DRIVER)) GTEST_SKIP() << "there is no " << STUB_DRIVER;
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(
+      {
+        dlopen(STUB_DRIVER, RTLD_NOW);
+        const Client keeps_nvrtc_loaded = OpenPlanner();
+        std::exit(CountDeclinedGenericGraphs());
+      },
+      testing::ExitedWithCode(0), "");
 }
 
 TEST(CudnnPlan, DescriptorsReadBack) {
@@ -126,6 +175,7 @@ TEST(CudnnPlan, DescriptorsReadBack) {
               AllOf(HasSubstr(R"("dim":[2,6,6,6],"stride":[216,1,36,6])"),
                     HasSubstr(R"("dim":[15,2,3,3],"stride":[18,1,6,2])"),
                     HasSubstr(R"("ptrAlignment":8)")));
+  EXPECT_THAT(PlanJson({.feature_gap = 3}), HasSubstr(R"("dim":[2,8,6,6],"stride":[396,1,66,11])"));
   EXPECT_THAT(PlanJson({.layout = CONVCHECK_CHANNELS_FIRST,
                         .axes = {{.stride = 2, .low = 4, .high = 0, .dilation = 3}},
                         .reversed = true}),

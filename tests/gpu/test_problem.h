@@ -3,6 +3,8 @@
 #define CONVCHECK_TESTS_GPU_TEST_PROBLEM_H_
 
 #include <cstdint>
+#include <deque>
+#include <optional>
 
 #include "gpu/problem.h"
 #include "tests/gpu/elements.h"
@@ -23,6 +25,14 @@ struct Axis {
   int64_t dilation = 1;
 };
 
+// One of the list of post-ops. Its tensor has a value for each feature.
+struct Step {
+  uint32_t kind = 0;
+  double alpha = 1;
+  double beta = 0;
+  bool tensor = false;
+};
+
 struct Spec {
   uint32_t pass = CONVCHECK_FORWARD;
   convcheck_type type = CONVCHECK_F32;
@@ -40,10 +50,17 @@ struct Spec {
   uint32_t activation = CONVCHECK_NO_ACTIVATION;
   bool highest_precision = false;
   uint32_t alignment = 256;
+  std::optional<bool> bias;  // By default, the fused pass has one.
+  bool channel_scale = false;
+  std::vector<Step> post_ops;
+  int64_t feature_gap = 0;  // x, y and side are slices of tensors with this many more features.
 };
 
-// A small valid problem that every feature but leaky ReLU has a chance to appear in.
+// A small valid problem that every feature of the precompiled engines has a chance to appear in.
 Spec RandomSpec(uint32_t seed);
+
+// Each thing that only generic fusion takes, in sizes that its engines take on an H100.
+std::vector<Spec> GenericSpecs();
 
 // A Spec in the form of the plugin interface, with data of 1, 0 and -1.
 class TestProblem {
@@ -64,12 +81,15 @@ class TestProblem {
   // The result before its last rounding, by the formula of the plugin header.
   Values Expected() const;
 
-  Operand x, w, y, bias, side;
+  Operand x, w, y, bias, side, channel_scale;
+  std::deque<Operand> listed;  // For each post-op, whether or not it takes a tensor.
 
  private:
   Values Epilogue(Values sums) const;
 
   Dims stride_, low_, high_, ones_, dilation_, reversed_;
+  std::deque<convcheck_post_op> post_ops_;
+  std::vector<const convcheck_post_op*> post_op_pointers_;
   convcheck_problem problem_{};
 };
 
