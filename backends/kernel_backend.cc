@@ -95,6 +95,20 @@ Variants List(const std::shared_ptr<const LoweredCase>& program, const std::stri
   return variants;
 }
 
+// A scale for each feature is a product with a tensor, wherever it stands.
+Capabilities WithoutPartial(Capabilities capabilities) {
+  for (const PostOpKind kind : capabilities.partial_activations) {
+    capabilities.post_ops.erase(kind);
+    if (kind == PostOpKind::kMultiply) capabilities.post_ops.erase(PostOpKind::kChannelScale);
+  }
+  return capabilities;
+}
+
+bool HasPartial(const Capabilities& capabilities, const PostOps& ops) {
+  return !capabilities.partial_activations.empty() && capabilities.TakesPostOps(ops) &&
+         !WithoutPartial(capabilities).TakesPostOps(ops);
+}
+
 class KernelBackend : public Backend {
  public:
   explicit KernelBackend(std::unique_ptr<KernelLibrary> library) : library_(std::move(library)) {}
@@ -112,12 +126,10 @@ class KernelBackend : public Backend {
     ASSIGN_OR_RETURN(fused->lowered, LowerToBest(module, choices, conditions.backward_passes));
     const Capabilities& capabilities = choices[fused->lowered.choice];
     RETURN_IF_ERROR(Describe(capabilities, conditions, *fused));
-    const auto is_partial = [&](PostOpKind kind) {
-      return std::ranges::any_of(fused->lowered.calls,
-                                 [&](const Conv& call) { return call.post_ops.Has(kind); });
+    const auto is_partial = [&](const Conv& call) {
+      return HasPartial(capabilities, call.post_ops);
     };
-    if (std::ranges::none_of(capabilities.partial_activations, is_partial))
-      return List(fused, only, *library_);
+    if (std::ranges::none_of(fused->lowered.calls, is_partial)) return List(fused, only, *library_);
 
     // This fails for a module that came with the fused call in it.
     const absl::StatusOr<std::shared_ptr<LoweredCase>> unfused =
@@ -160,8 +172,7 @@ class KernelBackend : public Backend {
                                                        const Capabilities& capabilities) const {
     auto program = std::make_shared<LoweredCase>();
     program->prefix = kUnfusedPrefix;
-    Capabilities& fewer = program->reduced.emplace(capabilities);
-    for (const PostOpKind kind : capabilities.partial_activations) fewer.post_ops.erase(kind);
+    const Capabilities& fewer = program->reduced.emplace(WithoutPartial(capabilities));
     ASSIGN_OR_RETURN(program->lowered, Lower(module, fewer, conditions.backward_passes));
     RETURN_IF_ERROR(Describe(fewer, conditions, *program));
     return program;

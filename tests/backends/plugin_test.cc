@@ -137,6 +137,25 @@ TEST(Plugin, AnActivationThatNoVariantFusesRunsOutsideTheCall) {
   }
 }
 
+TEST(Plugin, AScaleThatIsAPartialProductAlsoRunsOutsideTheCall) {
+  const std::unique_ptr<Backend> backend =
+      MakeKernelBackend(ValueOrDie(OpenEdited([](convcheck_plugin&, convcheck_capabilities& c) {
+        c.features |= CONVCHECK_CHANNEL_SCALE;
+        c.activations |= CONVCHECK_MULTIPLY;
+        c.partial_activations = CONVCHECK_MULTIPLY;
+      })));
+  using enum PostOpKind;
+  for (const auto& [ops, outside] : {std::pair(PostOps{Usual(kScale), Usual(kRelu)}, false),
+                                     {PostOps{Usual(kRelu), Usual(kScale)}, true},
+                                     {PostOps{Usual(kChannelScale)}, true}}) {
+    Conv conv = {.output_features = 8, .post_ops = ops};
+    conv.labels = ChannelsFirstLabels(0);
+    const std::vector<Variant> variants =
+        ValueOrDie(backend->ListVariants(BuildModule(conv), {}, /*only=*/""));
+    EXPECT_EQ(variants.back().name.starts_with("unfused:"), outside);
+  }
+}
+
 TEST(Registry, OnlySpecsThatRunNothingOfTheirOwnAreBuiltIn) {
   for (const char* spec : {"naive", "cudnn-plan", "group-converter:F3+cudnn", "lowering"}) {
     EXPECT_TRUE(IsBuiltIn(spec)) << spec;
