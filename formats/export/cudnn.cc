@@ -1,16 +1,15 @@
 // A C++ program that describes one call to cuDNN as gpu/ does. With a variant it forces that engine
 // or legacy algorithm and checks the result; without one it plans every engine.
 #include <algorithm>
+#include <deque>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "formats/export/cpp_values.h"
 #include "formats/export/cudnn_parts.h"
+#include "formats/export/cudnn_pointwise.h"
+#include "formats/export/cudnn_variant.h"
 #include "formats/export/subject.h"
 #include "formats/export/text.h"
 #include "hlo/strided_copy.h"
@@ -38,6 +37,10 @@ TypeSpelling Spell(ElementType type) {
       return {"__half", "CUDNN_DATA_HALF"};
     case kBF16:
       return {"__nv_bfloat16", "CUDNN_DATA_BFLOAT16"};
+    case kF8E4M3:
+      return {"Fp8<__NV_E4M3>", "CUDNN_DATA_FP8_E4M3"};
+    case kF8E5M2:
+      return {"Fp8<__NV_E5M2>", "CUDNN_DATA_FP8_E5M2"};
     case kF32:
       return {"float", "CUDNN_DATA_FLOAT"};
     case kF64:
@@ -47,78 +50,24 @@ TypeSpelling Spell(ElementType type) {
   }
 }
 
-// A variant's name, as docs/cudnn.md has it.
-struct Choice {
-  int64_t lanes = 1;
-  std::string engine;
-  std::vector<std::string> knobs;  // Each as "type, value".
-  std::string algorithm;           // These two for the legacy API, as C++.
-  std::string math;
-};
-
-std::optional<std::string> Integer(absl::string_view text, absl::string_view prefix) {
-  int32_t value = 0;
-  if (!absl::ConsumePrefix(&text, prefix) || !absl::SimpleAtoi(text, &value)) return std::nullopt;
-  return absl::StrCat(value);
-}
-
-std::optional<Choice> ParseChoice(absl::string_view name, Pass pass) {
-  Choice choice;
-  const bool legacy = absl::ConsumePrefix(&name, "legacy:");
-  if (absl::ConsumePrefix(&name, "x4:")) choice.lanes = 4;
-  const std::pair<std::string, std::string> words = absl::StrSplit(name, absl::MaxSplits(':', 1));
-  if (!legacy) {
-    choice.engine = Integer(words.first, "eng").value_or("");
-    for (const absl::string_view knob : absl::StrSplit(words.second, ',', absl::SkipEmpty())) {
-      const std::pair<std::string, std::string> sides =
-          absl::StrSplit(knob, absl::MaxSplits('=', 1));
-      const auto type = Integer(sides.first, "k");
-      const auto value = Integer(sides.second, "");
-      if (!type || !value) return std::nullopt;
-      choice.knobs.push_back(absl::StrCat(*type, ", ", *value));
-    }
-    return choice.engine.empty() ? std::nullopt : std::optional(choice);
-  }
-  constexpr Names<Pass, 4> kAlgorithms = {
-      {" implicit_gemm precomp_gemm gemm fft fft_tiling winograd winograd_nonfused ",
-       " algo0 algo1 fft fft_tiling winograd winograd_nonfused ",
-       " algo0 algo1 algo3 fft fft_tiling winograd_nonfused ",
-       " implicit_gemm precomp_gemm gemm fft fft_tiling winograd winograd_nonfused "}};
-  constexpr Names<Pass, 4> kFamilies = {{"FWD", "BWD_DATA", "BWD_FILTER", "FWD"}};
-  const std::map<std::string, std::string> maths = {
-      {"fma", "CUDNN_FMA_MATH"},
-      {"default", "CUDNN_DEFAULT_MATH"},
-      {"tensor_op", "CUDNN_TENSOR_OP_MATH"},
-      {"convert", "CUDNN_TENSOR_OP_MATH_ALLOW_CONVERSION"}};
-  if (absl::StrContains(words.first, ' ') || !maths.contains(words.second) ||
-      !absl::StrContains(kAlgorithms[pass], " " + words.first + " ")) {
-    return std::nullopt;
-  }
-  choice.algorithm =
-      absl::StrCat("CUDNN_CONVOLUTION_", kFamilies[pass], "_ALGO_",
-                   absl::AsciiStrToUpper(absl::StrReplaceAll(
-                       words.first, {{"algo", ""}, {"precomp", "implicit_precomp"}})));
-  choice.math = maths.at(words.second);
-  return choice;
-}
-
-// One of x, w, y, bias and side.
+// One of x, w, y and the tensors of the post-ops.
 struct Buffer {
   std::string name;
   Shape shape;
   Dims labels;
-  const Tensor* values = nullptr;  // Null for the result, and for a side input of zeros.
+  const Tensor* values = nullptr;  // Null for the result, and for a bias or side input of zeros.
 
   Dims dims() const { return Gather(shape.dims, labels); }
 };
 
 class ProgramWriter {
  public:
-  ProgramWriter(Subject& subject, const Conv& call)
+  ProgramWriter(Subject& subject, const Conv& call, bool channels_last, CudnnChoice choice)
       : subject_(subject),
         conv_(call),
+        choice_(std::move(choice)),
         activation_(call.post_ops.Find(Slot::kActivation)),
-        channels_last_(PrefersChannelsLast(call)),
+        channels_last_(channels_last),
         result_(static_cast<int>(call.ResultRole())),
         first_(result_ == 0 ? 2 : 0),
         second_(result_ == 1 ? 2 : 1),
@@ -127,14 +76,15 @@ class ProgramWriter {
                   {"y", call.ShapeOf(Role::kOutput), conv_.labels.output}} {
     operands_[first_].values = subject.inputs.data();
     operands_[second_].values = &subject.inputs[1];
-    if (*conv_.call != Pass::kFused) return;
-    Shape bias = subject.inputs[2].shape();
-    bias.dims.insert(bias.dims.begin(), 1);
-    bias.dims.resize(call.spatial_rank() + kSpatial, 1);
-    operands_.push_back({"bias", bias, Iota(bias.rank()), &subject.inputs[2]});
-    // A scale needs a side input, even if the problem has none.
-    if (subject.inputs.size() > 3) AddSide(&subject.inputs[3]);
-    if (conv_.post_ops.ConstantOr(Slot::kScale, 1) != 1) AddSide(nullptr);
+    if (choice_.generic) {
+      AddGenericOperands();
+    } else if (*conv_.call == Pass::kFused) {
+      AddOperand(Role::kBias);
+      // A scale needs a side input, even if the problem has none.
+      if (conv_.post_ops.Has(Slot::kSide) || conv_.post_ops.ConstantOr(Slot::kScale, 1) != 1) {
+        AddOperand(Role::kSide);
+      }
+    }
   }
 
   std::string PlanAll() {
@@ -143,33 +93,20 @@ class ProgramWriter {
     return Fill(parts::kStart) + Graph() + Fill(parts::kPlanAll);
   }
 
-  absl::StatusOr<std::string> Force(const std::string& variant) {
-    const std::optional<Choice> choice = ParseChoice(variant, *conv_.call);
-    if (!choice || (choice->lanes > 1 && !TakesLanes())) {
-      return Invalid("'", variant, "' is not a cuDNN variant of this call; 'convcheck backends ",
-                     "FILE --backend cudnn' lists them");
-    }
-    lanes_ = choice->lanes;
+  absl::StatusOr<std::string> Force() {
     std::string tools;
-    if (choice->algorithm.empty()) {
+    if (choice_.algorithm.empty()) {
       Describe();
-      tools = Graph() + ForceEngine(*choice);
+      tools = Graph() + ForceEngine();
     } else {
-      RETURN_IF_ERROR(AdaptToLegacy(*choice));
+      RETURN_IF_ERROR(AdaptToLegacy());
       Describe();
-      tools = ForceAlgorithm(*choice);
+      tools = ForceAlgorithm();
     }
     ASSIGN_OR_RETURN(const std::string data, Data());
-    return absl::StrCat(Fill(parts::kStart), tools, Fill(parts::kBuffers), ValuesReader(subject_),
-                        data, Fill(parts::kRunMain));
-  }
-
- private:
-  std::string Fill(absl::string_view part) const { return absl::StrReplaceAll(part, text_); }
-
-  void AddSide(const Tensor* values) {
-    if (operands_.size() == 4)
-      operands_.push_back({"side", operands_[2].shape, conv_.labels.output, values});
+    return absl::StrCat(Fill(parts::kStart), IsFloat8(conv_.input.type) ? parts::kFloat8 : "",
+                        tools, Fill(parts::kBuffers), ValuesReader(subject_), data,
+                        Fill(parts::kRunMain));
   }
 
   bool TakesLanes() const {
@@ -178,8 +115,41 @@ class ProgramWriter {
                        [](const Buffer& operand) { return operand.dims()[1] % 4 == 0; });
   }
 
+ private:
+  std::string Fill(absl::string_view part) const { return absl::StrReplaceAll(part, text_); }
+
+  // Zeros, if the call has no such tensor.
+  void AddOperand(Role role) {
+    const std::vector<Role> roles = conv_.Roles();
+    const auto found = std::ranges::find(roles, role);
+    const bool given = found != roles.end();
+    Conv conv = conv_;
+    if (!given && role == Role::kBias) conv.post_ops.Set({PostOpKind::kBias});
+    Buffer operand = {std::string(kRoleNames[role]), conv.ShapeOf(role), conv.Labels(role),
+                      given ? &subject_.inputs[found - roles.begin()] : nullptr};
+    if (operand.shape.rank() == 1) {
+      operand.shape.dims.insert(operand.shape.dims.begin(), 1);
+      operand.shape.dims.resize(conv_.spatial_rank() + kSpatial, 1);
+      operand.labels = Iota(operand.shape.rank());
+    }
+    operands_.push_back(std::move(operand));
+  }
+
+  void AddGenericOperands() {
+    for (const PostOp& op : conv_.post_ops.list) {
+      if (const std::optional<Role> role = Info(op.kind).operand) AddOperand(*role);
+    }
+    CudnnGenericNodes generic(conv_.post_ops);
+    const Dims ones(conv_.spatial_rank() + kSpatial, 1);
+    for (const auto& [name, number] : generic.scalars) {
+      const Tensor& scalar = scalars_.emplace_back(kF32, ones, std::vector<double>{number});
+      operands_.push_back({name, scalar.shape(), Iota(scalar.shape().rank()), &scalar});
+    }
+    nodes_ = std::move(generic.nodes);
+  }
+
   // The legacy calls start at 2-D, and the fused one always reads a side input.
-  absl::Status AdaptToLegacy(const Choice& choice) {
+  absl::Status AdaptToLegacy() {
     if (std::ranges::any_of(conv_.window,
                             [](const W& d) { return d.padding_low != d.padding_high; })) {
       return Unsupported("asymmetric padding in the legacy API");
@@ -188,7 +158,7 @@ class ProgramWriter {
       return Unsupported(Info(activation_->kind).name, " in the legacy API");
     }
     if (*conv_.call == Pass::kFused && activation_ == nullptr &&
-        !absl::EndsWith(choice.algorithm, "PRECOMP_GEMM")) {
+        !absl::EndsWith(choice_.algorithm, "PRECOMP_GEMM")) {
       return Unsupported(
           "with no activation, every legacy algorithm but precomp_gemm applies ReLU");
     }
@@ -202,7 +172,7 @@ class ProgramWriter {
          (lanes_ == 1 ? !channels_last_ : conv_.output.type != kS8 || dilated))) {
       return Unsupported("this form of int8 in the legacy API");
     }
-    AddSide(nullptr);
+    if (operands_.size() == 4) AddOperand(Role::kSide);
     if (conv_.spatial_rank() > 1) return absl::OkStatus();
     conv_.window.insert(conv_.window.begin(), {.reversal = conv_.window[0].reversal});
     for (Buffer& operand : operands_) {
@@ -218,11 +188,12 @@ class ProgramWriter {
                            [&](std::string* out, const W& d) { absl::StrAppend(out, d.*field); });
     };
     const ElementType type = conv_.input.type;
+    const auto uses = [&](ElementType half) { return type == half || conv_.output.type == half; };
     const int alignment = std::max(4, ByteWidth(conv_.output.type));
     const bool least = subject_.conditions.least_alignment;
-    text_ = {{"$half_header", type == kF16    ? "#include <cuda_fp16.h>\n"
-                              : type == kBF16 ? "#include <cuda_bf16.h>\n"
-                                              : ""},
+    text_ = {{"$type_headers", absl::StrCat(uses(kBF16) ? "#include <cuda_bf16.h>\n" : "",
+                                            uses(kF16) ? "#include <cuda_fp16.h>\n" : "",
+                                            IsFloat8(type) ? "#include <cuda_fp8.h>\n" : "")},
              {"$channels_last", channels_last_ ? "lanes == 1" : "false"},
              {"$alignment", absl::StrCat(least ? alignment : 256)},
              {"$offset", absl::StrCat(least ? alignment : 0)},
@@ -243,23 +214,6 @@ class ProgramWriter {
              {"$result", operands_[result_].name}};
   }
 
-  std::string Activate() const {
-    const auto with = [](const char* mode, const char* attribute, double value) {
-      return absl::StrCat(mode, "_FWD)\n      .Set(CUDNN_ATTR_POINTWISE_", attribute,
-                          ", CUDNN_TYPE_DOUBLE, double{", CppNumber(value), "}");
-    };
-    using enum PostOpKind;
-    const std::map<PostOpKind, std::string> modes = {
-        {kRelu, "RELU_FWD"},
-        {kRelu6, with("RELU", "RELU_UPPER_CLIP", 6)},
-        {kElu, with("ELU", "ELU_ALPHA", 1)},
-        {kLeakyRelu, with("RELU", "RELU_LOWER_CLIP_SLOPE", activation_->constant.value_or(0))},
-        {kTanh, "TANH_FWD"},
-        {kSigmoid, "SIGMOID_FWD"}};
-    return absl::StrCat("  Desc activation = Pointwise(CUDNN_POINTWISE_",
-                        modes.at(activation_->kind), ");", parts::kActivation);
-  }
-
   std::string Graph() {
     std::string tensors;
     int uid = 0;
@@ -272,32 +226,45 @@ class ProgramWriter {
     for (const Buffer& o : operands_)
       declare(o.name, Spell(o.shape.type).cudnn, o.dims(), /*is_virtual=*/false);
     std::string post_ops;
-    const bool fused = *conv_.call == Pass::kFused;
-    if (fused) {
-      const Dims dims = operands_[2].dims();
+    const bool fused = choice_.generic ? !nodes_.empty() : *conv_.call == Pass::kFused;
+    const Dims dims = operands_[result_].dims();
+    if (fused) declare("sums", text_["$accumulator"], dims, /*is_virtual=*/true);
+    for (const CudnnNode& node : nodes_) {
+      const bool last = &node == &nodes_.back();
+      const char* type = node.is_boolean ? "CUDNN_DATA_BOOLEAN" : "CUDNN_DATA_FLOAT";
+      if (!last) declare(node.result, type, dims, /*is_virtual=*/true);
+      absl::StrAppend(&post_ops, "  operations.push_back(Node(", node.function, ", {",
+                      absl::StrJoin(node.operands, ", "), "}, ",
+                      last ? operands_[result_].name : node.result, "));\n");
+    }
+    if (fused && !choice_.generic) {
       const bool side = operands_.size() > 4;
       const bool activates = activation_ != nullptr;
-      declare("sums", text_["$accumulator"], dims, /*is_virtual=*/true);
       if (side) declare("with_side", Fill("CUDNN_DATA_$SCALAR"), dims, /*is_virtual=*/true);
       if (activates) declare("biased", Fill("CUDNN_DATA_$SCALAR"), dims, /*is_virtual=*/true);
       post_ops = absl::StrCat(
           side ? Fill("  operations.push_back(Add($alpha, sums, $beta, side, with_side));\n") : "",
           "  operations.push_back(Add(1, ", side ? "with_side" : "sums", ", 1, bias, ",
-          activates ? "biased" : "y", "));\n", activates ? Activate() : "");
+          activates ? "biased" : "y", "));\n",
+          activates ? absl::StrCat("  operations.push_back(Node(", CudnnActivation(*activation_),
+                                   ", {biased}, y));\n")
+                    : "");
     }
     text_.insert(
         {{"$tensors", tensors},
          {"$post_ops", post_ops},
-         {"$sums", fused ? "sums" : "y"},
+         {"$x_value", fused && result_ == 0 ? "sums" : "x"},
+         {"$y_value", fused && result_ == 2 ? "sums" : "y"},
          {"$OPERATION", std::array{"BACKWARD_DATA", "BACKWARD_FILTER", "FORWARD"}[result_]},
          {"$PASS", std::array{"BWD_DATA", "BWD_FILTER", "FORWARD"}[result_]},
          {"$X", result_ == 0 ? "DX" : "X"},
          {"$W", result_ == 1 ? "DW" : "W"},
          {"$Y", result_ == 2 ? "Y" : "DY"}});
-    return Fill(absl::StrCat(parts::kGraphTools, fused ? parts::kPointwise : "", parts::kGraph));
+    return Fill(absl::StrCat(parts::kGraphTools, fused ? parts::kPointwise : "",
+                             fused && !choice_.generic ? parts::kScaledAdd : "", parts::kGraph));
   }
 
-  std::string ForceEngine(const Choice& choice) {
+  std::string ForceEngine() {
     std::vector<std::string> pointers;
     std::vector<size_t> uids;
     for (const Buffer& operand : operands_) {
@@ -306,17 +273,17 @@ class ProgramWriter {
     }
     const std::string knobs =
         absl::StrCat("  config.Link(CUDNN_ATTR_ENGINECFG_KNOB_CHOICES, {Knob(",
-                     absl::StrJoin(choice.knobs, "), Knob("), ")});");
-    text_.insert({{"$lanes", absl::StrCat(choice.lanes)},
-                  {"$engine", choice.engine},
-                  {"$knobs", choice.knobs.empty() ? "" : Wrapped(knobs, "      ") + "\n"},
+                     absl::StrJoin(choice_.knobs, "), Knob("), ")});");
+    text_.insert({{"$lanes", absl::StrCat(choice_.lanes)},
+                  {"$engine", choice_.engine},
+                  {"$knobs", choice_.knobs.empty() ? "" : Wrapped(knobs, "      ") + "\n"},
                   {"$pointers", absl::StrJoin(pointers, ", ")},
                   {"$uids", absl::StrJoin(uids, ", ")}});
     text_.insert({{"$prepare", Fill(parts::kForceEngine)}, {"$launch", Fill(parts::kExecutePlan)}});
-    return choice.knobs.empty() ? "" : parts::kKnob;
+    return choice_.knobs.empty() ? "" : parts::kKnob;
   }
 
-  std::string ForceAlgorithm(const Choice& choice) {
+  std::string ForceAlgorithm() {
     const auto format = [&](bool blocked) {
       return blocked                         ? "CUDNN_TENSOR_NCHW_VECT_C"
              : channels_last_ && lanes_ == 1 ? "CUDNN_TENSOR_NHWC"
@@ -346,8 +313,8 @@ class ProgramWriter {
          {"$w_dims", absl::StrJoin(operands_[1].dims(), ", ")},
          {"$w_type", type(operands_[1], lanes_ > 1)},
          {"$format", format(lanes_ > 1)},
-         {"$math", choice.math},
-         {"$algorithm", choice.algorithm},
+         {"$math", choice_.math},
+         {"$algorithm", choice_.algorithm},
          {"$activation", fused ? activation : ""},
          {"$Call", name},
          {"$Function", fused ? "BiasActivationForward" : name},
@@ -398,40 +365,67 @@ class ProgramWriter {
       absl::StrAppend(&text_["$downloads"], "    ", operand.name, ".Finish(\"", operand.name,
                       "\", true);\n");
     }
-    const Acceptable acceptable = AcceptableValues(subject_);
+    const Acceptable acceptable =
+        choice_.generic ? AcceptableValuesOfCall(subject_, conv_) : AcceptableValues(subject_);
     for (const auto& [name, tensor] : acceptable.Named()) {
       ASSIGN_OR_RETURN(const std::string line,
                        DeclareValues(subject_, name, InMemoryOrder(result, *tensor), kF64));
       data += line;
     }
     text_.merge(CheckWords(subject_, acceptable));
-    text_["$wide"] = ByteWidth(result.shape.type) == 2 ? "float" : "double";
+    text_["$wide"] =
+        IsFloat(result.shape.type) && ByteWidth(result.shape.type) <= 2 ? "float" : "double";
     return data;
   }
 
   Subject& subject_;
   Conv conv_;
+  const CudnnChoice choice_;
   const PostOp* activation_;  // May be null.
   const bool channels_last_;
   const int result_;  // These three are positions in `operands_`.
   const int first_;
   const int second_;
   std::vector<Buffer> operands_;
-  int64_t lanes_ = 1;
+  const int64_t lanes_ = choice_.lanes;
+  std::vector<CudnnNode> nodes_;  // Of a generic graph.
+  std::deque<Tensor> scalars_;
   std::map<std::string, std::string> text_;  // For each $name.
 };
+
+// A module may come with a call that no lowering to these capabilities would have made.
+absl::Status VerifyWritable(const Conv& call, bool generic) {
+  if (call.quantization.has_zero_points()) return Unsupported("zero points, which cuDNN lacks");
+  if (call.ResultRole() == Role::kBias) {
+    return Unsupported("the bias gradient, which is a call of cudnnConvolutionBackwardBias");
+  }
+  if (generic) return absl::OkStatus();
+  if (call.call != Pass::kFused && !call.post_ops.empty()) {
+    return Unsupported("the bias of a transposed convolution, except with a 'generic:' variant");
+  }
+  if (IsFloat8(call.input.type)) return Unsupported("FP8, except with a 'generic:' variant");
+  return absl::OkStatus();
+}
 
 }  // namespace
 
 absl::StatusOr<std::string> WriteCudnn(Subject& subject) {
-  Capabilities capabilities = CudnnCapabilities();
-  if (subject.library == "cudnn-plan") capabilities.post_ops.erase(PostOpKind::kLeakyRelu);
-  RETURN_IF_ERROR(KeepConditions(subject, {}));
-  ASSIGN_OR_RETURN(const Conv call, IsolateCall(subject, capabilities));
   const std::string variant = subject.VariantOf("cudnn");
-  ProgramWriter writer(subject, call);
-  ASSIGN_OR_RETURN(const std::string program,
-                   variant.empty() ? writer.PlanAll() : writer.Force(variant));
+  RETURN_IF_ERROR(KeepConditions(subject, {}));
+  ASSIGN_OR_RETURN(const Capabilities capabilities, CudnnCapabilitiesFor(subject, variant));
+  ASSIGN_OR_RETURN(const Conv call, IsolateCall(subject, capabilities));
+  const std::optional<CudnnChoice> choice =
+      variant.empty() ? CudnnChoice() : ParseCudnnChoice(variant, *call.call);
+  const auto no_such_variant = [&] {
+    return Invalid("'", variant, "' is not a cuDNN variant of this call; 'convcheck backends ",
+                   "FILE --backend cudnn' lists them");
+  };
+  if (!choice || (choice->generic && call.input.type == kF64)) return no_such_variant();
+  RETURN_IF_ERROR(VerifyWritable(call, choice->generic));
+  ProgramWriter writer(subject, call, !capabilities.channels_first || PrefersChannelsLast(call),
+                       *choice);
+  if (choice->lanes > 1 && !writer.TakesLanes()) return no_such_variant();
+  ASSIGN_OR_RETURN(const std::string program, variant.empty() ? writer.PlanAll() : writer.Force());
   if (variant.empty()) {
     subject.out.remarks.emplace_back(
         "No engine is recorded, so this plans every engine and checks no value. To run one, export "

@@ -5,7 +5,7 @@
 namespace convcheck::cudnn_parts {
 
 inline constexpr const char* kStart = R"text(
-$half_header#include <cuda_runtime_api.h>
+$type_headers#include <cuda_runtime_api.h>
 #include <cudnn.h>
 
 #include <cmath>
@@ -35,6 +35,16 @@ bool Start() {
   if (has_gpu) CHECK(cudnnCreate(&handle));
   return has_gpu;
 }
+)text";
+
+inline constexpr const char* kFloat8 = R"text(
+// CUDA's own types would saturate an infinite input.
+template <__nv_fp8_interpretation_t kFormat>
+struct Fp8 {
+  __nv_fp8_storage_t bits;
+  explicit Fp8(double value) : bits(__nv_cvt_double_to_fp8(value, __NV_NOSAT, kFormat)) {}
+  explicit operator float() const { return __half2float(__nv_cvt_fp8_to_halfraw(bits, kFormat)); }
+};
 )text";
 
 inline constexpr const char* kGraphTools = R"text(
@@ -95,6 +105,7 @@ Desc H100() {
     "maxBlockSize": [1024, 1024, 64], "maxGridSize": [2147483647, 65535, 65535],
     "maxSharedMemoryPerBlock": 49152, "maxSharedMemoryPerBlockOptin": 232448,
     "reservedSharedMemoryPerBlock": 1024, "totalGlobalMem": 84942979072, "l2CacheSize": 52428800,
+    "oversizedSharedMemoryPerBlock": 0, "memoryBusWidth": 5120,
     "smClockRateKHz": 1980000, "memClockRateKHz": 2619000})";
   Desc device(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR);
   CHECK(cudnnBackendSetAttribute(device.raw, CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION, CUDNN_TYPE_CHAR,
@@ -122,6 +133,18 @@ Desc Pointwise(cudnnPointwiseMode_t mode) {
       .Set(CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_$SCALAR);
 }
 
+Desc Node(Desc function, const std::vector<Desc>& operands, Desc result) {
+  const cudnnBackendAttributeName_t names[] = {CUDNN_ATTR_OPERATION_POINTWISE_XDESC,
+      CUDNN_ATTR_OPERATION_POINTWISE_BDESC, CUDNN_ATTR_OPERATION_POINTWISE_TDESC};
+  Desc node(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR);
+  for (size_t i = 0; i < operands.size(); ++i) node.Link(names[i], {operands[i]});
+  return node.Link(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, {function.Finalize()})
+      .Link(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, {result})
+      .Finalize();
+}
+)text";
+
+inline constexpr const char* kScaledAdd = R"text(
 Desc Add($scalar a_scale, Desc a, $scalar b_scale, Desc b, Desc sum) {
   return Desc(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR)
       .Link(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, {Pointwise(CUDNN_POINTWISE_ADD).Finalize()})
@@ -132,14 +155,6 @@ Desc Add($scalar a_scale, Desc a, $scalar b_scale, Desc b, Desc sum) {
       .Link(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, {sum})
       .Finalize();
 }
-)text";
-
-inline constexpr const char* kActivation = R"text(
-  operations.push_back(Desc(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR)
-      .Link(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, {activation.Finalize()})
-      .Link(CUDNN_ATTR_OPERATION_POINTWISE_XDESC, {biased})
-      .Link(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, {y})
-      .Finalize());
 )text";
 
 inline constexpr const char* kGraph = R"text(
@@ -157,9 +172,9 @@ $tensors  Desc convolution = Desc(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR)
   std::vector<Desc> operations = {Desc(CUDNN_BACKEND_OPERATION_CONVOLUTION_$OPERATION_DESCRIPTOR)
       .Set(CUDNN_ATTR_OPERATION_CONVOLUTION_$PASS_ALPHA, CUDNN_TYPE_$SCALAR, $scalar{1})
       .Set(CUDNN_ATTR_OPERATION_CONVOLUTION_$PASS_BETA, CUDNN_TYPE_$SCALAR, $scalar{0})
-      .Link(CUDNN_ATTR_OPERATION_CONVOLUTION_$PASS_$X, {x})
+      .Link(CUDNN_ATTR_OPERATION_CONVOLUTION_$PASS_$X, {$x_value})
       .Link(CUDNN_ATTR_OPERATION_CONVOLUTION_$PASS_$W, {w})
-      .Link(CUDNN_ATTR_OPERATION_CONVOLUTION_$PASS_$Y, {$sums})
+      .Link(CUDNN_ATTR_OPERATION_CONVOLUTION_$PASS_$Y, {$y_value})
       .Link(CUDNN_ATTR_OPERATION_CONVOLUTION_$PASS_CONV_DESC, {convolution})
       .Finalize()};
 $post_ops  Desc graph(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
