@@ -73,8 +73,11 @@ finish() {
 trap pack EXIT
 trap 'kill "${running[@]}" 2>/dev/null; finish; exit 143' TERM INT HUP
 
-# part PERCENT: of the time, in seconds. share PERCENT: of the cores.
+# part PERCENT: of the time, in seconds.
 part() { echo $(((seconds * $1 + 99) / 100)); }
+# For a step that ends by itself, and shows nothing if it is cut off before it has started cuDNN.
+ample() { echo $(($(part "$1") > 30 ? $(part "$1") : 30)); }
+# share PERCENT: of the cores.
 share() { echo $(((cores * $1 + 99) / 100)); }
 
 known=(--reduce-time 10s)
@@ -94,7 +97,7 @@ if ! "$convcheck" backends --backend cudnn 2>&1 | tee -a "$out/log.txt"; then
 fi
 
 chosen=("$here"/cover/*.hlo)
-start cover "$(part 30)" "$convcheck" fuzz --backend cudnn --from "$here/cover" --seed 1 \
+start cover "$(ample 30)" "$convcheck" fuzz --backend cudnn --from "$here/cover" --seed 1 \
   --cases "${#chosen[@]}" --jobs "$cores" --out "$out/cover" "${known[@]}"
 finish
 
@@ -104,7 +107,7 @@ start contracts "$(part 20)" "$convcheck" conform --backend cudnn --group numeri
   --compile-share 25 --jobs "$(share 60)" --out "$out/contracts" "${known[@]}"
 export CONVCHECK_CUDNN_PLUGIN=$here/bin/libconvcheck_cudnn.so
 for test in $("$here/bin/gpu_test" --gtest_filter='CudnnGpu.*' --gtest_list_tests | grep '^  '); do
-  start "test-$test" "$(part 20)" "$here/bin/gpu_test" --gtest_filter="CudnnGpu.$test"
+  start "test-$test" "$(ample 20)" "$here/bin/gpu_test" --gtest_filter="CudnnGpu.$test"
 done
 has_jax=false
 if JAX_PLATFORMS=cuda "$convcheck" backends --backend xla 2>&1 | tee -a "$out/log.txt"; then
@@ -120,7 +123,8 @@ torch=(--backend torch --device 0)
 has_torch=false
 if "$convcheck" backends "${torch[@]}" 2>&1 | tee -a "$out/log.txt"; then has_torch=true; fi
 
-rest=$((seconds - SECONDS > 10 ? seconds - SECONDS : 10))
+least=$((seconds < 10 ? seconds : 10))
+rest=$((seconds - SECONDS > least ? seconds - SECONDS : least))
 for_cudnn=85
 if [[ $has_jax == true ]]; then
   JAX_PLATFORMS=cuda campaign xla "$rest" "$(share 30)" --backend xla

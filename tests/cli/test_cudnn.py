@@ -28,7 +28,7 @@ def crashes():
 
 
 def test_the_planners_crash_is_found_reduced_and_waived_on_request(crashes):
-    fuzz("--backend", "cudnn-plan", "--variant", "x4:eng0", "--jobs", 2, cases=3000, code=1)
+    fuzz(*PLAN, "--variant", "x4:eng0", "--only", "type=s8 groups>1", cases=500, code=1)
     findings = summary()["findings"]
     assert len({f["cause"] for f in findings}) == 1
     assert all(f["message"].startswith("SIGFPE") and f["input_elements"] <= 32 for f in findings)
@@ -44,6 +44,21 @@ def test_the_execution_path_on_the_double_of_the_device():
         assert "test-double-not-cudnn" in backend["name"] and backend["cases"]["pass"] > 100
 
 
+def test_on_the_double_each_modern_feature_is_in_the_call_and_right():
+    fuzz("--backend", DOUBLE, cases=1500)
+    (backend,) = summary()["backends"]
+    native = {engine: set(features) for engine, features in backend["variant_features"].items()}
+    assert native["generic fusion eng0"] >= {
+        *["f8e4m3fn", "f8e5m2", "s8", "scale", "side-input", "add", "multiply"],
+        *["silu", "gelu", "gelu-tanh", "leaky-relu", "prelu", "clip", "transposed", "view"],
+    }
+    assert "bias-gradient" in native["backward filter eng0"]
+    assert "bias" in native["backward input eng0"]
+    for engine in ("forward", "fused", "backward input", "backward filter"):
+        assert native[f"{engine} eng0"] >= {"view", "reused-plan"}
+    assert "pass" in backend["variants"]["unfused:eng0"] and not backend["unsupported"]
+
+
 @pytest.mark.parametrize(
     "fault, code, message",
     [
@@ -57,11 +72,17 @@ def test_device_faults(fault, code, message):
     assert message in run("replay", DATA / "two_groups.hlo", *flags, code=code)
 
 
-def test_the_bundle_runs_elsewhere_as_far_as_planning():
-    execute(SOURCE / "gpu" / "make-bundle.sh", BUILD, "bundle.tar.gz", "--cases", 30)
-    with tarfile.open("bundle.tar.gz") as bundle:
-        assert sum(member.size for member in bundle) < 50e6
-    shutil.unpack_archive("bundle.tar.gz", "some place")
+@pytest.fixture(scope="module")
+def bundle(tmp_path_factory):
+    path = tmp_path_factory.mktemp("bundle") / "bundle.tar.gz"
+    execute(SOURCE / "gpu" / "make-bundle.sh", BUILD, path, "--cases", 20)
+    return path
+
+
+def test_the_bundle_runs_elsewhere_as_far_as_planning(bundle):
+    with tarfile.open(bundle) as archive:
+        assert sum(member.size for member in archive) < 50e6
+    shutil.unpack_archive(bundle, "some place")
     root = Path("some place/convcheck-gpu").resolve()
     libraries = execute("ldd", root / "bin/convcheck", env={"LD_LIBRARY_PATH": str(root / "lib")})
     assert all(str(root) in line for line in libraries.splitlines() if "absl" in line)
@@ -76,18 +97,18 @@ def test_the_bundle_runs_elsewhere_as_far_as_planning():
     assert re.search("no NVIDIA (driver|GPU)", text) and not Path("none/plan").exists()
 
 
-def test_the_bundle_runs_every_step_on_the_double_of_the_device():
-    execute(SOURCE / "gpu" / "make-bundle.sh", BUILD, "bundle.tar.gz", "--cases", 10)
-    shutil.unpack_archive("bundle.tar.gz")
+def test_the_bundle_runs_every_step_on_the_double_of_the_device(bundle):
+    shutil.unpack_archive(bundle)
     shutil.copy(BUILD / "libconvcheck_cudnn_double.so", "convcheck-gpu/bin/libconvcheck_cudnn.so")
     done = subprocess.run(
-        ["convcheck-gpu/run.sh", "--require-gpu", "results", "10"],
+        ["convcheck-gpu/run.sh", "--require-gpu", "results", "3"],
         env={**os.environ, "CONVCHECK_PYTHON": "false"},
         capture_output=True,
         text=True,
     )
     # The double is not cuDNN, so a GPU test fails on its name. The other steps go on.
     assert done.returncode == 1 and "test-EveryVariantIsRight (exit code 1)" in done.stdout
+    assert "test-GenericGraphsAreRight (exit code 0)" in done.stdout
     assert re.search(r"engines +\d+ reached, of \d+", done.stdout)
     for step in ("cover", "campaign", "converted"):
         assert summary(f"results/{step}")["verdict"] == "PASS"
@@ -114,7 +135,7 @@ def test_each_card_plans_its_own_variants():
 
 def test_a_crash_in_one_engine_leaves_the_others_checked_and_is_not_reduced_if_known(crashes):
     crash = SOURCE / "corpus" / "cudnn" / "int8x4-planner-sigfpe.hlo"
-    fuzz(*PLAN, "--from", crash, "--waivers", WAIVERS, cases=20)
+    fuzz(*PLAN, "--from", crash, "--waivers", WAIVERS, cases=3)
     variants = summary()["backends"][0]["variants"]
     assert "crash" in variants["x4:eng0"] and "planned" in variants["eng0"]
     assert not summary()["findings"][0]["reduced"]

@@ -103,7 +103,7 @@ TEST(CudnnGpu, EveryVariantIsRight) {
   Client client(LoadPlugin(PluginPath()));
   if (client.status() == CONVCHECK_UNAVAILABLE) GTEST_SKIP() << client.message();
   ASSERT_EQ(client.status(), CONVCHECK_OK) << client.message();
-  EXPECT_STREQ(client.plugin().name, "cudnn");
+  ASSERT_STREQ(client.plugin().name, "cudnn");
   EXPECT_THAT(ExpectRightResultsOnRandomProblems(client, 60),
               AllOf(Contains("eng0"), Contains(StartsWith("legacy:"))));
   ExpectScalesKeepF64(client);
