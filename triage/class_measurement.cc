@@ -86,14 +86,14 @@ class Measurement {
     MarkFailing(reduced);
   }
 
-  CaseClass Run() && {
+  std::optional<CaseClass> Run() && {
     const double deadline = Now() + options_.seconds;
     const int rounds = IsCostly(failure_.test_case) ? 1 : particular_ ? kParticularRounds : kRounds;
     for (int round = 0; round < rounds; ++round) {
       for (Cell& cell : cells_) {
         if (!cell.fails && cell.undecided < kMaxUndecided + cell.passes && Now() < deadline &&
             StopSignal() == 0) {
-          Try(cell, round);
+          if (!Try(cell, round).ok()) return std::nullopt;
         }
       }
     }
@@ -178,11 +178,14 @@ class Measurement {
     return others.Contains(call);
   }
 
-  void Try(Cell& cell, int round) {
+  // An error means that the backend no longer starts.
+  absl::Status Try(Cell& cell, int round) {
     Call intended;
     const std::optional<Case> test_case = DrawCase(cell, round, intended);
-    const Results results =
-        test_case ? RunAgain(runner_, failure_, *test_case).value_or(Results()) : Results();
+    Results results;
+    if (test_case) {
+      ASSIGN_OR_RETURN(results, RunAgain(runner_, failure_, *test_case));
+    }
     const std::optional<Call> call =
         results.empty() ? std::nullopt : CallOf(*test_case, results[0].steps);
     if (!call || !cell.Holds(*call) || !HasFeatures(cell, *call) ||
@@ -200,6 +203,7 @@ class Measurement {
                           results[0].steps.Has(Step::kPostOps);
       ++(results[0].outcome <= Outcome::kPlanned && !unseen ? cell.passes : cell.undecided);
     }
+    return absl::OkStatus();
   }
 
   // A fault that loses precision may make an infinity of the largest float.
@@ -260,11 +264,12 @@ std::optional<CaseClass> MeasureClass(CaseRunner& runner, const Reduction& reduc
   if (!reduction.reproducible || failure.test_case.conv() == nullptr) return std::nullopt;
   const bool particular =
       reduction.particular_data || failure.result.outcome == Outcome::kNondeterministic;
-  CaseClass cases = Measurement(runner, failure, *CallOf(failure.test_case, failure.result.steps),
-                                particular, options)
-                        .Run();
+  const std::optional<CaseClass> cases =
+      Measurement(runner, failure, *CallOf(failure.test_case, failure.result.steps), particular,
+                  options)
+          .Run();
   // After a stop signal no check runs, so nothing was seen to pass.
-  return StopSignal() == 0 ? std::optional(cases) : std::nullopt;
+  return StopSignal() == 0 ? cases : std::nullopt;
 }
 
 }  // namespace convcheck

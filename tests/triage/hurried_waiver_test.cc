@@ -3,6 +3,7 @@
 
 #include "generators/features.h"
 #include "tests/support/testing.h"
+#include "triage/class_measurement.h"
 #include "triage/triage.h"
 
 namespace convcheck {
@@ -41,6 +42,25 @@ TEST(Waivers, OneOnTheReducedCaseHoldsWhereThereIsNoTimeToMeasureTheClass) {
   ASSERT_EQ(placement.finding, 0);
   EXPECT_FALSE(placement.untested);
   EXPECT_TRUE(IsWaived(waivers, triage.FindingsFrom(0)[0], ""));
+}
+
+class NoLongerStarts : public CaseRunner {
+ public:
+  absl::StatusOr<CaseResults> Check(const Case&, const CheckRequest&) override {
+    ++launches;
+    return absl::UnavailableError("it ended while starting");
+  }
+  int launches = 0;
+};
+
+TEST(Classes, NoneIsMeasuredOnABackendThatNoLongerStarts) {
+  const Case test_case = {
+      ModuleOf("x = f32[1,1,3] parameter(0) w = f32[1,1,1] parameter(1) y = convolution(x, w), "
+               "dim_labels=bf0_oi0->bf0, window={size=1 stride=2}"),
+      {Recipe(), Recipe()}};
+  NoLongerStarts runner;
+  EXPECT_FALSE(MeasureClass(runner, {{test_case, 0, {.outcome = Outcome::kError}}}, {}));
+  EXPECT_EQ(runner.launches, 1);
 }
 
 }  // namespace
