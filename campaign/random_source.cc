@@ -42,10 +42,7 @@ absl::Status RandomSource::Aim(const CampaignPlan& plan, const std::vector<Backe
       std::ranges::any_of(backends, [](const BackendInfo& b) { return b.capabilities.empty(); })) {
     return absl::OkStatus();
   }
-  for (const BackendInfo& backend : backends) {
-    capabilities_.insert(capabilities_.end(), backend.capabilities.begin(),
-                         backend.capabilities.end());
-  }
+  for (const BackendInfo& backend : backends) capabilities_.push_back(backend.capabilities);
   // The campaign then says, case by case, what the backend lacks.
   if (!FindsAny()) capabilities_.clear();
   steers_ =
@@ -63,9 +60,11 @@ bool RandomSource::FindsAny() const {
 bool RandomSource::Admits(const Case& test_case) const {
   if (!filter_.Admits(test_case)) return false;
   if (capabilities_.empty()) return true;
-  const absl::StatusOr<Lowered> lowered =
-      LowerToBest(test_case.module(), capabilities_, test_case.conditions.backward_passes);
-  return lowered.ok() && HoldsItsValues(capabilities_[lowered->choice], test_case);
+  return std::ranges::any_of(capabilities_, [&](const std::vector<Capabilities>& choices) {
+    const absl::StatusOr<Lowered> lowered =
+        LowerToBest(test_case.module(), choices, test_case.conditions.backward_passes);
+    return lowered.ok() && HoldsItsValues(choices[lowered->choice], test_case);
+  });
 }
 
 Case RandomSource::Aimed(int64_t index) const {

@@ -32,7 +32,8 @@ class RandomSource : public CaseSource {
   uint64_t seed_;
   Profile profile_;
   CaseFilter filter_;
-  std::vector<Capabilities> capabilities_;  // None if a backend takes any case.
+  // Each backend's. None if one takes any case.
+  std::vector<std::vector<Capabilities>> capabilities_;
   bool steers_ = false;
 
   mutable std::mutex mutex_;
