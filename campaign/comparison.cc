@@ -27,6 +27,37 @@ bool Checked(const Results& results) {
   });
 }
 
+// What convcheck did for every variant that took the case.
+Steps CommonSteps(const Results& results) {
+  Steps common;
+  common.bits.set();
+  for (const CheckResult& result : results) {
+    if (result.outcome != Outcome::kUnsupported) common.bits &= result.steps.bits;
+  }
+  return common;
+}
+
+// A version that no longer declares a feature declines nothing, since convcheck stands in for it.
+// Other help than before, as against more, only shows another way to make the call.
+Steps AddedHelp(const Results& before, const Results& after) {
+  const Steps old_steps = CommonSteps(before);
+  const Steps new_steps = CommonSteps(after);
+  const bool other_way =
+      (old_steps.Assistance().bits & ~new_steps.bits).any() ||
+      (new_steps.Has(Step::kBackwardPass) && !old_steps.Has(Step::kBackwardPass));
+  return other_way ? Steps() : Steps{new_steps.Assistance().bits & ~old_steps.bits};
+}
+
+// How the new side declines what the old one took, if it does.
+std::optional<CheckResult> Declined(const Results& before, const Results& after, bool one_library) {
+  if (!Took(before) || after.empty()) return std::nullopt;
+  if (!Took(after)) return after[0];
+  const std::string help = one_library ? ToString(AddedHelp(before, after)) : "";
+  if (help.empty()) return std::nullopt;
+  return CheckResult{.outcome = Outcome::kUnsupported,
+                     .message = "it now runs only since convcheck " + help};
+}
+
 const BackendIdentity& IdentityFor(const Comparison& comparison, Change change) {
   return (SideOf(change) == Side::kOld ? comparison.sides.front() : comparison.sides.back())
       .identity;
@@ -138,8 +169,8 @@ class Comparer {
         return change.status();
       }
     }
-    if (Took(before) && !after.empty() && !Took(after)) {
-      seen.emplace_back(Change::kDeclined, after[0]);
+    if (const std::optional<CheckResult> declined = Declined(before, after, pair.one_library())) {
+      seen.emplace_back(Change::kDeclined, *declined);
     }
     Count(sourced, before, after, seen);
     for (const auto& [change, result] : seen) {

@@ -59,6 +59,7 @@ class SidePair : public CaseRunner {
 
   absl::StatusOr<CaseResults> Check(const Case& test_case, const CheckRequest& request) override;
   void Reset() override;
+  bool one_library() const { return one_library_; }
 
  private:
   CaseRunner& old_;

@@ -296,17 +296,19 @@ void AddReplayCommands(CommandLine& line) {
   replay.Switch(
       "--as-recorded", flags.as_recorded,
       "For a corpus: succeed if each file does what it records for the installed version");
-  // main() translates the exit code.
+  // main() translates the exit code. A waiver would make a commit that has the fault a good one.
   replay
       .Switch("--bisect", flags.bisect,
               "For 'git bisect run': exit 125 if the backend is unavailable or fails in another "
               "way, and 128 on bad input")
       .Excludes("--as-recorded")
+      .Excludes("--waivers")
       .NotInConfig();
   replay
       .Switch("--bisect-fix", flags.bisect,
               "The same, to find the fix: exit 0 while the file fails, and 1 once it passes")
       .Excludes("--as-recorded")
+      .Excludes("--waivers")
       .Excludes("--bisect")
       .NotInConfig();
   AddOutputFlags(replay, flags);

@@ -59,14 +59,16 @@ def test_regressions_fixes_and_shared_faults_are_told_apart_and_reduced():
     for change, needs in (("regression", "group_count"), ("fixed", "reversal")):
         assert all(needs in path.read_text() for path in files(change))
     assert any("stride=3" in path.read_text() for path in files("shared"))
-    (regression,) = files("regression")
+    # Where luck hides the shared fault on the old side, a case may reduce no further.
+    regression, *lucky = files("regression")
+    assert all("stride=3" in path.read_text() for path in lucky)
     assert "// version: 2\n" in regression.read_text()
     assert "// passes in: 1\n" in regression.read_text()
     assert report()["changes"]["regression"]["findings"][0]["input_elements"] == 4
     printed = shlex.split(re.search(r"replay +convcheck (.*)", text)[1])
     assert "passes in 1, first fails in 2" in run(*printed, code=1)
     (suite,) = JUnitXml.fromfile("out/junit.xml")
-    assert suite.failures == 2 and suite.skipped >= 1
+    assert suite.failures == 2 + len(lucky) and suite.skipped >= 1
 
 
 def test_fixes_and_shared_faults_alone_pass():
@@ -116,6 +118,39 @@ def test_declined_cases_are_listed_and_most_of_them_are_no_pass():
     assert "DECLINED  zoo" in text and "2 checked too few" in text and counts()["declined"] > 40
     run("replay", files("declined")[0], "--backend", ZOO)
     run("replay", files("declined")[0], "--backend", ZOO, "--option=faults=declines-most", code=77)
+
+
+def declaring(name, *changes):
+    """The plain worker, with other capabilities."""
+    text = (SOURCE / "tests/cli/plain_worker.py").read_text()
+    for old, new in changes:
+        assert old in text
+        text = text.replace(old, new)
+    Path(name).write_text(text)
+    return f"exec:{sys.executable} {name}"
+
+
+NO_PADDING = ('"padding", ', "")
+
+
+def test_a_feature_that_the_new_side_leaves_to_convcheck_is_declined():
+    sides = [declaring("old.py"), declaring("new.py", NO_PADDING)]
+    text = compare(*sides, "--only", "f32 padding", cases=20)
+    assert re.search("DECLINED .* only since convcheck padded or cropped the input", text)
+    compare(*reversed(sides), "--only", "f32 padding", "--overwrite", cases=20)
+    assert counts() == {}
+
+
+def test_the_cases_are_not_narrowed_to_what_the_new_side_declares():
+    narrow = ('"activations"', '"x_range": [-100, 100], "activations"')
+    sides = [declaring("old.py", NO_PADDING), declaring("new.py", narrow)]
+    only = "s8 2d padding !asymmetric-padding !negative-padding !lhs-dilation wide_data"
+    done = subprocess.run(
+        [PROGRAM, "compare", *sides, "--only", only, "--seed=1", "--cases=10", "--out=out"],
+        capture_output=True,
+        text=True,
+    )
+    assert re.search("DECLINED .* a narrower range for x", done.stdout), done
 
 
 @pytest.mark.parametrize("only", [[], ["--variant", "default"]])
@@ -251,3 +286,13 @@ def test_git_bisect_skips_commits_that_do_not_build_or_fail_otherwise(flag, culp
 @pytest.mark.parametrize("words", [["absent.hlo"], [KNOWN, "--no-such-flag"]])
 def test_bad_input_ends_a_bisection_and_blames_no_commit(words):
     run("replay", *words, "--bisect", code=128)
+
+
+def test_the_nightly_jobs_waivers_do_not_make_a_bad_commit_good():
+    Path("all.waivers").write_text("[waiver]\nbackend = zoo\nreason = known\n")
+    Path("flags.toml").write_text('waivers = "all.waivers"\n')
+    replay = ["replay", KNOWN, "--backend", ZOO, f"--option=faults={GROUPS}", "--config=flags.toml"]
+    run(*replay)
+    run(*replay, "--bisect", code=1)
+    run(*replay, "--bisect-fix")
+    run(*replay, "--bisect", "--waivers", "all.waivers", code=128)
