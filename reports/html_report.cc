@@ -174,9 +174,21 @@ std::string RunText(const Summary& summary) {
   return text;
 }
 
+// What the command line left out.
+std::string LimitsText(const Summary& summary) {
+  std::vector<std::string> limits;
+  if (summary.plan && !summary.plan->only.empty()) {
+    limits.push_back(absl::StrCat("cases with '", summary.plan->only, "'"));
+  }
+  if (summary.plan && !summary.plan->variant.empty()) {
+    limits.push_back("the variant " + summary.plan->variant);
+  }
+  return absl::StrJoin(limits, "; ");
+}
+
 // What a reader needs before all else: what was tested, how much, and what was not.
 void AddScope(Element parent, const Summary& summary) {
-  Notes facts;
+  Notes facts = {{"Limited to", LimitsText(summary)}};
   for (const BackendTally& tally : summary.backends) {
     const bool generated = summary.command != "replay" && !tally.conformance;
     facts.insert(

@@ -84,6 +84,12 @@ def test_the_page_opens_with_what_was_and_was_not_checked() -> None:
     assert reached == {name: n for name, n in backend["coverage"]["features"].items() if n}
 
 
+def test_the_page_opens_with_what_the_command_left_out() -> None:
+    fuzz(*zoo(), "--only", "f32 groups>1", "--variant", "default", cases=5)
+    top = page().partition("Tested")[0]
+    assert "|Limited to|cases with 'f32 groups>1'; the variant default" in top
+
+
 def test_a_finding_reads_without_the_manual() -> None:
     text = fuzz(*zoo("every-group-reads-first"), code=1)
     operation = only_finding()[0]["operation"]
