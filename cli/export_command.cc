@@ -1,7 +1,6 @@
 #include <filesystem>
 #include <iostream>
 
-#include "absl/strings/match.h"
 #include "backends/python_libraries.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -29,24 +28,6 @@ void KeepOnlySetting(Notes& notes) {
   std::erase_if(notes, [&](const auto& note) { return !setting.contains(note.first); });
 }
 
-// The user names only --output. A file beside it may be replaced if the export that is being
-// replaced reads it.
-absl::Status VerifySideFiles(const ExportFlags& flags, const Exported& exported) {
-  const std::string earlier =
-      WasWrittenWith(flags.output, "") ? ReadFile(flags.output).value_or("") : "";
-  for (const auto& [name, content] : exported.files) {
-    const std::string path = fs::path(flags.output).replace_filename(name);
-    if (std::error_code ignored; !fs::exists(fs::symlink_status(path, ignored))) continue;
-    if (!fs::is_symlink(path) &&
-        (absl::StrContains(earlier, name) || ReadFile(path).value_or("") == content)) {
-      continue;
-    }
-    return Invalid("the export's data would overwrite ", path, ", which is not from an earlier ",
-                   flags.output, ": move it, or choose another --output");
-  }
-  return absl::OkStatus();
-}
-
 absl::Status Save(const ExportFlags& flags, const Exported& exported) {
   std::vector<std::pair<std::string, absl::string_view>> files;
   files.reserve(exported.files.size() + 1);
@@ -61,7 +42,6 @@ absl::Status Save(const ExportFlags& flags, const Exported& exported) {
   }
   files.emplace_back(flags.output, exported.text);
   for (const auto& [path, content] : files) RETURN_IF_ERROR(VerifyOutput(flags, path));
-  RETURN_IF_ERROR(VerifySideFiles(flags, exported));
   for (const auto& [path, content] : files) {
     RETURN_IF_ERROR(WriteFileAtomically(path, content));
     std::cerr << "wrote " << Printable(path) << "\n";

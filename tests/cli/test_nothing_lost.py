@@ -39,7 +39,7 @@ def test_an_output_may_not_be_a_file_of_the_backend(command, backend):
     assert "would overwrite" in text and Path("my w+x").read_text() == "mine"
 
 
-def test_an_export_replaces_only_its_own_data_files():
+def test_an_export_leaves_an_earlier_scripts_data_alone():
     def export(seed, code=0):
         Path("large.hlo").write_text(f"""// convcheck reproducer 1
 // input 0: integers seed={seed} limit=3 thinning=1
@@ -55,10 +55,11 @@ ENTRY e {{
     export(1)
     first = contents("out")
     export(3)
-    assert contents("out").keys() == first.keys() and contents("out") != first
-    Path("out/bug.py").unlink()
+    script = Path("out/bug.py")
+    assert script.read_bytes() != first.pop(script) and first.items() < contents("out").items()
+    min(first).write_text("mine")
     before = contents("out")
-    assert before and "would overwrite out/bug.py." in export(1, code=2)
+    assert f"{min(first)} is in the way" in export(1, code=2)
     assert contents("out") == before
 
 
