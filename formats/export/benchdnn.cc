@@ -3,11 +3,8 @@
 #include <cmath>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
 #include "base/text.h"
 #include "formats/export/onednn_call.h"
 #include "formats/export/text.h"
@@ -18,18 +15,6 @@ namespace convcheck {
 namespace {
 
 using enum ElementType;
-
-constexpr int kCurrent = 10000;
-
-// As 100 * major + minor. The recorded one, if there is one.
-int VersionOf(const Subject& subject) {
-  const std::vector<std::string> parts = absl::StrSplit(FindNote(subject.notes, "version"), '.');
-  uint32_t major = 0;
-  uint32_t minor = 0;
-  const bool known = subject.library == "onednn" && parts.size() > 1 &&
-                     absl::SimpleAtoi(parts[0], &major) && absl::SimpleAtoi(parts[1], &minor);
-  return known && major < 100 && minor < 100 ? static_cast<int>(100 * major + minor) : kCurrent;
-}
 
 // A plus sign would start the next post-op.
 std::string Number(double value) {
@@ -45,26 +30,31 @@ double ExactFactor(double value) {
 
 // Letters from major to minor, with a for the first dimension in canonical order. oneDNN splits a
 // kernel's first dimension into groups and features.
-std::string Tag(const Conv& conv, Role role, bool channels_last) {
+std::string Tag(const OnednnCall& call, Role role) {
+  const Conv& conv = call.conv;
+  const bool channels_last = PrefersChannelsLast(conv);
   const Shape shape = conv.ShapeOf(role);
   const bool grouped = role == Role::kKernel && conv.groups() > 1;
+  const bool swapped = role == Role::kKernel && call.IsDeconvolution();
   Dims order = Gather(Scatter(Iota(shape.rank()), conv.Labels(role)), shape.layout);
   std::ranges::reverse(order);
-  if (IsLaidOutAs(conv, role, channels_last)) {
+  if (IsLaidOutAs(conv, role, channels_last) || CountLaidOutAs(conv, channels_last) == 3) {
     order = Iota(shape.rank());
     if (channels_last) std::rotate(order.begin() + 1, order.begin() + 2, order.end());
   }
   std::string tag;
   for (const int64_t d : order) {
     if (grouped && d == 0) tag += 'a';
-    tag += static_cast<char>('a' + d + (grouped ? 1 : 0));
+    tag += static_cast<char>('a' + (swapped && d < kSpatial ? 1 - d : d) + (grouped ? 1 : 0));
   }
   return tag;
 }
 
-std::string Descriptor(const Conv& conv) {
-  const Dims x = conv.InputDims();
-  const Dims y = conv.OutputDims();
+std::string Descriptor(const OnednnCall& call) {
+  const Conv& conv = call.conv;
+  Dims x = conv.InputDims();
+  Dims y = conv.OutputDims();
+  if (call.IsDeconvolution()) std::swap(x, y);
   const auto each = [&](const char* field, const auto& value) {
     std::string text;
     for (int d = 0; d < conv.spatial_rank(); ++d) {
@@ -82,17 +72,21 @@ std::string Descriptor(const Conv& conv) {
                       each("d", [&](int d) { return window[d].rhs_dilation - 1; }));
 }
 
-// The dimensions along which a post-op's tensor varies.
-std::string Mask(const Conv& conv, Role role) {
-  const Extent extent = conv.post_ops.Find(role)->extent;
+// The dimensions along which a post-op's tensor varies, and its layout where that matters.
+std::string MaskAndTag(const OnednnCall& call, Role role) {
+  const Conv& conv = call.conv;
+  const Extent extent =
+      role == Role::kSide ? Extent{true, true, true} : conv.post_ops.Find(role)->extent;
   if (extent == Extent()) return "per_oc";
   int mask = 0;
   for (int d = 0; d < conv.spatial_rank() + kSpatial; ++d) mask |= extent.Has(d) ? 1 << d : 0;
-  return absl::StrCat(mask);
+  const bool laid_out = call.layout == "given" && !IsVector(conv.ShapeOf(role).dims);
+  return absl::StrCat(mask, laid_out ? ":" + Tag(call, role) : "");
 }
 
-void AddAttributes(const Conv& conv, const OnednnAttributes& attributes, int version,
+void AddAttributes(const OnednnCall& call, const OnednnAttributes& attributes, int version,
                    std::vector<std::string>& words) {
+  const Conv& conv = call.conv;
   if (const std::optional<PostOp>& scales = attributes.scales) {
     words.push_back((version >= 300 ? "--attr-scales=wei:" : "--attr-oscale=") +
                     (scales->kind == PostOpKind::kChannelScale
@@ -115,7 +109,7 @@ void AddAttributes(const Conv& conv, const OnednnAttributes& attributes, int ver
     }
     if (op.kind == OnednnPostOp::Kind::kBinary) {
       absl::StrAppend(&word, ":", kTypeNames[conv.ShapeOf(op.operand).type], ":",
-                      Mask(conv, op.operand));
+                      MaskAndTag(call, op.operand));
     }
     if (op.kind == OnednnPostOp::Kind::kPrelu) word += ":per_oc";
   }
@@ -132,24 +126,49 @@ std::string TypesWord(const Conv& conv, int version) {
   return "--cfg=" + (one_name ? types[0] : absl::StrJoin(types, ""));
 }
 
-absl::StatusOr<std::string> Command(const OnednnCall& call, int version) {
+// Only then does the convolution itself meet a view. The driver of deconvolutions has no strides.
+bool TakesViews(const OnednnCall& call) {
+  return call.layout == "given" && !call.IsDeconvolution();
+}
+
+void AddLayouts(const OnednnCall& call, View view, std::vector<std::string>& words) {
+  const bool given = call.layout == "given";
+  const std::string kernel = "--wtag=" + (given ? Tag(call, Role::kKernel) : "any");
+  if (view != View::kDense && TakesViews(call)) {
+    const Problem problem(call.capabilities, call.conv, {.view = view});
+    words.insert(
+        words.end(),
+        {kernel, absl::StrCat("--strides=", absl::StrJoin(problem.strides(Role::kInput), "x"),
+                              "::", absl::StrJoin(problem.strides(Role::kOutput), "x"))});
+    return;
+  }
+  const std::string chosen = call.layout == "nchw" ? "abx" : call.layout == "nhwc" ? "axb" : "any";
+  const bool swapped = call.IsDeconvolution();
+  words.insert(
+      words.end(),
+      {"--stag=" + (given ? Tag(call, swapped ? Role::kOutput : Role::kInput) : chosen), kernel,
+       "--dtag=" + (given ? Tag(call, swapped ? Role::kInput : Role::kOutput) : chosen)});
+}
+
+const char* DirectionOf(const OnednnCall& call, bool names_bias) {
+  if (call.conv.call == Pass::kBackwardFilter) return names_bias ? "BWD_WB" : "BWD_W";
+  if (call.conv.call == Pass::kBackwardInput && !call.IsDeconvolution()) return "BWD_D";
+  return names_bias ? "FWD_B" : call.inference ? "FWD_I" : "FWD_D";
+}
+
+absl::StatusOr<std::string> Command(const OnednnCall& call, View view, int version) {
   const Conv& conv = call.conv;
   ASSIGN_OR_RETURN(const OnednnAttributes attributes, AttributesOf(conv, version / 100));
-  const char* direction = conv.call == Pass::kBackwardInput    ? "BWD_D"
-                          : conv.call == Pass::kBackwardFilter ? "BWD_W"
-                          : attributes.bias && version < 308   ? "FWD_B"
-                          : call.inference                     ? "FWD_I"
-                                                               : "FWD_D";
-  std::vector<std::string> words = {"./benchdnn", "--conv", absl::StrCat("--dir=", direction)};
-  const bool last = PrefersChannelsLast(conv);
-  const bool given = call.layout == "given";
-  const std::string chosen = call.layout == "nchw" ? "abx" : call.layout == "nhwc" ? "axb" : "any";
-  if (given && CountLaidOutAs(conv, last) < 3) words.emplace_back("--allow-enum-tags-only=false");
+  std::vector<std::string> words = {
+      "./benchdnn", call.IsDeconvolution() ? "--deconv" : "--conv",
+      absl::StrCat("--dir=", DirectionOf(call, attributes.bias && version < 308))};
+  if (call.layout == "given" &&
+      (CountLaidOutAs(conv, PrefersChannelsLast(conv)) < 3 || call.IsDeconvolution())) {
+    words.emplace_back("--allow-enum-tags-only=false");
+  }
   words.push_back(TypesWord(conv, version));
-  words.push_back("--stag=" + (given ? Tag(conv, Role::kInput, last) : chosen));
-  words.push_back("--wtag=" + (given ? Tag(conv, Role::kKernel, last) : "any"));
-  words.push_back("--dtag=" + (given ? Tag(conv, Role::kOutput, last) : chosen));
-  AddAttributes(conv, attributes, version, words);
+  AddLayouts(call, view, words);
+  AddAttributes(call, attributes, version, words);
   if (attributes.bias && version >= 308) {
     words.push_back(absl::StrCat("--bia-dt=", kTypeNames[conv.ShapeOf(*attributes.bias).type]));
   }
@@ -159,7 +178,7 @@ absl::StatusOr<std::string> Command(const OnednnCall& call, int version) {
     words.push_back("--impl=" +
                     absl::StrReplaceAll(call.implementation, {{"brgconv:", "brg_conv_fwd:"}}));
   }
-  words.push_back(Descriptor(conv));
+  words.push_back(Descriptor(call));
 
   Notes environment = call.environment;
   if (!call.instruction_set.empty()) {
@@ -188,7 +207,7 @@ void AddRemarks(Subject& subject, const Conv& conv) {
       break;
     }
   }
-  if (IsNarrow(conv.input.type) && conv.post_ops.Fixed().ConstantOr(Slot::kScale, 1) < 0) {
+  if (IsInteger(conv.input.type) && conv.post_ops.Fixed().ConstantOr(Slot::kScale, 1) < 0) {
     remarks.emplace_back(
         "In --attr-scales benchdnn takes no negative value, so that has the magnitude.");
   }
@@ -220,19 +239,21 @@ absl::StatusOr<std::string> WriteBenchdnn(Subject& subject) {
                        DescribeValueKinds(subject.value_kinds),
                        "), and benchdnn makes its own; use --format onednn");
   }
-  RETURN_IF_ERROR(KeepConditions(subject, {}));
   ASSIGN_OR_RETURN(const OnednnCall call, IsolateOnednnCall(subject));
+  const View view = subject.conditions.view;
+  RETURN_IF_ERROR(KeepConditions(subject, {.view = TakesViews(call) ? view : View::kDense}));
   if (IsInteger(call.conv.input.type) && call.conv.output.type == kF16) {
     return Unsupported("benchdnn skips int8 into f16 on every CPU; use --format onednn");
   }
   AddRemarks(subject, call.conv);
-  ASSIGN_OR_RETURN(const std::string current, Command(call, kCurrent));
-  const int version = VersionOf(subject);
-  ASSIGN_OR_RETURN(const std::string recorded, Command(call, version));
+  ASSIGN_OR_RETURN(const std::string current, Command(call, view, kCurrentOnednn));
+  const int version = OnednnVersion(subject);
+  ASSIGN_OR_RETURN(const std::string recorded, Command(call, view, version));
   std::string text = Preamble(subject, "#",
                               "Run it in tests/benchdnn of oneDNN 3.8 or later. MISTRUSTED there "
                               "means that the result was right, and mostly zeros.");
-  if (recorded != current) {
+  // The older drivers have no strides.
+  if (recorded != current && (view == View::kDense || !TakesViews(call))) {
     absl::StrAppend(&text, "#\n# For version ", version / 100, ".", version % 100,
                     call.implementation.empty()
                         ? ""

@@ -61,6 +61,43 @@ Id FilterGradient(Builder& b, const ConvView& view, const ConvAttributes& forwar
   return b.Reverse(b.Convolution(view.w->type, x, y, conv), reversed);
 }
 
+Conv WithoutPostOps(Conv call) {
+  call.post_ops = {};
+  return call;
+}
+
+// The sum of each feature of `y`, as a vector.
+Id BiasGradient(Builder& b, const Conv& call, Id y) {
+  Dims dims = call.OutputDims();
+  ConvAttributes sum = {.labels = ChannelsFirstLabels(call.spatial_rank()),
+                        .precision = call.precision};
+  sum.labels.kernel = call.labels.output;
+  sum.labels.kernel[kKernelOutput] = call.labels.output[kFeature];
+  sum.labels.kernel[kKernelInput] = call.labels.output[kBatch];
+  for (int d = 0; d < call.spatial_rank(); ++d) sum.window.push_back({dims[kSpatial + d]});
+  const int64_t features = dims[kFeature];
+  dims[kFeature] = std::exchange(dims[kBatch], 1);
+  const Id ones = b.Broadcast(b.Scalar(call.output.type, 1), dims, {});
+  return b.Reshape(b.Convolution(call.kernel.type, ones, y, sum), {features});
+}
+
+// XLA's own backward calls have no bias.
+Module SpelledOutGradient(const Conv& call) {
+  Builder b;
+  ByRole<Id> ids;
+  const std::vector<Role> roles = call.Roles();
+  for (const Role role : roles) ids[role] = b.Parameter(call.ShapeOf(role), kRoleNames[role]);
+  Id root = BuildCall(b, WithoutPostOps(call), {ids[roles[0]], ids[roles[1]]});
+  if (call.post_ops.Has(Slot::kBiasGradient)) {
+    const Id filter =
+        b.Reshape(b.Transpose(root, call.labels.kernel), {Product(call.KernelDims())});
+    root = b.Concatenate({filter, BiasGradient(b, call, ids[Role::kOutput])}, 0);
+  } else {
+    root = BuildPostOps(b, root, call.Labels(call.ResultRole()), call.post_ops, ids);
+  }
+  return {.entry = std::move(b).Finish("main", root)};
+}
+
 }  // namespace
 
 absl::Status RaiseCalls(Subject& subject) {
@@ -125,29 +162,36 @@ void UnifyOperandTypes(Subject& subject) {
       });
 }
 
-absl::StatusOr<Conv> IsolateCall(Subject& subject, const Capabilities& capabilities) {
+absl::StatusOr<Conv> IsolateCall(Subject& subject, const Capabilities& capabilities,
+                                 bool both_gradients) {
   absl::StatusOr<Lowered> lowered =
       Lower(subject.module, capabilities, subject.conditions.backward_passes);
   RETURN_IF_ERROR(lowered.status());
-  if (const absl::Status size = VerifyEvaluable(lowered->module);
-      subject.has_values && !size.ok()) {
-    return Unsupported("once lowered, ", size.message());
-  }
-  if (const size_t calls = lowered->calls.size(); calls > 1) {
+  const Conv& call = lowered->calls.back();
+  both_gradients &= call.post_ops.Has(Slot::kBiasGradient);
+  if (const size_t calls = lowered->calls.size(); calls > (both_gradients ? 2 : 1)) {
     return Unsupported("it is one call, and the module makes ", calls,
                        "; 'convcheck reduce' finds the one that fails");
   }
-  for (const Step step : {Step::kPostOps, Step::kBiasGradient}) {
+  // Only a backend can make sense of a call that gives the bias gradient.
+  const Module alone = BuildModule(both_gradients ? WithoutPostOps(call) : call);
+  if (const absl::Status size = VerifyEvaluable(both_gradients ? alone : lowered->module);
+      subject.has_values && !size.ok()) {
+    return Unsupported("once lowered, ", size.message());
+  }
+  for (const Step step : {Step::kPostOps, Step::kBiasGradient, Step::kWidenToF32}) {
     const bool recorded = subject.RecordedSteps().Has(step);
     if (!subject.RecordsFailure() || subject.other_library ||
         lowered->steps.Has(step) == recorded) {
       continue;
     }
-    if (!recorded) return Unsupported("post-ops that the library computed itself when it failed");
+    if (!recorded) {
+      return Unsupported(step == Step::kWidenToF32 ? "types" : "post-ops",
+                         " that the library computed itself when it failed");
+    }
     subject.out.remarks.push_back(absl::StrCat("When this failed, convcheck ", kStepNames[step],
                                                ". Here the library is given that work too."));
   }
-  const Conv& call = lowered->calls[0];
   std::vector<Tensor> inputs;
   if (subject.has_values) {
     Evaluate(lowered->module, subject.inputs,
@@ -160,9 +204,14 @@ absl::StatusOr<Conv> IsolateCall(Subject& subject, const Capabilities& capabilit
     for (const Role role : call.Roles()) inputs.emplace_back(call.ShapeOf(role).type, Dims{0});
   }
 
-  subject.module = BuildModule(call);
+  subject.module = alone;
   subject.inputs = std::move(inputs);
   subject.whole = false;
+  if (both_gradients) {
+    subject.out.remarks.emplace_back(
+        "Both gradients come from one call here. convcheck takes the filter's from a call of its "
+        "own, with no bias.");
+  }
   if (const std::string steps = ToString(lowered->steps.Assistance()); !steps.empty()) {
     subject.out.remarks.push_back(
         absl::StrCat("Only the library's call is here. Around it, convcheck ", steps, "."));
@@ -171,13 +220,18 @@ absl::StatusOr<Conv> IsolateCall(Subject& subject, const Capabilities& capabilit
 }
 
 Acceptable AcceptableValuesOfCall(Subject& subject, const Conv& call) {
-  if (call.ResultRole() != Role::kOutput) return AcceptableValues(subject);
-  const Conv raised = Raised(call);
-  const std::vector<Role> roles = call.Roles();
-  Subject judged = {.module = BuildModule(raised), .contract = subject.contract, .whole = false};
-  for (const Role role : raised.Roles()) {
-    const Tensor& operand = subject.inputs[std::ranges::find(roles, role) - roles.begin()];
-    judged.inputs.emplace_back(raised.ShapeOf(role).type, operand.dims(), operand.ToDoubles());
+  Subject judged = {.contract = subject.contract, .whole = false};
+  if (call.ResultRole() == Role::kOutput) {
+    const Conv raised = Raised(call);
+    const std::vector<Role> roles = call.Roles();
+    judged.module = BuildModule(raised);
+    for (const Role role : raised.Roles()) {
+      const Tensor& operand = subject.inputs[std::ranges::find(roles, role) - roles.begin()];
+      judged.inputs.emplace_back(raised.ShapeOf(role).type, operand.dims(), operand.ToDoubles());
+    }
+  } else {
+    judged.module = SpelledOutGradient(call);
+    judged.inputs = subject.inputs;
   }
   Acceptable acceptable = AcceptableValues(judged);
   std::ranges::move(judged.out.remarks, std::back_inserter(subject.out.remarks));

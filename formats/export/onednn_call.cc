@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "rewrites/lowering.h"
 
 namespace convcheck {
 
@@ -20,10 +21,10 @@ using Kind = OnednnPostOp::Kind;
 bool HadType(const Subject& subject, ElementType type) {
   const std::string device = FindNote(subject.notes, "device");
   if (subject.library != "onednn" || !device.starts_with("cpu (")) return true;
+  if (IsFloat8(type)) return OnednnVersion(subject) >= 304;
   const auto has = [&](const char* part) { return absl::StrContains(device, part); };
   const bool both = has("fp16") || has("amx") || has("avx10") || has("vnni_2") || has("native");
-  if (type == kF16 || IsFloat8(type))
-    return both && !FindNote(subject.notes, "version").starts_with("2.");
+  if (type == kF16) return both && OnednnVersion(subject) >= 300;
   return type != kBF16 || both || has("avx512");
 }
 
@@ -35,17 +36,21 @@ Capabilities OnednnCapabilities(const Subject& subject) {
                                .padding = true,
                                .asymmetric_padding = true,
                                .rhs_dilation = true,
-                               .max_listed_post_ops = 8,
+                               .max_listed_post_ops = 4,
                                .optional_bias = true,
+                               .transposed_bias = true,
                                .input_zero_point = true,
                                .result_zero_point = true,
                                .channels_first = true,
                                .channels_last = true,
                                .any_layout = true,
-                               .views = true};
+                               .side_in_place = true,
+                               .views = true,
+                               .constant_kernel = true};
   for (const PostOpInfo& info : PostOpTable()) {
-    if (info.slot < Slot::kBiasGradient) capabilities.post_ops.insert(info.kind);
+    if (info.slot != Slot::kConvert) capabilities.post_ops.insert(info.kind);
   }
+  if (OnednnVersion(subject) < 207) capabilities.post_ops.erase(PostOpKind::kHardSigmoid);
   const auto add = [&](ElementType first, ElementType second, ElementType result) {
     if (!HadType(subject, first) || !HadType(subject, result)) return;
     capabilities.types.insert(
@@ -62,8 +67,10 @@ Capabilities OnednnCapabilities(const Subject& subject) {
     add(kS8, kS8, result);
     add(kU8, kS8, result);
   }
-  for (const ElementType type : {kF8E4M3, kF8E5M2}) {
-    for (const ElementType result : {type, kF16, kBF16, kF32}) add(type, type, result);
+  for (const ElementType first : {kF8E4M3, kF8E5M2}) {
+    for (const ElementType second : {kF8E4M3, kF8E5M2}) {
+      for (const ElementType result : {kF16, kBF16, kF32}) add(first, second, result);
+    }
   }
   return capabilities;
 }
@@ -114,7 +121,8 @@ void ReadSetting(const Notes& notes, OnednnCall& call) {
   }
 }
 
-absl::Status Append(const PostOp& op, int major_version, std::vector<OnednnPostOp>& ops) {
+absl::Status Append(const PostOp& op, bool listed, int major_version,
+                    std::vector<OnednnPostOp>& ops) {
   using enum PostOpKind;
   const auto eltwise = [&](const char* algorithm, std::vector<double> constants = {}) {
     ops.push_back({Kind::kEltwise, algorithm, std::move(constants)});
@@ -144,13 +152,15 @@ absl::Status Append(const PostOp& op, int major_version, std::vector<OnednnPostO
     case kGeluTanh:
       return eltwise("gelu_tanh");
     case kHardSwish:
-      return major_version < 3 ? eltwise("hardswish") : eltwise("hardswish", {1.0 / 6, 0.5});
+      return eltwise("hardswish", {1.0 / 6, 0.5});
     case kHardSigmoid:
       if (major_version >= 3) return eltwise("hardsigmoid", {1.0 / 6, 0.5});
       RETURN_IF_ERROR(eltwise("linear", {1.0 / 6, 0.5}));
       return eltwise("clip", {0, 1});
-    case kSide:
-      ops.push_back({Kind::kSum, "sum", {op.constant.value_or(1)}});
+    case kSide:  // In the list, only a factor makes it a sum.
+      ops.push_back(listed && op.constant.value_or(1) == 1
+                        ? OnednnPostOp{Kind::kBinary, "add", {}, Role::kSide}
+                        : OnednnPostOp{Kind::kSum, "sum", {op.constant.value_or(1)}});
       return absl::OkStatus();
     case kPrelu:
       ops.push_back({Kind::kPrelu, "prelu", {}, Role::kSlope});
@@ -171,12 +181,32 @@ absl::Status Append(const PostOp& op, int major_version, std::vector<OnednnPostO
 
 }  // namespace
 
+int OnednnVersion(const Subject& subject) {
+  const std::vector<std::string> parts = absl::StrSplit(FindNote(subject.notes, "version"), '.');
+  uint32_t major = 0;
+  uint32_t minor = 0;
+  const bool known = subject.library == "onednn" && parts.size() > 1 &&
+                     absl::SimpleAtoi(parts[0], &major) && absl::SimpleAtoi(parts[1], &minor);
+  return known && major < 100 && minor < 100 ? static_cast<int>(100 * major + minor)
+                                             : kCurrentOnednn;
+}
+
+bool IsVector(const Dims& dims) { return std::ranges::count(dims, 1) + 1 >= std::ssize(dims); }
+
 absl::StatusOr<OnednnCall> IsolateOnednnCall(Subject& subject) {
   OnednnCall call;
   call.capabilities = OnednnCapabilities(subject);
-  ASSIGN_OR_RETURN(call.conv, IsolateCall(subject, call.capabilities));
+  // oneDNN takes slopes only in f32.
+  const absl::StatusOr<Lowered> lowered =
+      Lower(subject.module, call.capabilities, subject.conditions.backward_passes);
+  if (lowered.ok() && lowered->calls[0].post_ops.Has(PostOpKind::kPrelu) &&
+      lowered->calls[0].ShapeOf(Role::kSlope).type != kF32) {
+    call.capabilities.post_ops.erase(PostOpKind::kPrelu);
+  }
+  ASSIGN_OR_RETURN(call.conv, IsolateCall(subject, call.capabilities, /*both_gradients=*/true));
   RETURN_IF_ERROR(ParseVariant(subject.VariantOf("onednn"), call));
-  call.inference |= call.conv.call == Pass::kFused && !call.winograd;
+  call.inference |=
+      (call.conv.call == Pass::kFused || subject.conditions.constant_kernel) && !call.winograd;
   if (subject.library == "onednn") ReadSetting(subject.notes, call);
   return call;
 }
@@ -187,12 +217,13 @@ const char* OnednnName(ElementType type) {
 
 absl::StatusOr<OnednnAttributes> AttributesOf(const Conv& call, int major_version) {
   using enum PostOpKind;
+  if (call.post_ops.Has(kBiasGradient)) return OnednnAttributes{.bias = Role::kBias};
   OnednnAttributes attributes;
   PostOps ops = call.post_ops.Fixed();
   if (!ops.Has(kChannelScale) && ops.ConstantOr(Slot::kScale, 1) == 1) ops.Remove(Slot::kScale);
   const bool scaled = ops.Has(Slot::kScale);
   const bool scales_first = major_version >= 3;
-  if (scaled && IsNarrow(call.input.type) && !(ops.Has(kIntegerBias) && scales_first)) {
+  if (scaled && IsInteger(call.kernel.type) && !(ops.Has(kIntegerBias) && scales_first)) {
     attributes.scales = *ops.Find(Slot::kScale);
     ops.Remove(Slot::kScale);
   }
@@ -203,8 +234,12 @@ absl::StatusOr<OnednnAttributes> AttributesOf(const Conv& call, int major_versio
     attributes.bias = Role::kBias;
     ops.Remove(Slot::kBias);
   }
-  std::ranges::copy(call.post_ops.Listed(), std::back_inserter(ops.list));
-  for (const PostOp& op : ops.list) RETURN_IF_ERROR(Append(op, major_version, attributes.post_ops));
+  for (const PostOp& op : ops.list) {
+    RETURN_IF_ERROR(Append(op, /*listed=*/false, major_version, attributes.post_ops));
+  }
+  for (const PostOp& op : call.post_ops.Listed()) {
+    RETURN_IF_ERROR(Append(op, /*listed=*/true, major_version, attributes.post_ops));
+  }
   return attributes;
 }
 

@@ -23,10 +23,23 @@ struct OnednnCall {
   // Those of the recorded run, if that was oneDNN's.
   std::optional<int> threads;
   Notes environment;
+
+  // oneDNN has a bias in an input gradient only under that name. It reads y, and gives x.
+  bool IsDeconvolution() const {
+    return conv.call == Pass::kBackwardInput && !conv.post_ops.empty();
+  }
+  bool HasBiasGradient() const { return conv.post_ops.Has(Slot::kBiasGradient); }
 };
+
+// As 100 * major + minor: the version on which the case was recorded, if there is one.
+inline constexpr int kCurrentOnednn = 10000;
+int OnednnVersion(const Subject& subject);
 
 // Isolates the call, as IsolateCall does.
 absl::StatusOr<OnednnCall> IsolateOnednnCall(Subject& subject);
+
+// Whether a tensor of these sizes lies the same in every layout.
+bool IsVector(const Dims& dims);
 
 // As the API and benchdnn spell it.
 const char* OnednnName(ElementType type);

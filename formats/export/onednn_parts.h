@@ -111,7 +111,8 @@ void Execute(const primitive& conv, const primitive_desc& pd, std::unordered_map
     const auto intact = [](const uint8_t* zone) { return std::count(zone, zone + kGuard, 0xff) == kGuard; };
     if (!intact(b.data - kGuard)) Exit(1, "oneDNN wrote before the start of " + b.name);
     if (!intact(b.data + b.size)) Exit(1, "oneDNN wrote past the end of " + b.name);
-    const bool input = b.data != args[result].get_data_handle() && i + 1 < buffers.size();
+    const auto is = [&](int arg) { return args.count(arg) && args[arg].get_data_handle() == b.data; };
+    const bool input = !is(result) && !is(DNNL_ARG_DIFF_BIAS) && i + 1 < buffers.size();
     if (input && !std::equal(b.data, b.data + b.size, before[i].begin())) Exit(1, "oneDNN changed " + b.name);
   }
 }
@@ -121,7 +122,7 @@ Values Convolve(const std::string& implementation, int occurrence) {
 $tensors
   const memory::dims strides = {$strides}, dilates = {$dilates};  // A dilate of 0 is none.
   const memory::dims padding_l = {$padding_low}, padding_r = {$padding_high};
-  const algorithm method = algorithm::convolution_$method;
+  const algorithm method = algorithm::$method;
 $descs
   std::unordered_map<int, memory> args;
   primitive_attr attr;
@@ -137,7 +138,7 @@ $warm_up$fills$arguments  Execute(conv, pd, args, $RESULT, queue);
 
   Values got($count);
   for (size_t i = 0; i < got.size(); ++i) got[i] = static_cast<double>($result[i]);
-$gaps  for (; !buffers.empty(); buffers.pop_back()) std::free(buffers.back().block);
+$gaps$bias_gradient  for (; !buffers.empty(); buffers.pop_back()) std::free(buffers.back().block);
   return got;
 }
 
@@ -152,7 +153,7 @@ $first_run  for (int run = 0; run < $runs; ++run) {
       if ($acceptable) continue;
       if (++wrong <= 8) std::printf("element %zu: got %.17g, expected $expectation);
     }
-    if (wrong > 0) Exit(1, std::to_string(wrong) + " of $count elements are wrong");
+    if (wrong > 0) Exit(1, std::to_string(wrong) + " of " + std::to_string(result.size()) + " elements are wrong");
 $compare_runs  }
 $same_cpu  Exit(0, "every element is right$other_library");
 } catch (const error& e) {
@@ -169,12 +170,12 @@ inline constexpr const char* kSameCpu =
 )text";
 
 inline constexpr const char* kForward = R"text(#if DNNL_VERSION_MAJOR >= 3
-  convolution_forward::primitive_desc pd(Cpu(), prop_kind::$propagation, method, x_desc, w_desc,
-      bias_desc, y_desc, strides, dilates, padding_l, padding_r, attr, /*allow_empty=*/true);
+  $primitive::primitive_desc pd(Cpu(), prop_kind::$propagation, method, $src_desc, w_desc,
+      bias_desc, $dst_desc, strides, dilates, padding_l, padding_r, attr, /*allow_empty=*/true);
 #else
-  const convolution_forward::desc op(prop_kind::$propagation, method, x_desc, w_desc,
-      bias_desc, y_desc, strides, dilates, padding_l, padding_r);
-  convolution_forward::primitive_desc pd(op, attr, Cpu(), /*allow_empty=*/true);
+  const $primitive::desc op(prop_kind::$propagation, method, $src_desc, w_desc,
+      bias_desc, $dst_desc, strides, dilates, padding_l, padding_r);
+  $primitive::primitive_desc pd(op, attr, Cpu(), /*allow_empty=*/true);
 #endif)text";
 
 inline constexpr const char* kBackward =
@@ -182,13 +183,13 @@ inline constexpr const char* kBackward =
 #if DNNL_VERSION_MAJOR >= 3
   const convolution_forward::primitive_desc hint(Cpu(), prop_kind::forward_training, method,
       f32(x.dims), f32(w.dims), f32(y.dims), strides, dilates, padding_l, padding_r);
-  convolution_$pass::primitive_desc pd(Cpu(), method, x_desc, w_desc, y_desc,
+  convolution_$pass::primitive_desc pd(Cpu(), method, x_desc, w_desc,$bias_and y_desc,
       strides, dilates, padding_l, padding_r, hint, attr, /*allow_empty=*/true);
 #else
   const convolution_forward::desc forward(prop_kind::forward_training, method,
       f32(x.dims), f32(w.dims), f32(y.dims), strides, dilates, padding_l, padding_r);
   const convolution_forward::primitive_desc hint(forward, Cpu());
-  const convolution_$pass::desc op(method, x_desc, w_desc, y_desc,
+  const convolution_$pass::desc op(method, x_desc, w_desc,$bias_and y_desc,
       strides, dilates, padding_l, padding_r);
   convolution_$pass::primitive_desc pd(op, attr, Cpu(), hint, /*allow_empty=*/true);
 #endif)text";
@@ -206,6 +207,10 @@ inline constexpr const char* kGaps =
   const auto* bytes = static_cast<const uint8_t*>($result.given.get_data_handle());
   const size_t size = $result.given.get_desc().get_size();
   if (size_t(std::count(bytes, bytes + size, 0xff)) != size) Exit(1, "oneDNN wrote into a gap of $result");
+)text";
+
+inline constexpr const char* kBiasGradient =
+    R"text(  for (memory::dim i = 0; i < bias.dims[0]; ++i) got.push_back(static_cast<double>(bias[i]));
 )text";
 
 inline constexpr const char* kFp8 = R"text(

@@ -50,44 +50,64 @@ class ProgramWriter {
       : subject_(subject),
         call_(std::move(call)),
         conv_(call_.conv),
-        result_(conv_.ResultRole()),
+        result_(call_.HasBiasGradient() ? Role::kKernel : conv_.ResultRole()),
         problem_(call_.capabilities, conv_, subject.conditions) {}
 
   absl::StatusOr<std::string> Write() {
     text_ = {{"$helpers", ValuesReader(subject_)}};
     RETURN_IF_ERROR(DeclareTensors());
     DescribeProblem();
-    ASSIGN_OR_RETURN(const std::string current, Attributes(3));
-    ASSIGN_OR_RETURN(const std::string old, Attributes(2));
+    ASSIGN_OR_RETURN(const AttributeText current, Attributes(3));
+    ASSIGN_OR_RETURN(const AttributeText old, Attributes(2));
     const bool strict = std::ranges::count(conv_.precision, Precision::kHighest) > 0;
-    text_["$attributes"] =
-        (strict ? "  attr.set_fpmath_mode(fpmath_mode::strict);\n" : "") + ByVersion(current, old);
+    text_["$attributes"] = (strict ? "  attr.set_fpmath_mode(fpmath_mode::strict);\n" : "") +
+                           ByVersion(current.setting, old.setting);
+    text_["$arguments"] += ByVersion(current.arguments, old.arguments);
     DescribeRun();
     return absl::StrReplaceAll(parts::kProgram, text_);
   }
 
  private:
-  // In canonical order.
+  struct AttributeText {
+    std::string setting;
+    std::string arguments;  // Those whose layout the implementation chooses.
+  };
+
+  // From canonical order to oneDNN's, where groups are a dimension of the kernel.
+  std::pair<Dims, Dims> Logical(Role role, Dims dims, Dims strides) const {
+    if (role != Role::kKernel) return {dims, strides};
+    dims[0] /= conv_.groups();
+    const int64_t group_stride = strides[0] * dims[0];
+    if (call_.IsDeconvolution()) {
+      std::swap(dims[0], dims[1]);
+      std::swap(strides[0], strides[1]);
+    }
+    if (conv_.groups() > 1) {
+      dims.insert(dims.begin(), conv_.groups());
+      strides.insert(strides.begin(), group_stride);
+    }
+    return {dims, strides};
+  }
+
   std::vector<double> Logical(Role role, const Tensor& tensor) const {
     const Dims labels = conv_.Labels(role);
-    const StridedCopy copy = {Gather(tensor.dims(), labels),
-                              Gather(RowMajorStrides(tensor.dims()), labels),
-                              RowMajorStrides(Gather(tensor.dims(), labels))};
+    const auto [dims, strides] = Logical(role, Gather(tensor.dims(), labels),
+                                         Gather(RowMajorStrides(tensor.dims()), labels));
     std::vector<double> values(tensor.size());
-    copy.ForEach([&](int64_t from, int64_t to) { values[to] = tensor.Get(from); });
+    StridedCopy{dims, strides, RowMajorStrides(dims)}.ForEach(
+        [&](int64_t from, int64_t to) { values[to] = tensor.Get(from); });
     return values;
   }
 
+  // A sum post-op reads its tensor from the result's buffer.
+  bool IsSummand(Role role) const {
+    return role == Role::kSide && conv_.post_ops.Has(PostOpKind::kSide) &&
+           (!problem_.IsListed(role) || conv_.post_ops.SideScale() != 1);
+  }
+
   absl::Status DeclareTensor(Role role) {
-    Shape shape = conv_.ShapeOf(role);
-    if (role == Role::kSlope) shape.type = kF32;  // oneDNN takes no other.
-    Dims dims = problem_.dims(role);
-    Dims strides = problem_.strides(role);
-    if (role == Role::kKernel && conv_.groups() > 1) {
-      dims[0] /= conv_.groups();
-      strides.insert(strides.begin(), strides[0] * dims[0]);
-      dims.insert(dims.begin(), conv_.groups());
-    }
+    const Shape shape = conv_.ShapeOf(role);
+    const auto [dims, strides] = Logical(role, problem_.dims(role), problem_.strides(role));
     ASSIGN_OR_RETURN(const char* type, CppType(shape.type));
     const char* helper = shape.type == kBF16    ? parts::kBf16
                          : IsFloat8(shape.type) ? parts::kFp8
@@ -103,8 +123,9 @@ class ProgramWriter {
   absl::Status DeclareTensors() {
     const std::vector<Role> roles = conv_.Roles();
     RETURN_IF_ERROR(DeclareTensor(result_));
+    if (call_.HasBiasGradient()) RETURN_IF_ERROR(DeclareTensor(Role::kBias));
     for (size_t i = 0; i < roles.size(); ++i) {
-      const bool side = roles[i] == Role::kSide;
+      const bool side = IsSummand(roles[i]);
       if (!side) RETURN_IF_ERROR(DeclareTensor(roles[i]));
       const std::string name = absl::StrCat(kTensorNames[roles[i]], "_values");
       const Tensor& input = subject_.inputs[i];
@@ -114,7 +135,7 @@ class ProgramWriter {
       text_["$data"] += line;
       const char* target = side ? "y" : kTensorNames[roles[i]];
       const bool kept = subject_.conditions.constant_kernel && roles[i] != Role::kInput &&
-                        roles[i] != Role::kOutput && !side;
+                        roles[i] != Role::kOutput && roles[i] != Role::kSide;
       absl::StrAppend(&other_fills_, "  ", target, ".Fill(",
                       kept ? name : "backwards(" + name + ")", ");\n");
       absl::StrAppend(&text_["$fills"], "  ", target, ".Fill(", name, ");",
@@ -122,8 +143,9 @@ class ProgramWriter {
     }
     const Acceptable acceptable = AcceptableValuesOfCall(subject_, conv_);
     for (const auto& [name, tensor] : acceptable.Named()) {
-      ASSIGN_OR_RETURN(const std::string line,
-                       DeclareValues(subject_, name, Logical(result_, *tensor), kF64));
+      const std::vector<double> values =
+          call_.HasBiasGradient() ? tensor->ToDoubles() : Logical(result_, *tensor);
+      ASSIGN_OR_RETURN(const std::string line, DeclareValues(subject_, name, values, kF64));
       text_["$data"] += line;
     }
     text_.merge(CheckWords(subject_, acceptable));
@@ -136,9 +158,10 @@ class ProgramWriter {
     if (call_.layout == "given") return name + ".given.get_desc()";
     const int rank = conv_.spatial_rank();
     const std::string image = std::string("dhw").substr(3 - rank);
-    const std::string tag = role == Role::kKernel || call_.layout == "any" ? "any"
-                            : call_.layout == "nchw"                       ? "nc" + image
-                                                                           : "n" + image + "c";
+    const std::string tag = (role != Role::kInput && role != Role::kOutput) || call_.layout == "any"
+                                ? "any"
+                            : call_.layout == "nchw" ? "nc" + image
+                                                     : "n" + image + "c";
     return absl::StrCat("{", name, ".dims, ", name, ".type, tag::", tag, "}");
   }
 
@@ -149,12 +172,16 @@ class ProgramWriter {
         absl::StrAppend(out, d.*field - less);
       });
     };
-    const bool forward = result_ == Role::kOutput;
+    const bool transposed = call_.IsDeconvolution();
+    const bool forward = result_ == Role::kOutput || transposed;
+    const Role source = transposed ? Role::kOutput : Role::kInput;
+    const Role destination = transposed ? Role::kInput : Role::kOutput;
+    const std::string primitive = transposed ? "deconvolution" : "convolution";
     for (const auto& [role, argument] :
-         {std::pair(Role::kInput, "SRC"), {Role::kKernel, "WEIGHTS"}, {Role::kOutput, "DST"}}) {
+         {std::pair(source, "SRC"), {Role::kKernel, "WEIGHTS"}, {destination, "DST"}}) {
       const bool gradient = !forward && (role == result_ || role == Role::kOutput);
       const std::string number = absl::StrCat("DNNL_ARG_", gradient ? "DIFF_" : "", argument);
-      const bool unread = role == result_ && !conv_.post_ops.Has(PostOpKind::kSide);
+      const bool unread = role == result_ && !IsSummand(Role::kSide);
       absl::StrAppend(&text_["$descs"], "  const memory::desc ", kTensorNames[role],
                       "_desc = ", Desc(role), ";\n");
       absl::StrAppend(&text_["$arguments"], "  args[", number, "] = ", kTensorNames[role],
@@ -162,13 +189,14 @@ class ProgramWriter {
                       ");\n");
       if (role == result_) text_["$RESULT"] = number;
     }
-    if (forward) text_["$descs"] += "  memory::desc bias_desc;\n";
+    if (forward || call_.HasBiasGradient()) text_["$descs"] += "  memory::desc bias_desc;\n";
     const char* pass = result_ == Role::kInput ? "backward_data" : "backward_weights";
     text_.insert({{"$strides", each(&W::stride)},
                   {"$dilates", each(&W::rhs_dilation, 1)},
                   {"$padding_low", each(&W::padding_low)},
                   {"$padding_high", each(&W::padding_high)},
-                  {"$method", call_.winograd ? "winograd" : "direct"},
+                  {"$method", primitive + (call_.winograd ? "_winograd" : "_direct")},
+                  {"$bias_gradient", call_.HasBiasGradient() ? parts::kBiasGradient : ""},
                   {"$result", kTensorNames[result_]},
                   {"$count", absl::StrCat(conv_.ShapeOf(result_).size())},
                   {"$misalignment",
@@ -176,6 +204,10 @@ class ProgramWriter {
                   {"$describe",
                    absl::StrReplaceAll(forward ? parts::kForward : parts::kBackward,
                                        {{"$pass", pass},
+                                        {"$primitive", primitive + "_forward"},
+                                        {"$src", kTensorNames[source]},
+                                        {"$dst", kTensorNames[destination]},
+                                        {"$bias_and", call_.HasBiasGradient() ? " bias_desc," : ""},
                                         {"$propagation", call_.inference ? "forward_inference"
                                                                          : "forward_training"}})}});
   }
@@ -202,7 +234,9 @@ class ProgramWriter {
         ".given;\n");
   }
 
-  std::string Append(const OnednnPostOp& op, size_t position, int version) const {
+  // What the post-op adds to AttributeText::setting.
+  std::string Append(const OnednnPostOp& op, size_t position, int version,
+                     std::string& arguments) const {
     std::vector<double> constants = op.constants;
     if (op.kind == Kind::kEltwise) constants.resize(2);
     const std::string numbers = absl::StrJoin(
@@ -219,36 +253,41 @@ class ProgramWriter {
       return absl::StrCat("  ops.append_prelu(1 << 1);\n", argument, "DNNL_ARG_WEIGHTS] = ", name,
                           ".given;\n");
     }
-    std::string text;
-    std::string memory = absl::StrCat(name, ".given");
-    if (problem_.dims(op.operand).size() == 1) {
-      Dims dims(conv_.spatial_rank() + kSpatial, 1);
-      dims[kFeature] = conv_.OutputDims()[kFeature];
-      memory = absl::StrCat(name, "_per_channel");
-      text = absl::StrCat("  const memory ", memory, "({", List(dims), ", ", name,
-                          ".type, tag::", std::string("abcde").substr(0, dims.size()), "}, Cpu(), ",
-                          name, ".given.get_data_handle());\n");
+    const std::string append =
+        absl::StrCat("  ops.append_binary(algorithm::binary_", op.algorithm, ", ");
+    Dims dims = problem_.dims(op.operand);
+    if (!IsVector(dims)) {
+      absl::StrAppend(&arguments, argument, "DNNL_ARG_SRC_1] = ", name,
+                      ".As(wanted(DNNL_ARG_ATTR_MULTIPLE_POST_OP(", position,
+                      ") | DNNL_ARG_SRC_1), queue);\n");
+      return absl::StrCat(append, Desc(op.operand), ");\n");
     }
-    return absl::StrCat(text, "  ops.append_binary(algorithm::binary_", op.algorithm, ", ", memory,
-                        ".get_desc());\n", argument, "DNNL_ARG_SRC_1] = ", memory, ";\n");
+    if (dims.size() == 1) dims.insert(dims.begin(), 1);
+    dims.resize(conv_.spatial_rank() + kSpatial, 1);
+    const std::string memory = absl::StrCat(name, "_vector");
+    return absl::StrCat("  const memory ", memory, "({", List(dims), ", ", name,
+                        ".type, tag::", std::string("abcde").substr(0, dims.size()), "}, Cpu(), ",
+                        name, ".given.get_data_handle());\n", append, memory, ".get_desc());\n",
+                        argument, "DNNL_ARG_SRC_1] = ", memory, ";\n");
   }
 
-  absl::StatusOr<std::string> Attributes(int version) const {
+  absl::StatusOr<AttributeText> Attributes(int version) const {
     ASSIGN_OR_RETURN(const OnednnAttributes attributes, AttributesOf(conv_, version));
     std::string text = attributes.scales ? Scales(*attributes.scales, version) : "";
     if (attributes.bias) {
       const char* name = kTensorNames[*attributes.bias];
-      absl::StrAppend(&text, "  bias_desc = ", name,
-                      ".given.get_desc();\n  args[DNNL_ARG_BIAS] = ", name, ".given;\n");
+      absl::StrAppend(&text, "  bias_desc = ", name, ".given.get_desc();\n  args[DNNL_ARG_",
+                      call_.HasBiasGradient() ? "DIFF_" : "", "BIAS] = ", name, ".given;\n");
     }
     text += ZeroPoint("x", "DNNL_ARG_SRC", conv_.quantization.input_zero_point, version);
     text += ZeroPoint("y", "DNNL_ARG_DST", conv_.ResultZeroPoint(), version);
-    if (attributes.post_ops.empty()) return text;
+    if (attributes.post_ops.empty()) return AttributeText{text};
+    std::string arguments;
     text += "  post_ops ops;\n";
     for (size_t i = 0; i < attributes.post_ops.size(); ++i) {
-      text += Append(attributes.post_ops[i], i, version);
+      text += Append(attributes.post_ops[i], i, version, arguments);
     }
-    return text + "  attr.set_post_ops(ops);\n";
+    return AttributeText{text + "  attr.set_post_ops(ops);\n", arguments};
   }
 
   void DescribeRun() {

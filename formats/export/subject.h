@@ -30,10 +30,9 @@ struct Subject {
   std::string variant;  // The library's recorded one.
   std::string forced_variant;
   std::string file_name;
-  bool other_library =
-      false;          // A failure is recorded, but not of the library that is exported for.
-  bool whole = true;  // The module has the result that the notes speak of.
-  Exported out;       // Collects files and remarks.
+  bool other_library = false;  // A failure is recorded, but of another library than the format's.
+  bool whole = true;           // The module has the result that the notes speak of.
+  Exported out;                // Collects files and remarks.
 
   bool IsLarge() const;
   // Adds a data file, and returns its name, which needs no escaping in any language. The name has a
@@ -75,8 +74,10 @@ void UnifyOperandTypes(Subject& subject);
 absl::Status KeepConditions(Subject& subject, const Conditions& kept);
 
 // Lowers the module as for a plugin, and keeps only the call: its operands become the parameters.
-// Unimplemented if that leaves out post-ops that the failing library was given.
-absl::StatusOr<Conv> IsolateCall(Subject& subject, const Capabilities& capabilities);
+// Unimplemented if that leaves out post-ops that the failing library was given. A filter gradient
+// with its bias gradient is two calls, unless the format gets `both_gradients` from the second.
+absl::StatusOr<Conv> IsolateCall(Subject& subject, const Capabilities& capabilities,
+                                 bool both_gradients = false);
 
 // An element is acceptable if it lies in one of the ranges, or is NaN where `may_be_nan` says so.
 struct Acceptable {
@@ -90,7 +91,8 @@ struct Acceptable {
   // "other_high" and "may_be_nan", as far as they exist.
   std::vector<std::pair<std::string, const Tensor*>> Named() const;
 };
-// Of a call that IsolateCall has left, whether or not XLA has such a call.
+// Of a call that IsolateCall has left, whether or not XLA has such a call. Both gradients make one
+// vector: the filter's in canonical order, and then the bias's.
 Acceptable AcceptableValuesOfCall(Subject& subject, const Conv& call);
 // Remarks on values that would let the recorded fault, or any dropped product, pass.
 Acceptable AcceptableValues(Subject& subject);

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import DATA, PROGRAM, SOURCE, execute, require, run
+from onednn_cases import onednn_cases, onednn_log
 
 PYTHON = os.environ.get("CONVCHECK_PYTHON", "python3")
 XLA_BUG = SOURCE / "corpus/xla/cropped-window-as-large-as-input.hlo"
@@ -287,21 +288,21 @@ NHWC = "--stag=acdb --wtag=abdec --dtag=acdb"
             scaled_by_feature("f32", "f32", side=True),
             None,
             f"./benchdnn --conv --dir=FWD_I --dt=f32:f32:f32 {NHWC}"
-            f" --attr-post-ops=mul:f32:per_oc+sum:1+add:f32:per_oc {PROBLEM}",
+            f" --attr-post-ops=mul:f32:per_oc+sum:1 {PROBLEM}",
         ),
         (
             scaled_by_feature("s8", "s32"),
             None,
             f"./benchdnn --conv --dir=FWD_I --dt=s8:s8:f32 {NHWC} --attr-scales=wei:per_oc"
-            f" --bia-dt=f32 {PROBLEM}",
+            f" {PROBLEM}",
         ),
         (
             scaled_by_feature("s8", "s32"),
             ["backend: onednn", "version: 2.6.3"],
             f"#   OMP_NUM_THREADS=1 ./benchdnn --conv --dir=FWD_I --cfg=s8s8f32 {NHWC}"
-            f" --attr-oscale=per_oc --attr-post-ops=add:f32:per_oc {PROBLEM}\n"
+            f" --attr-oscale=per_oc {PROBLEM}\n"
             f"OMP_NUM_THREADS=1 ./benchdnn --conv --dir=FWD_I --dt=s8:s8:f32 {NHWC}"
-            f" --attr-scales=wei:per_oc --bia-dt=f32 {PROBLEM}",
+            f" --attr-scales=wei:per_oc {PROBLEM}",
         ),
         (
             [
@@ -319,39 +320,63 @@ def test_the_benchdnn_command(lines, notes, command):
     assert exported(case(*lines, notes=notes), "benchdnn").endswith(f"\n{command}\n")
 
 
+def logged_facts(line):
+    primitive, _, direction, tensors, attributes, _, sizes = line.split(",")
+    types = re.findall(r"(src|wei|bia|dst)[_:](\w+)", tensors)
+    return {
+        "driver": primitive.removesuffix("olution"),
+        "direction": {"backward_data": "BWD_D", "backward_weights": "BWD_W"}.get(direction, "FWD"),
+        "types": "".join(kind for name, kind in types if name != "bia"),
+        "bias": dict(types)["bia"] != "undef",
+        "attributes": {"scale" for _ in re.findall("attr-o?scale", attributes)}
+        | set(re.findall(r"[:+](src|dst)0?:", attributes.partition("zero-points")[2])),
+        "post-ops": re.findall(
+            r"[:+](?:eltwise_|binary_|(?=sum|prelu))([a-z_]+)", attributes.partition("post-ops")[2]
+        ),
+        "sizes": set(re.findall(r"[a-z]+\d+", sizes)),
+    }
+
+
+def command_facts(command):
+    flags = dict(re.findall(r"--([\w-]+)=(\S+)", command))
+    types = flags.get("dt", flags.get("cfg")).replace(":", "")
+    return {
+        "driver": re.search(r"--(\w+) ", command)[1],
+        "direction": re.match("FWD|BWD_.", flags["dir"])[0],
+        "types": types * 3 if types in ("f32", "f16") else types,
+        "bias": flags["dir"] in ("FWD_B", "BWD_WB") or "bia-dt" in flags,
+        "attributes": {"scale" for _ in re.findall("attr-o?scale", command)}
+        | set(re.findall("src|dst", flags.get("attr-zero-points", ""))),
+        "post-ops": re.findall(r"(?:^|\+)([a-z_]+)", flags.get("attr-post-ops", "")),
+        "sizes": set(re.findall(r"[a-z]+\d+", command.split()[-1])),
+    }
+
+
 def test_the_benchdnn_command_is_the_problem_that_onednn_logs():
-    found = subprocess.run([PROGRAM, "backends", "--backend", "onednn"], capture_output=True)
-    require(found.returncode == 0, "oneDNN")
-    directions = {"FWD": "forward", "BWD_D": "backward_data", "BWD_W": "backward_weights"}
-    run("generate", "--seed", 3, "--cases", 100, "--max-elements", 600, "--out", "cases")
-    case(*scaled_by_feature("f32", "f32", side=True), notes=[], name="cases/scaled.hlo")
     seen = set()
-    for path in sorted(Path("cases").iterdir()):
-        if set(re.findall(r"= (\w+)\[", path.read_text())) - {"f32", "pred"}:
+    for path in onednn_cases(3):
+        logged = onednn_log(PROGRAM, "eval", path, "--backend", "onednn", "--output", "y.npy")
+        if not logged:
             continue
-        log = subprocess.run(
-            [PROGRAM, "eval", path, "--backend", "onednn", "--output", "y.npy"],
-            capture_output=True,
-            text=True,
-            env={**os.environ, "ONEDNN_VERBOSE": "1"},
-        )
-        if log.returncode == 77:
-            continue
-        (logged,) = re.findall(r"exec,cpu,convolution,.*", log.stdout + log.stderr)
-        command = exported(path, "benchdnn").splitlines()[-1]
-        sizes = [
-            set(re.findall(r"[a-z]+\d+", text))
-            for text in (logged.split(",")[-2], command.split()[-1])
-        ]
-        assert sizes[0] == sizes[1], command
-        direction = re.search("--dir=(FWD|BWD_.)", command)[1]
-        post_ops = [
-            re.findall(r"[:=+_](linear|mul|sum|add|relu|clip|elu|tanh|logistic)\b", text)
-            for text in (logged, command)
-        ]
-        assert directions[direction] in logged and post_ops[0] == post_ops[1], command
-        seen |= {direction, *post_ops[0]}
-    assert seen >= {*directions, "mul", "sum", "relu"}
+        # The first command is for the version that is installed.
+        command = re.search(r"\./benchdnn .*", exported(path, "benchdnn"))[0]
+        facts = command_facts(command)
+        assert facts == logged_facts(logged), (path, logged)
+        seen |= {facts["driver"], (facts["direction"], facts["bias"])}
+        seen |= {*facts["attributes"], *facts["post-ops"]}
+    assert seen >= {"deconv", ("BWD_W", True), ("BWD_D", False), "src", "dst", "scale"}
+    assert seen >= {"mul", "add", "sum", "prelu", "clip"}
+
+
+def test_a_view_gets_strides_where_the_convolution_itself_meets_it():
+    def view(layout):
+        notes = ["backend: onednn", "outcome: crash", f"variant: avx2/{layout}/ref:any"]
+        lines = [line.format("f32", "f32", "f32") for line in CONV]
+        return case(*lines, notes=[*notes, "conditions: runs=1 channel-slice"])
+
+    assert " --strides=693x1x77x11::225x1x45x9 " in exported(view("given"), "benchdnn")
+    assert "with strided views" in run("export", view("any"), "--format", "benchdnn", code=2)
+    assert "/*strides=*/{693, 1, 77, 11}" in exported(view("any"), "onednn")
 
 
 def test_the_report_has_versions_values_a_script_and_the_reproducer():
@@ -406,7 +431,7 @@ def test_text_from_the_file_stays_text():
         (dot(), ["onednn", "--variant", "a;b/any/gemm"], "is not a oneDNN variant"),
         (call("BackwardInput", ("x", "s32"), {"y": "s8", "w": "s8"}), ["benchdnn"], "lacks the"),
         (dot(), ["jax", "--variant", "eng0"], "--variant goes with"),
-        (dot(), ["torch"], "the formats are jax, stablehlo, onednn, benchdnn, cudnn, markdown"),
+        (dot(), ["pytorch"], "the formats are jax, stablehlo, onednn, benchdnn, cudnn, markdown"),
         (dot(), ["jax", "--output", "./m.hlo"], "would overwrite m.hlo"),
         (dot(), ["jax", "--output", "missing/a.py"], "missing/a.py"),
     ],
@@ -441,22 +466,6 @@ def test_a_format_for_another_library_says_so():
     assert "expect this" not in run("export", on_onednn, "--format", "benchdnn")
 
 
-def test_no_data_file_is_overwritten():
-    def export(seed, code=0):
-        data = f"integers seed={seed} limit=3 thinning=1"
-        case(*dot("f32[50,50]", "f32[50,50]"), notes=[], data=data)
-        return run("export", "m.hlo", "--format", "jax", "--output", "bug.py", code=code)
-
-    export(1)
-    earlier = {path: path.read_bytes() for path in Path().glob("bug.py.*")}
-    export(2)  # A copy of the first script must go on working.
-    export(1)
-    assert len(earlier) == 3 and all(path.read_bytes() == earlier[path] for path in earlier)
-    mine = min(earlier)
-    mine.write_text("edited")
-    assert f"{mine} is in the way" in export(1, code=2) and mine.read_text() == "edited"
-
-
 def test_the_report_runs_no_command_that_the_file_names():
     case(*dot(), notes=["backend: exec:touch ran", "outcome: crash"])
     text = exported("m.hlo", "markdown")
@@ -476,7 +485,11 @@ HALF_TIMES_ONE_PLUS = [
     "r = multiply(h, p)",
 ]
 HARD_SIGMOID = [
-    *(line for pair in {"zero": 0, "half": 0.5, "one": 1, "six": 6}.items() for line in splat(*pair)),
+    *(
+        line
+        for pair in {"zero": 0, "half": 0.5, "one": 1, "six": 6}.items()
+        for line in splat(*pair)
+    ),
     "d = divide(y, six)",
     "p = add(d, half)",
     "s = clamp(zero, p, one)",

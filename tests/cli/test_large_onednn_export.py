@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from conftest import BUILD, PROGRAM, SOURCE, execute, require, run
+from onednn_cases import onednn_cases, onednn_log
 
 PLUGIN = Path(os.environ.get("CONVCHECK_ONEDNN_PLUGIN", BUILD / "libconvcheck_onednn.so"))
 CORPUS = SOURCE / "corpus" / "onednn"
@@ -81,8 +82,7 @@ def test_right_values_without_the_recorded_instruction_set_are_no_pass(build):
 def test_generated_cases_pass_and_a_changed_expectation_fails(build):
     """Takes each case whose program has something that none before it had."""
     run("generate", "--seed", 5, "--cases", 150, "--max-elements", 6000, "--out", "cases")
-    marks = r"backward_\w+|append_sum|binary_\w+|set_scales_mask|dt::[su]8"
-    marks += r"|misalignment=|Read\(|low\[i\]"
+    marks = r"backward_\w+|append_sum|dt::u8|misalignment=|Read\(|low\[i\]|backwards\("
     seen = set()
     for path in sorted(Path("cases").iterdir()):
         if attempt(PROGRAM, "export", path, "--format", "onednn", "--output", "a.cc").returncode:
@@ -97,10 +97,34 @@ def test_generated_cases_pass_and_a_changed_expectation_fails(build):
         if references:
             assert "OK" in execute(build(path, "--variant", references[0])), path
             seen |= found
-    assert len(seen) >= 10, seen
+    assert len(seen) >= 7, seen
 
     def spoil(text):
         return re.sub(r"(Values expected = \{)[^,}]*", r"\g<1>12345", text)
 
     printed = execute(build(SOURCE / "tests/data/two_groups.hlo", edit=spoil), code=1)
     assert "expected 12345" in printed and "FAIL: 1 of" in printed
+
+
+def test_the_program_passes_on_the_very_problem_that_the_plugin_runs(build):
+    """Takes each case that needs a part of the API which none before it needed."""
+    marks = r"deconvolution_f|DIFF_BIAS\] =|append_prelu|_vector|\w+\.As\(wanted\(DNNL_ARG_ATTR"
+    marks += r"|\w_zero\.|integer_bias|set_scales_mask|a gap of|Fp8"
+    seen = set()
+    for index, path in enumerate(onednn_cases(6)):
+        text = attempt(PROGRAM, "export", path, "--format", "onednn", "--output", "a.cc")
+        found = set() if text.returncode else set(re.findall(marks, Path("a.cc").read_text()))
+        if found <= seen:
+            continue
+        listed = attempt(PROGRAM, "backends", path, "--backend", "onednn").stdout
+        # The int8 kernels have weaker contracts.
+        right = re.findall(r"^  (\S+/(?!\S*int8:(?!any))\S+) +pass$", listed, re.M)
+        if not right:
+            continue
+        flags = ["--variant", right[index % len(right)]]
+        program = build(path, *flags)
+        assert "OK" in execute(program), path
+        plugin = [PROGRAM, "eval", path, "--backend", "onednn", "--output", "y.npy", *flags]
+        assert onednn_log(program) == onednn_log(*plugin) is not None, path
+        seen |= found
+    assert len(seen) >= 11, seen

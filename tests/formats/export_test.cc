@@ -1,6 +1,7 @@
 // tests/cli/test_export.py and test_cudnn_export.py run what is exported.
 #include "formats/export/export.h"
 
+#include "backends/python_libraries.h"
 #include "formats/export/subject.h"
 #include "generators/case_generator.h"
 #include "generators/data.h"
@@ -19,6 +20,7 @@ TEST(Export, ARaisedCallComputesWhatTheCallDoes) {
     conv.input.type = conv.kernel.type = conv.output.type = ElementType::kF32;
     conv.input_padding.clear();
     conv.post_ops = {};
+    conv.quantization = {};
     conv.call = kPassNames.Values()[i % 4];
     if (conv.call == Pass::kFused) conv.post_ops = {Usual(PostOpKind::kScale), {PostOpKind::kBias}};
     if (!IsValid(conv)) continue;
@@ -40,6 +42,7 @@ TEST(Export, EveryCaseIsWrittenOrDeclined) {
   std::array<int, 6> written = {};
   for (int i = 0; i < 300; ++i) {
     for (const ExportFormat format : kExportFormatNames.Values()) {
+      if (IsPythonLibrary(kExportFormatNames[format])) continue;  // Python writes those.
       const absl::StatusOr<Exported> exported =
           Export(format, {.reproducer = {GenerateCase(4, i, {256, 1024})},
                           .variant = format == ExportFormat::kCudnn && i % 2 == 0 ? "eng0" : "",
