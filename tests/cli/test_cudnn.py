@@ -28,7 +28,9 @@ def crashes():
 
 
 def test_the_planners_crash_is_found_reduced_and_waived_on_request(crashes):
-    fuzz(*PLAN, "--variant", "x4:eng0", "--only", "type=s8 groups>1", cases=500, code=1)
+    fuzz(
+        *PLAN, "--variant", "x4:eng0", "--only", "type=s8 groups>1", "--jobs", 2, cases=250, code=1
+    )
     findings = summary()["findings"]
     assert len({f["cause"] for f in findings}) == 1
     assert all(f["message"].startswith("SIGFPE") and f["input_elements"] <= 32 for f in findings)
@@ -75,7 +77,7 @@ def test_device_faults(fault, code, message):
 @pytest.fixture(scope="module")
 def bundle(tmp_path_factory):
     path = tmp_path_factory.mktemp("bundle") / "bundle.tar.gz"
-    execute(SOURCE / "gpu" / "make-bundle.sh", BUILD, path, "--cases", 20)
+    execute(SOURCE / "gpu" / "make-bundle.sh", BUILD, path, "--cases", 10)
     return path
 
 

@@ -83,7 +83,8 @@ TRANSPOSED_BIAS = [
     "x = f32[2,4,3] parameter(0)",
     "w = f32[5,3,3] parameter(1)",
     "b = f32[5] parameter(2)",
-    "c = f32[2,9,5] convolution(x, w), window={size=3 pad=2_2 lhs_dilate=2}, dim_labels=b0f_o0i->b0f",
+    "c = f32[2,9,5] convolution(x, w), window={size=3 pad=2_2 lhs_dilate=2},"
+    " dim_labels=b0f_o0i->b0f",
     "bias = f32[2,9,5] broadcast(b), dimensions={2}",
     "r = add(c, bias)",
 ]
