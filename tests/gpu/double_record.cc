@@ -1,8 +1,5 @@
 #include "tests/gpu/double_record.h"
 
-#include <algorithm>
-#include <array>
-
 #include "tests/gpu/double_device.h"
 
 // The linker's --wrap dictates these names.
@@ -19,6 +16,9 @@ namespace {
 
 // No multiple of any alignment.
 constexpr int64_t kStandInWorkspaceBytes = 777;
+
+// Only their number tells a generic graph: 11 in cuDNN 9.19 and 14 in 9.29. Others have over 60.
+constexpr int64_t kMostGenericEngines = 30;
 
 struct State {
   std::map<void*, Record> records;
@@ -74,13 +74,13 @@ bool IsStandIn(void* descriptor) {
     if (record.pointers.contains(link)) return IsStandIn(record.pointers.at(link).at(0));
   }
   if (record.NumberOr(CUDNN_ATTR_ENGINE_GLOBAL_INDEX, -1) != 0) return false;
-  std::array<cudnnBackendBehaviorNote_t, 64> notes{};
+  void* graph = record.pointers.at(CUDNN_ATTR_ENGINE_OPERATION_GRAPH).at(0);
   int64_t count = 0;
-  __real_cudnnBackendGetAttribute(static_cast<cudnnBackendDescriptor_t>(descriptor),
-                                  CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE,
-                                  notes.size(), &count, notes.data());
-  return std::count(notes.begin(), notes.begin() + count, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) >
-         0;
+  int64_t engines = 0;
+  __real_cudnnBackendGetAttribute(static_cast<cudnnBackendDescriptor_t>(graph),
+                                  CUDNN_ATTR_OPERATIONGRAPH_ENGINE_GLOBAL_COUNT, CUDNN_TYPE_INT64,
+                                  1, &count, &engines);
+  return engines <= kMostGenericEngines;
 }
 
 }  // namespace
@@ -99,9 +99,7 @@ extern "C" cudnnStatus_t __wrap_cudnnBackendSetAttribute(cudnnBackendDescriptor_
                                                          int64_t count, const void* values) {
   Note(Watched().records[descriptor], name, type, count, values);
   if (name == CUDNN_ATTR_ENGINE_GLOBAL_INDEX) ++Watched().plans;
-  if (name == CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG && IsStandIn(descriptor)) {
-    return CUDNN_STATUS_SUCCESS;
-  }
+  if (IsStandIn(descriptor)) return CUDNN_STATUS_SUCCESS;
   return __real_cudnnBackendSetAttribute(descriptor, name, type, count, values);
 }
 
@@ -114,6 +112,12 @@ extern "C" cudnnStatus_t __wrap_cudnnBackendGetAttribute(cudnnBackendDescriptor_
     *count = 0;
     return CUDNN_STATUS_SUCCESS;
   }
+  // This gives the tightest contract.
+  if (name == CUDNN_ATTR_ENGINE_NUMERICAL_NOTE && IsStandIn(descriptor)) {
+    *count = 1;
+    *static_cast<cudnnBackendNumericalNote_t*>(values) = CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP;
+    return CUDNN_STATUS_SUCCESS;
+  }
   if (name == CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE && IsStandIn(descriptor)) {
     *count = 1;
     *static_cast<int64_t*>(values) = kStandInWorkspaceBytes;
@@ -123,10 +127,7 @@ extern "C" cudnnStatus_t __wrap_cudnnBackendGetAttribute(cudnnBackendDescriptor_
 }
 
 extern "C" cudnnStatus_t __wrap_cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor) {
-  // The engine itself is real, and has its notes only once it is finalized.
-  const bool is_engine =
-      Watched().records[descriptor].numbers.contains(CUDNN_ATTR_ENGINE_GLOBAL_INDEX);
-  if (!is_engine && IsStandIn(descriptor)) return CUDNN_STATUS_SUCCESS;
+  if (IsStandIn(descriptor)) return CUDNN_STATUS_SUCCESS;
   return __real_cudnnBackendFinalize(descriptor);
 }
 
