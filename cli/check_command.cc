@@ -10,6 +10,7 @@
 #include "cli/replay_session.h"
 #include "formats/import/foreign.h"
 #include "formats/import/layer_gradients.h"
+#include "generators/data.h"
 #include "isolation/stop_signal.h"
 #include "reports/layer_report.h"
 #include "reports/text_report.h"
@@ -31,17 +32,20 @@ struct Plan {
 Plan PlanOf(const Import& import, bool gradients) {
   Plan plan;
   std::map<std::string, size_t> positions;
-  std::map<std::string, int> uses;  // Of each name, which JUnit needs to be unique.
+  std::set<std::string> names;  // JUnit needs them to be unique.
+  std::map<std::string, int> uses;
   std::set<std::pair<std::string, std::string>> seen;
   for (const ImportedLayer& layer : import.layers) {
     if (!seen.emplace(layer.name, layer.file).second) continue;
-    const int use = ++uses[layer.name];
-    const std::string name = use == 1 ? layer.name : absl::StrCat(layer.name, " #", use);
+    std::string name = layer.name;
+    while (!names.insert(name).second)
+      name = absl::StrCat(layer.name, " #", ++uses[layer.name] + 1);
     const auto add = [&](const Conv& conv, const std::string& suffix) {
       const auto [entry, added] = positions.try_emplace(layer.file + suffix, plan.cases.size());
       if (added) plan.cases.push_back(conv);
-      plan.layers.emplace_back(LayerRow{.layer = name + suffix, .convolution = DescribeLayer(conv)},
-                               entry->second);
+      LayerRow row = {.layer = name + suffix, .convolution = DescribeLayer(conv)};
+      if (suffix.empty()) row.remarks = layer.remarks;
+      plan.layers.emplace_back(std::move(row), entry->second);
     };
     const Conv& conv = import.cases.at(layer.file).conv;
     add(conv, "");
@@ -53,9 +57,16 @@ Plan PlanOf(const Import& import, bool gradients) {
   return plan;
 }
 
-class Checker {
+// With floats in place of its own types, the backend's kernels for the layer have not run. The
+// source may itself convert narrow operands to floats, though.
+bool RanInOtherTypes(const Conv& conv, const Steps& steps) {
+  return (steps.Has(Step::kWidenToF32) || steps.Has(Step::kWidenToF64)) &&
+         !(conv.quantization.widened && IsFloat(conv.output.type));
+}
+
+class LayerChecker {
  public:
-  Checker(const CheckFlags& flags, const std::vector<Waiver>& waivers, const Plan& plan)
+  LayerChecker(const CheckFlags& flags, const std::vector<Waiver>& waivers, const Plan& plan)
       : flags_(flags), waivers_(waivers), plan_(plan) {
     for (const auto& [row, position] : plan.layers) table_.Fit(row);
     summary.cases = std::ssize(plan.cases);
@@ -65,6 +76,7 @@ class Checker {
     summary.backends.push_back({.identity = target.identity, .named = target.named});
     std::cout << Printable(BackendText(target.identity)) << "\n" << table_.Heading();
     std::map<size_t, LayerResult> results;
+    const size_t first = rows.size();
     for (auto [row, position] : plan_.layers) {
       if (StopSignal() != 0) break;
       if (!results.contains(position)) {
@@ -75,7 +87,7 @@ class Checker {
       std::cout << table_.Line(row, summary) << std::flush;
       rows.push_back(std::move(row));
     }
-    std::cout << "\n";
+    std::cout << "  " << LayerTotals(absl::MakeConstSpan(rows).subspan(first)) << "\n\n";
     return absl::OkStatus();
   }
 
@@ -98,8 +110,19 @@ class Checker {
       plain.test_case.program = *instructions;
       ASSIGN_OR_RETURN(replay, run());
     }
+    if (replay.verdict == Replayed::kPasses &&
+        std::ranges::any_of(target.identity.info.capabilities, &Capabilities::constant_kernel) &&
+        conv.call != Pass::kBackwardFilter) {
+      // As a runtime has the layer: its weights are packed once, and its plan runs many times.
+      Case& deployed = plain.test_case;
+      deployed.data = ChooseData(deployed.program, DataKind::kExact, /*seed=*/0);
+      deployed.conditions.constant_kernel = true;
+      deployed.conditions.warm_up = WarmUp::kOtherData;
+      ASSIGN_OR_RETURN(Replay again, run());
+      if (!again.failures.empty()) replay = std::move(again);
+    }
     summary.backends.back().Add(plain.test_case, replay.results);
-    LayerResult result = ResultOf(replay);
+    LayerResult result = ResultOf(conv, replay);
     for (const Failure& failure : replay.failures) {
       Finding finding = FindingOf(*target.worker, target.identity, failure, waivers_);
       finding.origin = layer;
@@ -114,23 +137,28 @@ class Checker {
   }
 
   // With any failure taken to be waived.
-  LayerResult ResultOf(const Replay& replay) const {
-    LayerResult result = {.verdict = !replay.failures.empty()              ? LayerVerdict::kWaived
-                                     : replay.verdict == Replayed::kPasses ? LayerVerdict::kPass
-                                     : replay.verdict == Replayed::kPlanned
-                                         ? LayerVerdict::kPlanned
-                                         : LayerVerdict::kUnchecked,
-                          .why = absl::StrCat("it has no variant '", flags_.variant, "'")};
+  LayerResult ResultOf(const Conv& conv, const Replay& replay) const {
+    LayerResult result = {.why = absl::StrCat("it has no variant '", flags_.variant, "'")};
     for (const CheckResult& variant : replay.results) {
       if (variant.outcome == Outcome::kUnsupported || variant.outcome == Outcome::kInconclusive) {
         result.why = variant.outcome == Outcome::kInconclusive ? "inconclusive" : variant.message;
         continue;
       }
       const Steps assistance = variant.steps.Assistance();
+      if (!IsFailure(variant.outcome) && RanInOtherTypes(conv, assistance)) {
+        result.why = "the backend lacks it in these types, and passes it in wider floats";
+        continue;
+      }
+      result.native_variants += assistance.bits.none() ? 1 : 0;
       if (result.variants++ == 0 || assistance.bits.count() < result.assistance.bits.count()) {
         result.assistance = assistance;
       }
     }
+    result.verdict = !replay.failures.empty()               ? LayerVerdict::kWaived
+                     : result.variants == 0                 ? LayerVerdict::kUnchecked
+                     : replay.verdict == Replayed::kPlanned ? LayerVerdict::kPlanned
+                     : result.native_variants == 0          ? LayerVerdict::kAssisted
+                                                            : LayerVerdict::kPass;
     return result;
   }
 
@@ -191,7 +219,10 @@ ExitCode CheckCommand(const CheckFlags& flags) {
   }
   InstallStopHandlers();
   ReplaySession session(options);
-  ASSIGN_OR_RETURN(const std::vector<ReplaySession::Target> targets, session.TargetsFor({}, ""));
+  const Plan plan = PlanOf(import, flags.gradients);
+  // No case records a backend, so any one stands for all.
+  const CaseFile any = {.reproducer = {{.program = plan.cases[0]}}};
+  ASSIGN_OR_RETURN(const std::vector<ReplaySession::Target> targets, session.TargetsFor(any, ""));
   for (const ReplaySession::Target& target : targets) RETURN_IF_ERROR(target.unavailable);
   std::optional<OutputFolder> folder;
   if (!flags.out.empty()) {
@@ -199,8 +230,7 @@ ExitCode CheckCommand(const CheckFlags& flags) {
   }
 
   const double start = Now();
-  const Plan plan = PlanOf(import, flags.gradients);
-  Checker checker(flags, waivers, plan);
+  LayerChecker checker(flags, waivers, plan);
   Summary& summary = checker.summary;
   absl::Status status;
   for (size_t i = 0; i < targets.size() && status.ok(); ++i) status = checker.Check(targets[i]);
@@ -209,7 +239,7 @@ ExitCode CheckCommand(const CheckFlags& flags) {
                   : status.ok()     ? RunState::kFinished
                                     : RunState::kFailed;
   summary.skipped = session.skipped();
-  summary.unused_waivers = ApplyWaivers(waivers, summary.findings);
+  summary.Waive(waivers);
   const int64_t unchecked = CountUnchecked(checker.rows, !flags.backends.empty());
   if (summary.state == RunState::kFailed) summary.gaps.emplace_back(status.message());
   if (unchecked > 0) summary.gaps.push_back(Counted(unchecked, "layer") + " went unchecked");
@@ -221,6 +251,7 @@ ExitCode CheckCommand(const CheckFlags& flags) {
     RETURN_IF_ERROR(WriteFileAtomically(folder->path() + "/junit.xml",
                                         LayerJunit(checker.rows, import.problems, summary)));
   }
+  std::cout << LayerRemarks(checker.rows);
   PrintFailingLayers(checker.rows);
   std::cout << SummaryText(summary, folder ? folder->path() : "", UseColor());
   const int code = VerdictOf(summary).exit_code;

@@ -30,6 +30,9 @@ std::string HowItRan(const LayerResult& result, const Summary& summary) {
   if (result.verdict == LayerVerdict::kUnchecked) return result.why;
   const std::string steps = ToString(result.assistance);
   std::string text = steps.empty() ? "natively" : "convcheck " + steps;
+  if (steps.empty() && result.native_variants < result.variants) {
+    absl::StrAppend(&text, " on ", result.native_variants);
+  }
   if (result.findings.empty()) return text;
   const Finding& finding = summary.findings[result.findings[0]];
   return absl::StrCat(text, "; ", finding.name, ": ",
@@ -83,6 +86,33 @@ std::string LayerTable::Line(const LayerRow& row, const Summary& summary) const 
       kLayerVerdictNames[row.result.verdict], row.result.variants, Abbreviate(how, 200)));
 }
 
+std::string LayerTotals(absl::Span<const LayerRow> rows) {
+  std::map<LayerVerdict, int64_t> counts;
+  for (const LayerRow& row : rows) ++counts[row.result.verdict];
+  std::string text = Counted(std::ssize(rows), "layer");
+  const char* separator = ": ";
+  for (const auto& [verdict, count] : counts) {
+    absl::StrAppend(&text, std::exchange(separator, ", "), Grouped(count), " ",
+                    kLayerVerdictNames[verdict]);
+  }
+  return text;
+}
+
+std::string LayerRemarks(const std::vector<LayerRow>& rows) {
+  std::map<std::string, std::vector<std::string>> layers;
+  for (const LayerRow& row : rows) {
+    if (row.backend != rows[0].backend) break;
+    for (const std::string& remark : row.remarks) layers[remark].push_back(row.layer);
+  }
+  std::string text;
+  for (const auto& [remark, names] : layers) {
+    absl::StrAppend(&text, remark, " (", names[0],
+                    names.size() > 1 ? " and " + Counted(std::ssize(names) - 1, "more layer") : "",
+                    ")\n");
+  }
+  return text.empty() ? "" : Printable(text) + "\n";
+}
+
 std::string LayerJunit(const std::vector<LayerRow>& rows, const std::vector<std::string>& problems,
                        const Summary& summary) {
   Markup markup;
@@ -107,6 +137,7 @@ std::string LayerJunit(const std::vector<LayerRow>& rows, const std::vector<std:
   for (const LayerRow& row : rows) {
     const LayerVerdict verdict = row.result.verdict;
     std::string body = row.convolution;
+    for (const std::string& remark : row.remarks) absl::StrAppend(&body, "\n", remark);
     for (const size_t position : row.result.findings) {
       const Finding& finding = summary.findings[position];
       absl::StrAppend(&body, "\n", CauseText({&finding}, FileOf(finding)));

@@ -9,13 +9,15 @@
 
 namespace convcheck {
 
-enum class LayerVerdict : uint8_t { kPass, kPlanned, kWaived, kFail, kUnchecked };
-inline constexpr Names<LayerVerdict, 5> kLayerVerdictNames = {
-    {"pass", "planned", "waived", "FAIL", "unchecked"}};
+// kAssisted is a pass in which convcheck did a part of the layer for every variant.
+enum class LayerVerdict : uint8_t { kPass, kAssisted, kPlanned, kWaived, kFail, kUnchecked };
+inline constexpr Names<LayerVerdict, 6> kLayerVerdictNames = {
+    {"pass", "assisted", "planned", "waived", "FAIL", "unchecked"}};
 
 struct LayerResult {
   LayerVerdict verdict = LayerVerdict::kUnchecked;
   int64_t variants = 0;          // That gave a value which could be judged, or a plan.
+  int64_t native_variants = 0;   // Of those, the ones that had no assistance.
   Steps assistance;              // The least that any of them had.
   std::string why;               // It went unchecked.
   std::vector<size_t> findings;  // Positions in the summary.
@@ -25,6 +27,7 @@ struct LayerRow {
   std::string backend;
   std::string layer;
   std::string convolution;
+  std::vector<std::string> remarks;  // What import cut or assumed.
   LayerResult result;
 };
 
@@ -40,6 +43,12 @@ struct LayerTable {
   std::string Heading() const;
   std::string Line(const LayerRow& row, const Summary& summary) const;
 };
+
+// "53 layers: 49 pass, 4 assisted"
+std::string LayerTotals(absl::Span<const LayerRow> rows);
+
+// Each remark once, with the layers that have it.
+std::string LayerRemarks(const std::vector<LayerRow>& rows);
 
 // `problems` are the layers and files that could not be read.
 std::string LayerJunit(const std::vector<LayerRow>& rows, const std::vector<std::string>& problems,

@@ -253,6 +253,13 @@ class BenchdnnReader {
         if (ours) AddProblems(source, word, settings);
         has_problem = true;
       } else {
+        // A shell's or a sentence's words may follow the last problem, but hide none.
+        if (ours && !has_problem && std::ranges::any_of(words, [](const Word& other) {
+              return IsOnednnDescriptor(other.text);
+            })) {
+          Refuse(source, word,
+                 Invalid("expected an option or a descriptor, found ", Quoted(word.text)));
+        }
         return;
       }
     }

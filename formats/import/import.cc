@@ -6,12 +6,14 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "cases/case.h"
 #include "formats/import/extractor.h"
 #include "formats/import/foreign.h"
 #include "formats/import/kept.h"
+#include "formats/import/log_text.h"
 #include "hlo/parser.h"
 #include "hlo/printer.h"
 
@@ -76,7 +78,10 @@ void AddPlace(const std::string& file, const Kept& kept, absl::string_view origi
               absl::string_view name, Import& import) {
   ImportedCase& imported = import.cases[file];
   if (!name.empty() || imported.places == 0) {
-    import.layers.push_back({OneLine(name.empty() ? origin : Abbreviate(name, 200)), file});
+    ImportedLayer layer = {OneLine(name.empty() ? origin : Abbreviate(name, 200)), file};
+    for (const std::string& cut : kept.cuts) AddRemark(layer.remarks, "cut: " + OneLine(cut));
+    for (const std::string& note : kept.notes) AddRemark(layer.remarks, "note: " + OneLine(note));
+    import.layers.push_back(std::move(layer));
   }
   ++imported.places;
   ++import.places;
@@ -85,20 +90,38 @@ void AddPlace(const std::string& file, const Kept& kept, absl::string_view origi
   for (const std::string& cut : kept.cuts) AddRemark(imported.cuts, OneLine(cut));
 }
 
-// A case that convcheck wrote is taken as it is.
-std::optional<Conv> OwnCase(absl::string_view text) {
+// A case that convcheck wrote is taken as it is, with what FormatImported says of it.
+struct OwnCase {
+  Layer layer;
+  std::string name;  // Of its first place.
+};
+
+std::optional<OwnCase> ReadOwnCase(absl::string_view text) {
   if (text.size() > kMaxOwnCase || !absl::StrContains(text, "HloModule case\n"))
     return std::nullopt;
   absl::StatusOr<Module> module = ParseModule(text);
   if (!module.ok()) return std::nullopt;
   const Program program(*std::move(module));
-  return program.only_conv() != nullptr ? std::optional(*program.only_conv()) : std::nullopt;
+  if (program.only_conv() == nullptr) return std::nullopt;
+  OwnCase own = {{*program.only_conv()}};
+  while (absl::ConsumePrefix(&text, "// ")) {
+    absl::string_view line = TakeLine(text);
+    if (absl::ConsumePrefix(&line, "cut: ")) {
+      own.layer.cuts.emplace_back(line);
+    } else if (absl::ConsumePrefix(&line, "note: ")) {
+      own.layer.notes.emplace_back(line);
+    } else if (own.name.empty() && absl::ConsumePrefix(&line, "imported from: ") &&
+               absl::ConsumeSuffix(&line, ")") && absl::StrContains(line, " (")) {
+      own.name = std::string(line.substr(line.rfind(" (") + 2));
+    }
+  }
+  return own;
 }
 
 // Files the convolutions of one module after another.
 class Collector {
  public:
-  Collector(const Source& source, const Dialect& dialect, const std::optional<Conv>& own,
+  Collector(const Source& source, const Dialect& dialect, const std::optional<OwnCase>& own,
             Import& import)
       : source_(source), dialect_(dialect), own_(own), import_(import) {}
 
@@ -107,7 +130,7 @@ class Collector {
     const absl::Status status = InlineCalls(source_, program, [&](const Graph& graph) {
       extractor.Visit(graph, [&](const Value& value, const absl::StatusOr<Layer>& layer) {
         if (!own_) return Add(value, layer);
-        if (seen_.empty()) Add(value, Layer{*own_});
+        if (seen_.empty()) Add(value, own_->layer);
       });
     });
     if (!status.ok()) import_.AddProblem(status);
@@ -126,13 +149,13 @@ class Collector {
     if (!file.ok()) return import_.AddProblem(source_.ErrorAt(node.text, file.status().message()));
     // A function that is called twice is still one place.
     if (seen_.emplace(&node, &import_.cases[*file]).second) {
-      AddPlace(*file, kept, Origin(source_, value), node.label, import_);
+      AddPlace(*file, kept, Origin(source_, value), own_ ? own_->name : node.label, import_);
     }
   }
 
   const Source& source_;
   const Dialect& dialect_;
-  const std::optional<Conv>& own_;
+  const std::optional<OwnCase>& own_;
   Import& import_;
   std::set<std::pair<const Node*, const ImportedCase*>> seen_;
 };
@@ -187,7 +210,7 @@ void ImportText(absl::string_view text, absl::string_view file_name, Import& imp
   const Landmarks landmarks = FindLandmarks(text);
   const Source source = {file_name, text, &landmarks};
   const int64_t before = import.places + import.problem_count;
-  const std::optional<Conv> own = OwnCase(text);
+  const std::optional<OwnCase> own = ReadOwnCase(text);
   // A log or a bug report may hold any of the formats.
   for (const Dialect* dialect : {&kHloDialect, &kStableHloDialect}) {
     Collector collector(source, *dialect, own, import);

@@ -28,8 +28,9 @@ struct ImportedCase {
 };
 
 struct ImportedLayer {
-  std::string name;  // The model's own. Without one, the file and line.
-  std::string file;  // Its key in Import::cases.
+  std::string name;                  // The model's own. Without one, the file and line.
+  std::string file;                  // Its key in Import::cases.
+  std::vector<std::string> remarks;  // Its own cuts and notes, as "cut: ..." and "note: ...".
 };
 
 struct Import {

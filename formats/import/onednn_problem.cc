@@ -96,7 +96,9 @@ absl::Status AddSizes(const Fields& fields, int64_t batch, Declaration& d) {
       d.transposed ? Dims{*inputs, *outputs / groups} : Dims{*outputs, *inputs / groups};
   std::string letters;
   for (const char letter : {'d', 'h', 'w'}) {
-    if (Find(fields, {'i', letter}) || Find(fields, {'o', letter}) || Find(fields, {'k', letter})) {
+    const auto field = [&](char what) { return Find(fields, {what, letter}); };
+    if (field('i') || field('o') || field('k') || field('s').value_or(1) != 1 ||
+        field('d').value_or(0) != 0 || field('p').value_or(0) != 0) {
       letters += letter;
     }
   }

@@ -47,6 +47,10 @@ class Prologue {
       Quantize(*x, *w, in_result);
       input = TakePad(x->id, x->zero_point);
       kernel = TakeReverse(w->id);
+    } else if (!x && w && !typed && IsOnlyWidened(*w)) {
+      conv_.kernel.type = w->type;
+      conv_.quantization.widened = true;
+      kernel = TakeReverse(w->id);
     } else {
       CutNarrow(x, input, Role::kInput);
       CutNarrow(w, kernel, Role::kKernel);
@@ -172,6 +176,14 @@ class Prologue {
       id = value.operands[1 - other];
     }
     return std::optional<Stored>();
+  }
+
+  // Whether the kernel is just converted to the type of the input and the sums, as narrow weights
+  // are that save only memory.
+  bool IsOnlyWidened(const Stored& w) const {
+    const ElementType sums = conv_.output.type;
+    return conv_.types() == Types{sums, sums, sums} && IsFloat(sums) && Holds(sums, w.type) &&
+           !IsQuantized(w.id) && w.scale == 1 && w.zero_point == 0 && !w.scales && !w.zero_points;
   }
 
   // The case keeps the type that the convolution itself was given.

@@ -43,6 +43,13 @@ def model_of(nodes, inputs, constants, opset=21, **more):
     return helper.make_model(graph, opset_imports=imports, ir_version=10, **more)
 
 
+def side_by_side(nodes, inputs, constants):
+    """Each node gives an output."""
+    model = model_of(nodes, inputs, constants)
+    model.graph.output.extend(helper.make_empty_tensor_value_info(n.output[0]) for n in nodes[:-1])
+    return model
+
+
 def imported(model, *flags, code=0):
     if isinstance(model, onnx.ModelProto):
         onnx.save(model, path := "model.onnx")
@@ -84,7 +91,7 @@ def test_onnx_windows_give_what_onnx_runtime_computes():
     import onnxruntime
 
     draw, nodes, inputs, constants = random.Random(1), [], {}, {}
-    for index in range(60):
+    for index in range(120):
         rank, groups, transposed = draw.choice([1, 2]), draw.choice([1, 2]), index % 2 == 1
         mode = draw.choice(["NOTSET", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"])
 
@@ -92,15 +99,16 @@ def test_onnx_windows_give_what_onnx_runtime_computes():
             return [draw.choice(choices) for _ in range(rank)]
 
         given = {"group": groups, "strides": each(1, 2, 3), "auto_pad": mode}
-        sizes, kernel = each(7, 8, 9), each(3, 4)
+        sizes, kernel = each(7, 8, 9), each(1, 2, 3, 4)
         if mode == "NOTSET":
             given |= {"pads": each(0, 1, 2) + each(0, 1), "dilations": each(1, 2)}
-        if transposed and mode == "NOTSET" and index % 4 == 1:
-            given["output_padding"] = [stride - 1 for stride in given["strides"]]
-        elif transposed and mode == "NOTSET":
-            del given["pads"]
+        if transposed and draw.random() < 0.5:
+            given["output_padding"] = [draw.randrange(stride) for stride in given["strides"]]
+        if transposed and mode != "VALID" and draw.random() < 0.4:
+            given.pop("pads", None)
             given["output_shape"] = [
-                n * s - 1 for n, s in zip(sizes, given["strides"], strict=True)
+                (n - 1) * s + draw.randint(-1, k)
+                for n, s, k in zip(sizes, given["strides"], kernel, strict=True)
             ]
         inputs[f"x{index}"] = small(draw, [2, 4, *sizes])
         constants[f"w{index}"] = small(
@@ -111,8 +119,7 @@ def test_onnx_windows_give_what_onnx_runtime_computes():
         nodes.append(
             node("ConvTranspose" if transposed else "Conv", operands, [f"y{index}"], **given)
         )
-    model = model_of(nodes, inputs, constants)
-    model.graph.output.extend(helper.make_empty_tensor_value_info(n.output[0]) for n in nodes[:-1])
+    model = side_by_side(nodes, inputs, constants)
     layers = kept_by_layer(imported(model))
     session = onnxruntime.InferenceSession(model.SerializeToString())
     for conv, due in zip(nodes, session.run([n.output[0] for n in nodes], inputs), strict=True):
@@ -156,6 +163,62 @@ def test_onnx_quantized_layers_give_what_its_reference_computes():
         assert np.array_equal(got, due) and len(np.unique(due)) > 20
         cases.append(case)
     assert cases[0] == cases[1]
+
+
+def test_the_evaluator_agrees_with_onnxs_reference_on_random_quantized_layers():
+    draw, nodes, inputs, constants, operands = random.Random(4), [], {}, {}, []
+
+    def stored(type, shape):
+        return small(draw, shape, type, np.iinfo(type).min, np.iinfo(type).max + 1)
+
+    for index in range(300):
+        x_type, w_type, y_type = (draw.choice([np.uint8, np.int8]) for _ in range(3))
+        rank, groups = draw.choice([1, 2, 2, 3]), draw.choice([1, 1, 2, 3])
+        features, outputs = draw.randint(1, 3), groups * draw.randint(1, 3)
+        # The reference has values for each channel in two dimensions only.
+        scales, zeros = (draw.choice([[], [outputs] * (rank == 2)]) for _ in range(2))
+
+        def each(*choices, rank=rank):
+            return [draw.choice(choices) for _ in range(rank)]
+
+        given = {"group": groups, "strides": each(1, 2, 3), "dilations": each(1, 2)}
+        if draw.random() < 0.7:
+            given["pads"] = each(0, 1, 2) + each(0, 1, 2)
+        else:
+            given["auto_pad"] = draw.choice(["VALID", "SAME_UPPER", "SAME_LOWER"])
+        kernel = [features, *each(1, 2, 3)]
+        values = {
+            "x": stored(x_type, [draw.randint(1, 2), groups * features, *each(5, 6, 7)]),
+            "sx": np.float32(draw.uniform(0.01, 0.1)),
+            "zx": stored(x_type, []),
+            "w": stored(w_type, [outputs, *kernel]),
+            "sw": small(draw, scales, low=500, high=1000) / np.float32(1e5),
+            "zw": stored(w_type, zeros),
+            "sy": np.float32(draw.uniform(0.05, 0.1) * np.prod(kernel) ** 0.75),
+            "zy": stored(y_type, []),
+            "b": small(draw, [outputs], np.int32, -9999, 9999),
+        }
+        names = ["x", "w", "zx", "zw"] if index % 3 == 0 else list(values)[: draw.choice([8, 9])]
+        kind = "ConvInteger" if index % 3 == 0 else "QLinearConv"
+        nodes.append(node(kind, [f"{name}{index}" for name in names], [f"y{index}"], **given))
+        inputs[f"x{index}"] = values["x"]
+        constants |= {f"{name}{index}": values[name] for name in names[1:]}
+        operands.append(values)
+    model = side_by_side(nodes, inputs, constants)
+    layers = kept_by_layer(imported(model))
+    results = ReferenceEvaluator(model).run([n.output[0] for n in nodes], inputs)
+    for conv, v, due in zip(nodes, operands, results, strict=True):
+        got = evaluate(
+            layers[conv.output[0]][0],
+            input=v["x"],
+            kernel=v["w"],
+            zero_points=v["zw"],
+            integer_bias=v["b"],
+            scale=v["sx"] * v["sw"] / v["sy"],
+        )
+        assert got.dtype == due.dtype and np.array_equal(got, due), conv
+    narrow = np.concatenate([due.ravel() for due in results if due.dtype != np.int32])
+    assert np.isin(narrow, [-128, 0, 127, 255]).mean() < 0.4, "too many saturate"
 
 
 WEIGHTS = {"w": np.ones([4, 4, 3], np.float32)}
@@ -233,6 +296,75 @@ def test_an_onnx_layer_that_cannot_be_taken_is_named(nodes, cause):
     assert cause in printed and "from 1 place" in printed
 
 
+def test_a_function_of_another_opset_hides_no_convolution():
+    body = [conv("x", "inner"), node("Sum", ["inner", "x"], ["t"])]
+    function = helper.make_function(
+        "own", "Block", ["x", "w"], ["t"], body, [helper.make_opsetid("", 19)]
+    )
+    nodes = [conv("x", "first"), node("Block", ["x", "w"], ["y"], domain="own")]
+    printed = imported(model_of(nodes, {"x": [1, 4, 5]}, WEIGHTS, functions=[function]))
+    assert "from 2 places" in printed and "kept: side-input" in printed
+
+
+def test_what_stands_around_an_onnx_layer_is_kept_or_named():
+    step = helper.make_graph(
+        [conv("carried", "looped"), node("Concat", ["looped", "looped"], ["grown"], axis=2)],
+        "body",
+        *(
+            list(map(helper.make_empty_tensor_value_info, names))
+            for names in (["round", "go", "carried"], ["go", "grown"])
+        ),
+    )
+    nodes = [
+        node("Pad", ["x", "pads"], ["mirrored"], mode="reflect"),
+        conv("mirrored", "padded"),
+        node("DequantizeLinear", ["q", "scale"], ["floats"]),
+        node("Transpose", ["floats"], ["turned"], perm=[0, 2, 1]),
+        conv("turned", "dequantized"),
+        conv("x", "shared", strides=[2]),
+        node("Relu", ["shared"], ["one"]),
+        node("Tanh", ["shared"], ["other"]),
+        node("Loop", ["two", "yes", "x"], ["after"], body=step),
+    ]
+    inputs = {"x": [1, 4, 5], "q": np.ones([1, 9, 4], np.int8)}
+    constants = {"pads": [0, 0, 1, 0, 0, 1], "scale": np.float32(2), "yes": True, "two": 2}
+    onnx.save(model_of(nodes, inputs, WEIGHTS | constants), "model.onnx")
+    printed = run("check", "model.onnx", *zoo())
+    for remark in (
+        "cut: the Pad of the input (padded)",
+        "cut: the input's dequantization from s8 (dequantized)",
+        "cut: Relu, Tanh (shared)",
+        "note: the sizes are those of the Loop's first round (looped)",
+    ):
+        assert remark in printed
+
+
+def test_external_data_is_read_only_within_the_models_folder():
+    Path("sub").mkdir()
+    for folder in (".", "sub"):
+        np.float32(0.375).tofile(f"{folder}/data")
+    Path("sub/link").symlink_to("../data")
+    os.mkfifo("sub/pipe")
+    places = ["data", "../data", str(Path("data").absolute()), "link", "pipe", "absent"]
+    constants = {"w": np.ones([4, 4, 3], np.int8), "one": np.float32(1), "zero": np.int8(0)}
+    operands = ["x", "one", "zero", "w", "one", "zero"]
+    nodes = [
+        node("QLinearConv", [*operands, f"scale{i}", "zero"], [f"y{i}"]) for i in range(len(places))
+    ]
+    model = side_by_side(nodes, {"x": np.ones([1, 4, 5], np.int8)}, constants)
+    for index, place in enumerate(places):
+        scale = model.graph.initializer.add(name=f"scale{index}", data_type=TensorProto.FLOAT)
+        scale.data_location = TensorProto.EXTERNAL
+        scale.external_data.add(key="location", value=place)
+    Path("sub/m.onnx").write_bytes(model.SerializeToString())
+    for folder, path in ((".", "sub/m.onnx"), ("sub", "m.onnx")):
+        with contextlib.chdir(folder):
+            printed = imported(path)
+            kept = [kept for _, (_, kept) in sorted(kept_by_layer(printed).items())]
+        assert kept == [f"scale {s}, quantize to s8" for s in ["2.66667"] + ["0.00195312"] * 5]
+        assert "the result's scale is not a constant of the file" in printed
+
+
 def test_a_size_that_depends_on_data_may_be_given():
     nodes = [node("Mine", ["x"], ["z"], domain="own"), conv("z"), conv("y", "next")]
     model = model_of(nodes, {"x": [1, 4, 5]}, WEIGHTS)
@@ -261,22 +393,74 @@ class Layers(nn.Module):
         return [layer(x) for layer in self.layers.values()]
 
 
+@pytest.mark.filterwarnings("ignore")
 def test_pytorchs_windows_give_what_it_computes():
-    layers = {
-        "same": nn.Conv2d(4, 6, (2, 3), padding="same", dilation=(1, 2)),
-        "valid": nn.Conv2d(4, 6, 3, padding="valid", stride=(2, 1), groups=2),
-        "up": nn.ConvTranspose2d(4, 6, 3, (2, 3), (1, 0), (1, 2), groups=2, dilation=(2, 1)),
-    }
-    draw = random.Random(3)
-    x = torch.tensor(small(draw, [2, 4, 6, 7]))
-    for parameter in Layers(**layers).parameters():
-        parameter.data = torch.tensor(small(draw, parameter.shape))
-    cases = kept_by_layer(imported(torch.export.export(Layers(**layers), (x,))))
+    draw, layers, inputs = random.Random(3), {}, {}
+    for index in range(48):
+        rank, transposed = draw.choice([1, 2, 3]), index % 2 == 1
+
+        def each(*choices, rank=rank):
+            return tuple(draw.choice(choices) for _ in range(rank))
+
+        given = {"groups": draw.choice([1, 2]), "dilation": each(1, 2), "padding": each(0, 1, 2)}
+        if index % 6 == 0:
+            given["padding"] = draw.choice(["same", "same", "valid"])
+        else:
+            given["stride"] = each(1, 2, 3)
+        if transposed:
+            given["output_padding"] = tuple(map(draw.randrange, given["stride"]))
+        elif index % 6 == 2:
+            given["padding_mode"] = draw.choice(["reflect", "replicate", "circular"])
+        layer = getattr(nn, f"Conv{'Transpose' * transposed}{rank}d")(4, 6, each(1, 2, 3), **given)
+        for parameter in layer.parameters():
+            parameter.data = torch.tensor(small(draw, parameter.shape))
+        batch = draw.choice([[], [1], [2]])
+        layers[f"n{index}"] = layer
+        inputs[f"n{index}"] = torch.tensor(small(draw, [*batch, 4, *each(5, 6)]))
+
+    class Each(Layers):
+        def forward(self, inputs):
+            return [layer(inputs[name]) for name, layer in self.layers.items()]
+
+    printed = imported(torch.export.export(Each(**layers), (inputs,)))
+    assert "cut: the pad of the input" in printed
+    cases = kept_by_layer(printed)
     for name, layer in layers.items():
         w, b = (parameter.detach().numpy() for parameter in layer.parameters())
-        w = regrouped(w, 2) if name == "up" else w
+        w = regrouped(w, layer.groups) if layer.transposed else w
+        x = inputs[name] if inputs[name].dim() == w.ndim else inputs[name][None]
+        due = layer(x).detach().numpy()
+        if layer.padding_mode != "zeros":
+            pads = [pad for pad in reversed(layer.padding) for _ in "lr"]
+            x = nn.functional.pad(x, pads, layer.padding_mode)
         got = evaluate(cases[f"layers.{name}"][0], input=x.numpy(), kernel=w, bias=b)
-        assert np.array_equal(got, layer(x).detach().numpy()), name
+        assert np.array_equal(got, due), layer
+
+
+class Unusual(nn.Conv1d):
+    def forward(self, x, narrow):
+        batch = x.shape[0]
+        kernels = self.weight.repeat(batch, 1, 1)
+        each_its_own = torch.conv1d(x.reshape(1, batch * 4, 5), kernels, groups=batch)
+        chosen = torch.cond(
+            x.sum() > 0,
+            lambda x: torch.conv1d(x, self.weight).relu(),
+            lambda x: torch.conv1d(x, self.weight).tanh(),
+            (x,),
+        )
+        with torch.autocast("cpu", torch.bfloat16):
+            half = torch.conv1d(x, self.weight)
+        return each_its_own, chosen, half, torch.conv1d(2 * narrow.float(), self.weight)
+
+
+def test_pytorchs_subgraphs_computed_groups_and_narrow_operands():
+    example = (torch.ones(2, 4, 5), torch.ones(1, 4, 7, dtype=torch.float8_e4m3fn))
+    dims = ({0: torch.export.Dim.DYNAMIC}, None)
+    exported = torch.export.export(Unusual(4, 6, 3), example, dynamic_shapes=dims)
+    printed = imported(exported, "--size", "x:0=3")
+    for part in ("feature_group_count=3", "kept: relu", "kept: tanh", "convolution(bf16[3,4,5]"):
+        assert part in printed
+    assert "from 5 places" in printed and "cut: the input's dequantization from f8e4m3fn" in printed
 
 
 ACTIVATIONS = {

@@ -1,10 +1,11 @@
 """convcheck check, on inputs that need no Python library."""
 
 import re
+import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
-from conftest import DATA, run, summary, worker, zoo
+from conftest import BUILD, DATA, run, summary, worker, zoo
 
 MODEL = """--dir=FWD_B --attr-post-ops=relu
 mb1ic3oc4ih8kh3sh2ph1n"stem"
@@ -18,7 +19,7 @@ NAMES = ["stem", "block<1>.grouped", "block2.grouped", "head"]
 def check(*flags, text=MODEL, **options):
     Path("model.txt").write_text(text)
     printed = run("check", "model.txt", *flags, **options)
-    rows = re.findall(r"^  (\S.*?)  +[fsu]\d.*?  +(\w+) +(\d+)  (.*)", printed, re.M)
+    rows = re.findall(r"^  (\S.*?)  +b?[fsu]\d.*?  +(\w+) +(\d+)  (.*)", printed, re.M)
     return printed, rows
 
 
@@ -70,3 +71,69 @@ def test_a_layer_that_was_not_read_or_not_checked_is_no_pass():
 def test_a_dumps_layers_have_the_frameworks_names():
     printed = run("check", DATA / "dumps/residual_block.before_optimizations.txt", *zoo())
     assert len(re.findall(r"^  \S*conv_general_dilated( #2)?  .* pass ", printed, re.M)) == 2
+
+
+# Plain f32 convolutions only. With "stale", a plan keeps its first input if the kernel is constant.
+WORKER = """
+import sys
+from convcheck import worker
+import numpy as np
+
+plans = {}
+
+def compute(conv):
+    x = conv.x
+    if conv.constant_kernel and sys.argv[1] == "stale":
+        x = plans.setdefault(x.shape, x)
+    return np.einsum("nhwc,kc->nhwk", x, conv.w[:, 0, 0], dtype="f8").astype("f4")
+
+worker.serve(
+    compute, name="plain", types=["f32"], layouts=["channels-last"], features=["constant-kernel"]
+)
+"""
+POINTWISE = "--dir=FWD_I --stag=axb --wtag=axb --dtag=axb {} mb1ic4oc2ih4kh1n{}\n"
+
+
+def plain_worker(monkeypatch, mode="good"):
+    Path("plain.py").write_text(WORKER)
+    monkeypatch.setenv("PYTHONPATH", str(BUILD / "python"))
+    return ["--backend", f"exec:{sys.executable} -B plain.py {mode}", "--out", "out", "--overwrite"]
+
+
+def test_only_a_layer_that_ran_natively_is_a_pass(monkeypatch):
+    backend = plain_worker(monkeypatch)
+    text = POINTWISE.format("", "bare") + POINTWISE.format("--attr-post-ops=relu", "fused")
+    printed, rows = check(*backend, text=text)
+    assert rows == [
+        ("bare", "pass", "1", "natively"),
+        ("fused", "assisted", "1", "convcheck ran elementwise instructions"),
+    ]
+    assert "2 layers: 1 pass, 1 assisted" in printed
+    assert junit() == {"bare": "system-out", "fused": "skipped"}
+    _, rows = check(*backend, text=text + POINTWISE.format("--dt=bf16", "narrow"), code=77)
+    assert rows[2][:3] == ("narrow", "unchecked", "0") and "lacks it in these types" in rows[2][3]
+
+
+def test_a_layer_also_runs_with_constant_weights_on_a_plan_that_has_run(monkeypatch):
+    backend = plain_worker(monkeypatch, "stale")
+    _, rows = check(*backend, text=POINTWISE.format("", "bare"), code=1)
+    assert rows[0][:2] == ("bare", "FAIL")
+
+
+def test_it_names_what_was_cut_from_a_layer_also_after_an_import():
+    text = "--attr-post-ops=relu+mish mb1ic2oc2ih4kh1nfirst\nmb1ic3oc2ih4kh1nsecond\n"
+    printed, _ = check(*zoo(), "--out", "out", text=text)
+    assert "cut: mish (first and 1 more layer)" in printed
+    assert Path("out/junit.xml").read_text().count("cut: mish") == 2
+    run("import", "model.txt", "--out", "cases")
+    assert re.search(r"cut: mish \((first|second) and 1 more", run("check", "cases", *zoo()))
+
+
+def test_a_layers_name_stays_text():
+    names = ["<b>&amp;]]>", "\x07\x9b2J", "::error::x", "##[error]x", "a", "a#2", "a"]
+    text = "".join(f"g2mb1ic4oc{2 * n}ih4kh1n{name}\n" for n, name in enumerate(names, 1))
+    printed, _ = check(*zoo("every-group-reads-first"), "--out", "out", text=text, code=1)
+    assert not re.search(r"[\x07\x9b]|^\s*::|##\[", printed, re.M)
+    assert len(junit()) == len(names) and names[0] in junit()
+    assert "<b>&" not in Path("out/report.html").read_text()
+    run("replay", "out/findings", *zoo("every-group-reads-first"), code=1)

@@ -163,6 +163,8 @@ def changed(name, old, new):
         (f"benchdnn --conv --flip=1 {SIZES}", "--flip is unknown"),
         (f"benchdnn --conv --dt=f4_e2m1 {SIZES}", "not supported"),
         ("benchdnn --conv mb2ic4oc6ih5kh3xh2", "not understood from 'xh2'"),
+        (f"benchdnn --conv {SIZES}sw2", "lacks iw"),
+        (f"benchdnn --conv --attr-post-ops relu {SIZES}", "or a descriptor, found 'relu'"),
         ("benchdnn --conv g4ic4oc6ih5kh3", "not multiples of g4"),
         ("benchdnn --conv ic4oc6ih99999999999999kh3", "limit of 2\\^36"),
         ("benchdnn --conv mb9999999999ic99999999oc6ih9999kh3", "2\\^56"),

@@ -16,8 +16,8 @@ def read(path: str, sizes: Sizes) -> list[Graph]:
     with open(path, "rb") as file:
         is_zip = file.read(4) == b"PK\x03\x04"
     if is_zip or path.lower().endswith(".pt2"):
-        with zipfile.ZipFile(path) as archive:
-            return torch_archive.read(archive, sizes)
+        # It stays open, as a constant is read only when a layer needs it.
+        return torch_archive.read(zipfile.ZipFile(path), sizes)
     try:
         from convcheck.models import onnx_model
     except ImportError as error:

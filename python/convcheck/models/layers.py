@@ -23,9 +23,12 @@ from convcheck.models.graph import (
 
 MAX_OPERATIONS = 128
 MAX_USERS = 16
+MAX_STEPS_BACK = 4
 NARROW = {"s4", "s8", "u8", "f8e4m3fn", "f8e5m2"}
 # For a scale that is known only when the model runs.
 ASSUMED_SCALE = 0.5
+# The same for a result's scale, over that of the sums. With less, most results would saturate.
+ASSUMED_REQUANTIZATION = 512
 
 Json = dict[str, Any]
 
@@ -35,15 +38,19 @@ class OpenSizes(Refusal):
 
 
 class Layer:
-    def __init__(self, graph: Graph, users: dict[str, list[int]], node: Node) -> None:
+    def __init__(
+        self, graph: Graph, users: dict[str, list[int]], producers: dict[str, Node], node: Node
+    ) -> None:
         self.graph = graph
         self.users = users
+        self.producers = producers
         self.node = node
         self.notes = list(graph.notes)
         self.cuts: list[str] = []
         self.epilogue: list[Json] = [{"arguments": []}]
         self.positions: dict[str, int] = {}  # Of the tensors that come from the convolution.
         self.dims: list[int] = []  # Of its result.
+        self.result_scale = ASSUMED_SCALE  # If the file does not give it.
 
     def tensor(self, name: str) -> Tensor:
         tensor = self.graph.tensors.get(name)
@@ -103,11 +110,24 @@ class Layer:
                 return True
         if isinstance(conv.input, Dequantize):
             raise Refusal("its types, or the sizes of its scales, are not supported")
-        for what, operand in (("input", x), ("kernel", w)):
-            if operand:
-                stored = self.tensor(operand.stored).type
-                self.cuts.append(f"the {what}'s dequantization from {stored}")
         return False
+
+    def cut_sources(self, what: str, name: str) -> None:
+        """Names the pad and the dequantization in front of an operand, which runtimes may fuse."""
+        for step in range(MAX_STEPS_BACK):
+            node, dequantize = self.producers.get(name), self.source(name)
+            if step == 0 and node and "pad" in node.label.lower():
+                self.cuts.append(f"the {node.label} of the {what}")
+            if dequantize:
+                name = dequantize.stored
+            elif node and node.inputs and not isinstance(node.meaning, Convolution):
+                name = max(node.inputs, key=self.size)
+            else:
+                return
+            stored = self.graph.tensors.get(name, Tensor("an unknown type", None)).type
+            if dequantize or stored in NARROW:
+                self.cuts.append(f"the {what}'s dequantization from {stored}")
+                return
 
     def append(self, name: str, label: str, arguments: list[Json], **fields: Any) -> Json:
         self.epilogue.append({"name": name, "label": label, "arguments": arguments, **fields})
@@ -131,6 +151,7 @@ class Layer:
                 scale = self.scalar(x.scale, "the input's scale", ASSUMED_SCALE)
                 scale *= self.scalar(w.scale, "the kernel's scale", ASSUMED_SCALE)
                 self.then("multiply", "the scales", {"scalar": repr(scale)})
+                self.result_scale = scale * ASSUMED_REQUANTIZATION
         if conv.bias is not None and not integer_bias:
             self.then("add", "the bias", {"axes": 2, "type": "f32"})
         zero_points = self.values(w.zero_point)
@@ -154,6 +175,8 @@ class Layer:
         else:
             image, kernel = self.tensor(str(conv.input)), self.tensor(str(conv.kernel))
             result = self.tensor(self.node.output)
+            self.cut_sources("input", str(conv.input))
+            self.cut_sources("kernel", str(conv.kernel))
             types = [result.type] * 3  # Under autocast the operands are converted to it.
             if conv.bias is not None:
                 self.then("add", "the bias", {"axes": 2, "type": result.type})
@@ -193,7 +216,13 @@ class Layer:
         if isinstance(expression, tuple):
             name, *rest = expression
             if name == "features":
-                return {"axes": 2 * (self.size(rest[0]) > 1), "type": self.tensor(rest[0]).type}
+                # That is PyTorch's second dimension, also of an image without a batch.
+                axis = len(self.dims) - len(self.tensor(node.output).dims or []) + 1
+                return {"axes": (self.size(rest[0]) > 1) << axis, "type": self.tensor(rest[0]).type}
+            if name == "quantize" and self.size(rest[1]) == self.size(rest[2]) == 1:
+                middle = 128 if self.tensor(node.output).type == "u8" else 0
+                rest[1] = self.scalar(rest[1], "the result's scale", self.result_scale)
+                rest[2] = self.scalar(rest[2], "the result's zero point", middle)
             arguments = [self.argument(part, node) for part in rest]
             return self.append(name, node.label, arguments, type=self.result_type(name, node))
         if expression in self.positions:
@@ -215,6 +244,7 @@ class Layer:
         return (
             isinstance(node.meaning, tuple)
             and result is not None
+            and (node.meaning[0] != "batch-norm" or result.dims == self.dims)
             and result.dims == self.tensor(self.node.output).dims
             and all(
                 self.graph.tensors.get(x, Tensor("", None)).dims is not None for x in node.inputs
@@ -261,13 +291,14 @@ def describe(graphs: list[Graph]) -> Iterator[Json]:
         for index, node in enumerate(graph.nodes):
             for name in set(node.inputs):
                 users[name].append(index)
+        producers = {node.output: node for node in graph.nodes}
         for node in graph.nodes:
             if isinstance(node.meaning, Problem):
                 yield {"name": node.meaning.name, "problem": node.meaning.text}
             if not isinstance(conv := node.meaning, Convolution):
                 continue
             try:
-                yield {"name": conv.name, **Layer(graph, users, node).describe(conv)}
+                yield {"name": conv.name, **Layer(graph, users, producers, node).describe(conv)}
             except OpenSizes as refusal:
                 open_sizes.append(refusal)
             except Refusal as refusal:

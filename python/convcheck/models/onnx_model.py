@@ -59,6 +59,7 @@ PLAIN = {
     "Round": "round-nearest-even",
     "Sigmoid": "logistic",
     "Sub": "subtract",
+    "Sum": "add",
     "Tanh": "tanh",
     "Where": "select",
 }
@@ -225,6 +226,7 @@ def read_subgraphs(
     """Returns the names that they use."""
     used: set[str] = set()
     results = []
+    first_graph = len(graphs)
     for body in subgraphs_of(node):
         inner = scope.inner()
         inner.enter(body, passed_types(node, body, scope))
@@ -241,6 +243,9 @@ def read_subgraphs(
         dims = [static_dims(type) for type in types]
         if dims[0] is not None and dims.count(dims[0]) == len(dims):
             scope.types[name] = types[0]
+        elif node.op_type in ("Loop", "Scan"):
+            for graph in graphs[first_graph:]:
+                graph.notes.append(f"the sizes are those of the {node.op_type}'s first round")
     return used
 
 
@@ -275,13 +280,13 @@ def read_graph(body: onnx.GraphProto, scope: Scope, outer: Graph, graphs: list[G
 
 def count_nodes(model: onnx.ModelProto) -> int:
     """With the model's functions inlined. One that calls itself has no end."""
-    functions = {(function.domain, function.name): function for function in model.functions}
-    counts: dict[tuple[str, str], int] = {}
+    functions = {(f.domain, f.name, f.overload): f for f in model.functions}
+    counts: dict[tuple[str, str, str], int] = {}
 
     def count(nodes: Any) -> int:
         total = len(nodes)
         for node in nodes:
-            key = (node.domain, node.op_type)
+            key = (node.domain, node.op_type, node.overload)
             if key in functions and key not in counts:
                 counts[key] = MAX_NODES
                 counts[key] = count(functions[key].node)
@@ -303,6 +308,11 @@ def read(path: str, sizes: Sizes) -> list[Graph]:
         for tensor in model.graph.initializer:
             if math.prod(tensor.dims) > MAX_SMALL:
                 tensor.ClearField("raw_data")
+        # The inliner passes over a function with another opset, though its operators must mean
+        # the same in both.
+        versions = {opset.domain: opset.version for opset in model.opset_import}
+        for opset in (opset for function in model.functions for opset in function.opset_import):
+            opset.version = versions.setdefault(opset.domain, opset.version)
         model = onnx.inliner.inline_local_functions(model, convert_version=False)
     scope = Scope(model, os.path.dirname(path), sizes)
     scope.enter(model.graph, None)

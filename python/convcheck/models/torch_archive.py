@@ -40,6 +40,9 @@ TYPES = {
     6: ("f16", ""),
     7: ("f32", "f"),
     8: ("f64", "d"),
+    9: ("complex32", ""),
+    10: ("complex64", ""),
+    11: ("complex128", ""),
     13: ("bf16", ""),
     29: ("f8e4m3fn", ""),
     30: ("f8e5m2", ""),
@@ -123,6 +126,9 @@ HARMLESS = {"benchmark", "deterministic", "cudnn_enabled", "allow_tf32"}
 
 
 def convolution_of(name: str, operation: str, given: dict[str, Any], rank: int) -> Any:
+    if COMPUTED in given.values():
+        return Problem(name, "its window or its groups depend on the data")
+
     def each(key: str, usual: int) -> list[int]:
         values = given.pop(key, None) or [usual]
         return list(values) * rank if len(values) == 1 else list(values)
@@ -216,8 +222,13 @@ class Reader:
             self.read_graph(value["graph"])
         if kind == "as_sym_ints":
             sizes = [body["sym_int_values"][v["as_name"]] if "as_name" in v else v for v in value]
-            return self.known(sizes) or [-1] * len(sizes)
-        if kind in ("as_sym_int", "as_sym_float", "as_sym_bool"):
+            return self.known(sizes) or COMPUTED
+        if kind == "as_sym_int":
+            size = self.symbols.size(
+                body["sym_int_values"][value["as_name"]] if "as_name" in value else value
+            )
+            return COMPUTED if size is None else size
+        if kind in ("as_sym_float", "as_sym_bool"):
             return COMPUTED
         return None if kind == "as_none" else float(value) if kind == "as_float" else value
 
