@@ -37,6 +37,20 @@ def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:
     return {a.name: helper.get_attribute_value(a) for a in node.attribute}
 
 
+def correct_transposed(given: dict[str, Any], x: onnx.TypeProto, y: onnx.TypeProto) -> None:
+    """Gives the result the sizes that ONNX Runtime and the reference give, unlike inference."""
+    sizes, shape = x.tensor_type.shape.dim, y.tensor_type.shape.dim
+    if wanted := given.get("output_shape"):
+        # If that crops, inference stops after the features.
+        for size in wanted[len(wanted) - (len(sizes) - len(shape)) :] if len(shape) >= 2 else []:
+            shape.add().dim_value = size
+    elif given.get("auto_pad", b"").startswith(b"SAME") and static_dims(y):
+        # Inference adds output_padding to the size that auto_pad asks for.
+        strides = given.get("strides", [1] * len(sizes))
+        for dim, size, stride in zip(shape[2:], sizes[2:], strides, strict=False):
+            dim.dim_value = min(dim.dim_value, size.dim_value * stride)
+
+
 class Scope:
     def __init__(self, model: onnx.ModelProto, folder: str, sizes: Sizes) -> None:
         self.model = model
@@ -149,12 +163,8 @@ class Scope:
             )
         except Exception:  # A convolution that needs the shape says so.
             return
-        if wanted := attributes_of(node).get("output_shape"):
-            # For a ConvTranspose that crops, inference stops after the features.
-            rank = len(self.types[inputs[0]].tensor_type.shape.dim)
-            shape = inferred[node.output[0]].tensor_type.shape.dim
-            for size in wanted[len(wanted) - (rank - len(shape)) :] if len(shape) >= 2 else []:
-                shape.add().dim_value = size
+        if node.op_type == "ConvTranspose" and node.output[0] in inferred:
+            correct_transposed(attributes_of(node), self.types[inputs[0]], inferred[node.output[0]])
         for name, type in inferred.items():
             if static_dims(type) is not None or static_dims(self.types.get(name)) is None:
                 self.types[name] = type
