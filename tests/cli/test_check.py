@@ -110,7 +110,7 @@ def test_only_a_layer_that_ran_natively_is_a_pass(monkeypatch):
     ]
     assert "2 layers: 1 pass, 1 assisted" in printed
     assert junit() == {"bare": "system-out", "fused": "skipped"}
-    _, rows = check(*backend, text=text + POINTWISE.format("--dt=bf16", "narrow"), code=77)
+    _, rows = check(*backend, text=text + POINTWISE.format("--dt=f16:f16:f32", "narrow"), code=77)
     assert rows[2][:3] == ("narrow", "unchecked", "0") and "lacks it in these types" in rows[2][3]
 
 

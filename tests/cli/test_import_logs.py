@@ -272,3 +272,14 @@ def test_sizes_that_do_not_follow_are_asked_for():
     assert "custom-call(f32[3,2,14,6], f32[10,2,3,2], f32[10])" in only_case(line, *sizes)
     assert "'bach' open" in imported(line, *sizes, "--size", "bach=1", code=2)
     assert "is not NAME=N" in imported(line, "--size", "batch=-1", code=2)
+
+
+def test_a_scalars_broadcast_needs_no_dimensions():
+    module = (
+        "x = f32[1,4,2] parameter(0)\nw = f32[2,2,2] parameter(1)\n"
+        "y = f32[1,3,2] convolution(x, w), window={size=2}, dim_labels=b0f_0io->b0f\n"
+        "zero = f32[] constant(0)\nzeros = f32[1,3,2] broadcast(zero)\n"
+        "ROOT r = f32[1,3,2] maximum(y, zeros)\n"
+    )
+    assert "kept: relu" in only_case(f"ENTRY main {{\n{module}}}\n")
+    assert "PASS" in run("replay", "report.txt", "--backend", "naive")

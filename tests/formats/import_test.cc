@@ -138,11 +138,14 @@ TEST(Import, PostOpsEndWhereTheyCouldNotBeKeptExactly) {
   EXPECT_EQ(post_ops("a = add(y, z)\n c = bf16[1,3,2] convert(a)"), PostOps{{PostOpKind::kSide}});
 }
 
-TEST(Import, NamesTheDequantizationOfOneOperand) {
-  const std::string text = absl::StrReplaceAll(
-      kHead,
-      {{"w = f32[2,2,2] parameter(1)", "q = s8[2,2,2] parameter(1)\n w = f32[2,2,2] convert(q)"}});
-  EXPECT_THAT(Only(text + "}").cuts, ElementsAre("the kernel's dequantization from s8"));
+TEST(Import, KeepsTheWideningOfOneOperandAndNamesItsDequantization) {
+  const auto with_kernel = [](const std::string& kernel) {
+    const std::string stored = "q = s8[2,2,2] parameter(1)\n v = f32[2,2,2] convert(q)\n" + kernel;
+    return Only(absl::StrReplaceAll(kHead, {{"w = f32[2,2,2] parameter(1)", stored}}) + "}");
+  };
+  EXPECT_EQ(with_kernel("w = f32[2,2,2] convert(q)").conv.kernel.type, ElementType::kS8);
+  EXPECT_THAT(with_kernel("w = multiply(v, f32[2,2,2] broadcast(f32[] constant(2)))").cuts,
+              ElementsAre("the kernel's dequantization from s8"));
 }
 
 TEST(Import, SaysWhichConstantsItLeavesOut) {

@@ -121,7 +121,7 @@ class Layer:
             if dequantize:
                 name = dequantize.stored
             elif node and node.inputs and not isinstance(node.meaning, Convolution):
-                name = max(node.inputs, key=self.size)
+                name = max(node.inputs[:3], key=self.size)
             else:
                 return
             stored = self.graph.tensors.get(name, Tensor("an unknown type", None)).type
@@ -279,7 +279,9 @@ class Layer:
                 define(node.output)
             else:
                 used = [
-                    {"value": self.positions[x]} for x in set(node.inputs) & set(self.positions)
+                    {"value": position}
+                    for name, position in self.positions.items()
+                    if index in self.users[name][:MAX_USERS]
                 ]
                 self.append("", "" if isinstance(node.meaning, Convolution) else node.label, used)
 
