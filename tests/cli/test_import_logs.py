@@ -14,7 +14,7 @@ KEPT_INPUTS = SOURCE / "tests/fuzzers/inputs"
 EXPECTED = [json.loads(line) for line in (REPORTS / "expected.jsonl").read_text().splitlines()]
 REFUSED = {
     "linalg.mlir": "linalg.generic is not supported.*convcheck reads ONNX",
-    "stablehlo-cudnn-call.mlir": r"window and dim_labels of the cuDNN call __cudnn\$convForward were lost",
+    "stablehlo-cudnn-call.mlir": r"dim_labels of the cuDNN call __cudnn\$convForward were lost",
     "dynamic-call.hlo": "dynamic sizes",
 }
 # The samples' words for what surrounds a convolution, in ours.
@@ -130,19 +130,35 @@ SIZES = "mb2ic4oc6ih5kh3"
     [
         ("--attr-post-ops=swish:1+add:f32:per_tensor", "silu, side-input", None),
         ("--attr-post-ops=hardswish:0.166667:0.5+mul:f32:per_dim_01", "hard-swish, multiply", None),
-        ("--attr-post-ops=clip:-1:2+prelu:per_oc+gelu_tanh", "clip -1 to 2, prelu, gelu-tanh", None),
-        ("--attr-post-ops=linear:2:0+relu:0.25+sum:0.5", "scale 2, leaky-relu 0.25, side-input 0.5", None),
+        (
+            "--attr-post-ops=clip:-1:2+prelu:per_oc+gelu_tanh",
+            "clip -1 to 2, prelu, gelu-tanh",
+            None,
+        ),
+        (
+            "--attr-post-ops=linear:2:0+relu:0.25+sum:0.5",
+            "scale 2, leaky-relu 0.25, side-input 0.5",
+            None,
+        ),
         ("--attr-post-ops=relu+mish+tanh", "relu", "mish, tanh"),
         ("--attr-post-ops=swish:1.702", "the convolution alone", "swish"),
         ("--attr-post-ops=hardsigmoid:0.2:0.5", "the convolution alone", "hardsigmoid"),
         ("--attr-post-ops=relu+dw:k3s1p1", "relu", "dw"),
         ("--dt=bf16 --bia-dt=f32", "bias, convert to bf16", None),
         ("--dt=f8_e4m3 --attr-scales=dst:common:4", "scale 0.25, quantize to f8e4m3fn", None),
-        ("--cfg=s8s8s8 --attr-oscale=per_oc:2 --bia-dt=f32", "bias, channel-scale, quantize to s8", None),
-        ("--stag=aBx8b --attr-fpmath=tf32", "the convolution alone", "the layout 'aBx8b'; attr-fpmath 'tf32'"),
+        (
+            "--cfg=s8s8s8 --attr-oscale=per_oc:2 --bia-dt=f32",
+            "bias, channel-scale, quantize to s8",
+            None,
+        ),
+        (
+            "--stag=aBx8b --attr-fpmath=tf32",
+            "the convolution alone",
+            "the layout 'aBx8b'; attr-fpmath 'tf32'",
+        ),
         ("--dir=BWD_WB", "the convolution alone", "the bias's gradient"),
     ],
-)  # fmt: skip
+)
 def test_it_says_what_it_kept_and_what_it_cut(options, kept, cut):
     case = only_case(f"benchdnn --conv --dir=FWD_I {options} {SIZES}\n")
     assert f"  kept: {kept}\n" in case
@@ -182,14 +198,17 @@ def changed(name, old, new):
         (changed("cudnn-frontend.log", '"dilation"', '"dilations"'), "'dilations' is unknown"),
         ((REPORTS / "cudnn-frontend.log").read_text()[:900], "cut off"),
         (changed("cudnn-frontend.log", '"0::Y"}', "[" * 99), "64 nested"),
-        (changed("pytorch-params.txt", "deterministic = false", "flip = true"), "'flip' is unknown"),
+        (
+            changed("pytorch-params.txt", "deterministic = false", "flip = true"),
+            "'flip' is unknown",
+        ),
         (json.dumps((REPORTS / "pytorch-params.txt").read_text()), "inside a quoted string"),
         (changed("dgrad-fusion.hlo", "=dgrad", "=other"), "fprop, dgrad or wgrad"),
         ('node { op: "Conv2D" }', "a TensorFlow GraphDef. convcheck reads ONNX"),
         ("\x1c\0\0\0TFL3\0\0", r"a LiteRT \(TensorFlow Lite\) model. convcheck reads ONNX"),
     ],
     ids=lambda value: value[-30:].replace("\0", ""),
-)  # fmt: skip
+)
 def test_what_may_change_the_result_is_refused(text, cause):
     assert re.search(rf"^convcheck: report.txt:.*{cause}", imported(text, code=2), re.M)
 

@@ -1,4 +1,4 @@
-"""ONNX files and torch.export archives. model_cases.py has the tests, which need those libraries."""
+"""ONNX files and torch.export archives. The tests in *_cases.py need those libraries."""
 
 import os
 import subprocess
@@ -14,8 +14,9 @@ def test_the_readers_against_the_frameworks():
     modules = "import importlib.util as u; assert all(map(u.find_spec, sys.argv[1:]))"
     needed = ["torchvision", "onnx", "onnxruntime", "pytest"]
     found = subprocess.run([PYTHON, "-c", f"import sys; {modules}", *needed], capture_output=True)
-    require(found.returncode == 0, "PyTorch, ONNX and ONNX Runtime")
-    tests = [PYTHON, "-B", "-m", "pytest", SOURCE / "tests/cli/model_cases.py"]
+    require(found.returncode == 0, f"a Python with {', '.join(needed)}")
+    files = [SOURCE / "tests/cli" / name for name in ("onnx_cases.py", "pytorch_cases.py")]
+    tests = [PYTHON, "-B", "-m", "pytest", *files]
     environment = {**os.environ, "PYTHONPATH": str(BUILD / "python"), "CONVCHECK_PYTHON": PYTHON}
     assert subprocess.run(tests, env=environment).returncode == 0
 
