@@ -13,6 +13,19 @@ bool AnyAbove1(const Conv& conv, int64_t WindowDimension::* field) {
   return std::ranges::any_of(conv.window, [&](const WindowDimension& d) { return d.*field > 1; });
 }
 
+// The strided convolution whose input gradient this is.
+Conv Untransposed(const Conv& transposed) {
+  Conv conv = InputGradient(transposed);
+  for (int d = 0; d < conv.spatial_rank(); ++d) {
+    // InputGradient pads as for an input that is not dilated.
+    const int64_t size = transposed.input_sizes[d];
+    WindowDimension& window = conv.window[d];
+    const int64_t least = window.padding_high + transposed.window[d].DilatedSize(size) - size;
+    window.padding_high = std::clamp(window.padding_low, least, least + window.stride - 1);
+  }
+  return conv;
+}
+
 }  // namespace
 
 std::optional<std::array<Conv, 2>> GradientsOf(const Conv& layer) {
@@ -30,7 +43,7 @@ std::optional<std::array<Conv, 2>> GradientsOf(const Conv& layer) {
   forward.call.reset();
   forward.set_types({layer.input.type, layer.input.type, layer.input.type});
   // The input gradient of a transposed convolution is the one that it is the transpose of.
-  if (transposed) forward = InputGradient(forward);
+  if (transposed) forward = Untransposed(forward);
   forward.reversed_kernel.clear();
   std::array gradients = {forward, forward};
   if (!transposed) gradients[0].call = Pass::kBackwardInput;

@@ -4,6 +4,7 @@
 #include "base/files.h"
 #include "conv/conv.h"
 #include "formats/import/kept.h"
+#include "formats/import/layer_gradients.h"
 #include "generators/case_generator.h"
 #include "hlo/printer.h"
 #include "tests/support/test_data.h"
@@ -146,6 +147,22 @@ TEST(Import, KeepsTheWideningOfOneOperandAndNamesItsDequantization) {
   EXPECT_EQ(with_kernel("w = f32[2,2,2] convert(q)").conv.kernel.type, ElementType::kS8);
   EXPECT_THAT(with_kernel("w = multiply(v, f32[2,2,2] broadcast(f32[] constant(2)))").cuts,
               ElementsAre("the kernel's dequantization from s8"));
+}
+
+TEST(Import, ATransposedLayersGradientsAreOfTheConvolutionThatItUndoes) {
+  for (const auto& [transposed, forward] :
+       {std::pair("ic4oc2iw4kw2sw2", "ic2oc4iw8kw2sw2"),
+        {"ic4oc2iw4ow8kw3sw2pw1", "ic2oc4iw8kw3sw2pw1"},
+        {"g2ic4oc6iw5kw3sw3dw1pw2", "g2ic6oc4iw13kw3sw3dw1pw2"}}) {
+    const Conv due = Only(absl::StrCat("--conv ", forward)).conv;
+    const auto gradients = GradientsOf(Only(absl::StrCat("--deconv ", transposed)).conv);
+    ASSERT_TRUE(gradients.has_value());
+    for (const Conv& gradient : *gradients) {
+      EXPECT_EQ(gradient.InputDims(), due.InputDims()) << transposed;
+      EXPECT_EQ(gradient.OutputDims(), due.OutputDims()) << transposed;
+      EXPECT_EQ(gradient.window, due.window) << transposed;
+    }
+  }
 }
 
 TEST(Import, SaysWhichConstantsItLeavesOut) {
