@@ -14,7 +14,7 @@ KEPT_INPUTS = SOURCE / "tests/fuzzers/inputs"
 EXPECTED = [json.loads(line) for line in (REPORTS / "expected.jsonl").read_text().splitlines()]
 REFUSED = {
     "linalg.mlir": "linalg.generic is not supported.*convcheck reads ONNX",
-    "stablehlo-cudnn-call.mlir": r"window and dim_labels of the cuDNN call __cudnn\$convForward were lost",
+    "stablehlo-cudnn-call.mlir": r"dim_labels of the cuDNN call __cudnn\$convForward were lost",
     "dynamic-call.hlo": "dynamic sizes",
 }
 # The samples' words for what surrounds a convolution, in ours.
@@ -130,19 +130,35 @@ SIZES = "mb2ic4oc6ih5kh3"
     [
         ("--attr-post-ops=swish:1+add:f32:per_tensor", "silu, side-input", None),
         ("--attr-post-ops=hardswish:0.166667:0.5+mul:f32:per_dim_01", "hard-swish, multiply", None),
-        ("--attr-post-ops=clip:-1:2+prelu:per_oc+gelu_tanh", "clip -1 to 2, prelu, gelu-tanh", None),
-        ("--attr-post-ops=linear:2:0+relu:0.25+sum:0.5", "scale 2, leaky-relu 0.25, side-input 0.5", None),
+        (
+            "--attr-post-ops=clip:-1:2+prelu:per_oc+gelu_tanh",
+            "clip -1 to 2, prelu, gelu-tanh",
+            None,
+        ),
+        (
+            "--attr-post-ops=linear:2:0+relu:0.25+sum:0.5",
+            "scale 2, leaky-relu 0.25, side-input 0.5",
+            None,
+        ),
         ("--attr-post-ops=relu+mish+tanh", "relu", "mish, tanh"),
         ("--attr-post-ops=swish:1.702", "the convolution alone", "swish"),
         ("--attr-post-ops=hardsigmoid:0.2:0.5", "the convolution alone", "hardsigmoid"),
         ("--attr-post-ops=relu+dw:k3s1p1", "relu", "dw"),
         ("--dt=bf16 --bia-dt=f32", "bias, convert to bf16", None),
         ("--dt=f8_e4m3 --attr-scales=dst:common:4", "scale 0.25, quantize to f8e4m3fn", None),
-        ("--cfg=s8s8s8 --attr-oscale=per_oc:2 --bia-dt=f32", "bias, channel-scale, quantize to s8", None),
-        ("--stag=aBx8b --attr-fpmath=tf32", "the convolution alone", "the layout 'aBx8b'; attr-fpmath 'tf32'"),
+        (
+            "--cfg=s8s8s8 --attr-oscale=per_oc:2 --bia-dt=f32",
+            "bias, channel-scale, quantize to s8",
+            None,
+        ),
+        (
+            "--stag=aBx8b --attr-fpmath=tf32",
+            "the convolution alone",
+            "the layout 'aBx8b'; attr-fpmath 'tf32'",
+        ),
         ("--dir=BWD_WB", "the convolution alone", "the bias's gradient"),
     ],
-)  # fmt: skip
+)
 def test_it_says_what_it_kept_and_what_it_cut(options, kept, cut):
     case = only_case(f"benchdnn --conv --dir=FWD_I {options} {SIZES}\n")
     assert f"  kept: {kept}\n" in case
@@ -163,6 +179,8 @@ def changed(name, old, new):
         (f"benchdnn --conv --flip=1 {SIZES}", "--flip is unknown"),
         (f"benchdnn --conv --dt=f4_e2m1 {SIZES}", "not supported"),
         ("benchdnn --conv mb2ic4oc6ih5kh3xh2", "not understood from 'xh2'"),
+        (f"benchdnn --conv {SIZES}sw2", "lacks iw"),
+        (f"benchdnn --conv --attr-post-ops relu {SIZES}", "or a descriptor, found 'relu'"),
         ("benchdnn --conv g4ic4oc6ih5kh3", "not multiples of g4"),
         ("benchdnn --conv ic4oc6ih99999999999999kh3", "limit of 2\\^36"),
         ("benchdnn --conv mb9999999999ic99999999oc6ih9999kh3", "2\\^56"),
@@ -180,14 +198,17 @@ def changed(name, old, new):
         (changed("cudnn-frontend.log", '"dilation"', '"dilations"'), "'dilations' is unknown"),
         ((REPORTS / "cudnn-frontend.log").read_text()[:900], "cut off"),
         (changed("cudnn-frontend.log", '"0::Y"}', "[" * 99), "64 nested"),
-        (changed("pytorch-params.txt", "deterministic = false", "flip = true"), "'flip' is unknown"),
+        (
+            changed("pytorch-params.txt", "deterministic = false", "flip = true"),
+            "'flip' is unknown",
+        ),
         (json.dumps((REPORTS / "pytorch-params.txt").read_text()), "inside a quoted string"),
         (changed("dgrad-fusion.hlo", "=dgrad", "=other"), "fprop, dgrad or wgrad"),
         ('node { op: "Conv2D" }', "a TensorFlow GraphDef. convcheck reads ONNX"),
         ("\x1c\0\0\0TFL3\0\0", r"a LiteRT \(TensorFlow Lite\) model. convcheck reads ONNX"),
     ],
     ids=lambda value: value[-30:].replace("\0", ""),
-)  # fmt: skip
+)
 def test_what_may_change_the_result_is_refused(text, cause):
     assert re.search(rf"^convcheck: report.txt:.*{cause}", imported(text, code=2), re.M)
 
@@ -270,3 +291,14 @@ def test_sizes_that_do_not_follow_are_asked_for():
     assert "custom-call(f32[3,2,14,6], f32[10,2,3,2], f32[10])" in only_case(line, *sizes)
     assert "'bach' open" in imported(line, *sizes, "--size", "bach=1", code=2)
     assert "is not NAME=N" in imported(line, "--size", "batch=-1", code=2)
+
+
+def test_a_scalars_broadcast_needs_no_dimensions():
+    module = (
+        "x = f32[1,4,2] parameter(0)\nw = f32[2,2,2] parameter(1)\n"
+        "y = f32[1,3,2] convolution(x, w), window={size=2}, dim_labels=b0f_0io->b0f\n"
+        "zero = f32[] constant(0)\nzeros = f32[1,3,2] broadcast(zero)\n"
+        "ROOT r = f32[1,3,2] maximum(y, zeros)\n"
+    )
+    assert "kept: relu" in only_case(f"ENTRY main {{\n{module}}}\n")
+    assert "PASS" in run("replay", "report.txt", "--backend", "naive")
