@@ -271,6 +271,11 @@ Bounds ElementwiseBounds::IntegerArithmetic(const Bounds& a, const Bounds& b) co
     result.steps = 1;
     return result;
   }
+  if (contract_.integers_through_f32 && opcode == kAdd && type == ElementType::kS32) {
+    // A sum and its integer bias may be added as floats, which do not wrap.
+    const Interval unwrapped = Widen(values, std::ldexp(values.Reach(), -22));
+    return Bounds::Of(Hull(Bounds::Unknown(type).values, unwrapped), /*weak=*/true);
+  }
   if (!a.values.is_point() || !b.values.is_point()) return Bounds::Unknown(type);
   const int64_t exact =
       opcode == kMultiply ? static_cast<int64_t>(a.values.low) * static_cast<int64_t>(b.values.low)

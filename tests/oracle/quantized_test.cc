@@ -69,6 +69,14 @@ TEST(Quantized, SaturatingPairsAreJudgedByTheStoredValues) {
   EXPECT_EQ(Allowed(conv, {{252, 252}, {79, 79}}, pairs), "in [-2147483648, 2147483647]");
 }
 
+TEST(Quantized, AnIntegerBiasThatIsAddedAsAFloatNeedNotWrap) {
+  Conv conv = Layer({kS8, kS8, kS32}, 2, {});
+  conv.post_ops = {{kIntegerBias}, RoundTo(kU8)};
+  const std::vector<std::vector<double>> values = {{-1, 1}, {2}, {INT32_MIN}};
+  EXPECT_EQ(Allowed(conv, values), "exactly 255; exactly 0");
+  EXPECT_EQ(Allowed(conv, values, {.integers_through_f32 = true}), "in [0, 255]; exactly 0");
+}
+
 TEST(Float8, EveryBitPatternIsStoredAsItWasLoaded) {
   for (const ElementType type : {kF8E4M3, kF8E5M2}) {
     for (int bits = 0; bits < 256; ++bits) {
