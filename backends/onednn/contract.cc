@@ -44,6 +44,7 @@ void DescribeActivation(const PostOp& op, bool scalar_code, convcheck_contract& 
   uint32_t losing = CONVCHECK_RELU | CONVCHECK_RELU6 | CONVCHECK_CLIP | CONVCHECK_HARD_SIGMOID;
   if (op.alpha == 0) losing |= CONVCHECK_LEAKY_RELU;  // To oneDNN, that is ReLU.
   if (scalar_code) losing |= CONVCHECK_SIGMOID;
+  losing |= CONVCHECK_PRELU;  // It passes 0 on as it is, whatever the slope.
   if ((op.kind & losing) != 0) contract.flags |= CONVCHECK_MAY_LOSE_NAN;
   // The manual defines ReLU of a value below 0 as alpha times it ("Eltwise", Forward).
   if (scalar_code && op.kind == CONVCHECK_RELU) contract.flags |= CONVCHECK_LOOSE_RELU;
