@@ -149,6 +149,13 @@ Bounds ElementwiseBounds::Apply(const Bounds& a, const Bounds& b, const Bounds& 
   if (opcode == kAbs) return Closed(Abs(a.values), weak);
   if (opcode == kMultiply) {
     Bounds product = a.products + a.steps >= b.products + b.steps ? Scale(a, b) : Scale(b, a);
+    // Hard-swish is also v / 6 * relu6(v + 3), which rounds twice even where the gate is 1.
+    if (b.clamped && product.magnitude > 0) {
+      const double unit = instruction_.shape.type == ElementType::kF64 ? 0x1p-53 : 0x1p-24;
+      product.values = Multiply(product.values, Widen(Interval::Point(1), 2 * unit));
+      product.exact = false;
+      rounding_->Settle(product);
+    }
     // Hard-swish of -Inf is NaN by its formula, and 0 as a limit. Libraries give either.
     if (b.clamped && a.values.low == -kInfinity && b.values.Contains(0))
       product.values = Hull(product.values, Interval::Point(0));

@@ -105,7 +105,21 @@ TEST(Float8, AResultSaturatesAndKeepsItsSubnormals) {
 TEST(Activations, HardSwishOfMinusInfinityIsItsFormulaOrItsLimit) {
   Conv conv = Layer({kF32, kF32, kF32}, 3, {});
   conv.post_ops = {Usual(kHardSwish)};
-  EXPECT_EQ(Allowed(conv, {{-INFINITY, -4, 5}, {1}}), "exactly 0 or NaN; exactly 0; exactly 5");
+  EXPECT_EQ(Allowed(conv, {{-INFINITY, -4, 5}, {1}}),
+            "exactly 0 or NaN; exactly 0; in [4.9999995, 5.0000005]");
+}
+
+TEST(Activations, HardSwishMayDivideBySixBeforeItsGate) {
+  Conv conv = Layer({kF32, kF32, kF32}, 1, {});
+  conv.post_ops = {{kBias}, Usual(kHardSwish)};
+  const float v = 7.70701F;
+  const Program program = conv;
+  const std::vector<Tensor> inputs = {Tensor(kF32, {1, 1, 1}, {0}), Tensor(kF32, {1, 1, 1}, {0}),
+                                      Tensor(kF32, {1}, {v})};
+  Reference reference(program.module(), inputs);
+  ASSERT_NE(v / 6 * 6, v);
+  EXPECT_TRUE(reference.Under({}).Accepts(0, v / 6 * 6));
+  EXPECT_FALSE(reference.Under({}).Accepts(0, v * (1 + 0x1p-21)));
 }
 
 }  // namespace
