@@ -1,5 +1,6 @@
 """Real oneDNN: the plugin of this build, or the one in $CONVCHECK_ONEDNN_PLUGIN."""
 
+import math
 import os
 import re
 import shutil
@@ -13,6 +14,10 @@ ONEDNN = ["--backend", "onednn"]
 TWO_GROUPS = DATA / "two_groups.hlo"
 CORPUS = SOURCE / "corpus" / "onednn"
 NEEDS = {"sse41": "sse4_1", "avx": "avx", "avx2": "avx2", "avx512_core": "avx512bw"}
+NATIVE = (
+    *("s8", "u8", "depthwise", "side-input", "3d", "transposed", "view", "constant-kernel"),
+    *("input-zero-point", "result-zero-point", "integer-bias", "silu", "prelu", "reused-plan"),
+)
 
 
 @pytest.fixture(autouse=True)
@@ -82,13 +87,101 @@ def test_a_plugin_without_its_server_is_unavailable(monkeypatch):
     assert "convcheck_onednn_server: No such file" in text
 
 
-def test_a_campaign_finds_only_known_faults_and_runs_each_pass_natively():
-    fuzz(*ONEDNN, "--waivers", CORPUS.with_suffix(".waivers"), cases=200)
+def test_a_campaign_finds_only_known_faults_and_runs_each_pass_natively(monkeypatch):
+    if "avx2" in usable_sets():  # The waivers have not been tried in a campaign on higher sets.
+        monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
+    fuzz(*ONEDNN, "--waivers", CORPUS.with_suffix(".waivers"), cases=300)
     (backend,) = summary()["backends"]
+    assert backend["checked"] >= 0.9 * 300
     covered = backend["coverage"]["features"]
-    assert all(covered.get(name) for name in ("s8", "u8", "depthwise", "side-input", "3d"))
+    assert [name for name in NATIVE if not covered[name]] == []
     assert {name.split("/")[1] for name in backend["variants"]} == {"given", "nchw", "nhwc", "any"}
     assert any("backward" in step for step in backend["on_its_behalf"])
+
+
+def logged(path, monkeypatch, *flags):
+    """Each line of oneDNN's own log for one run of a module, which must pass on all."""
+    passing(path)
+    monkeypatch.setenv("ONEDNN_VERBOSE", "2")
+    text = run("eval", path, *ONEDNN, "--output", "y.npy", *flags)
+    return re.findall(r"^onednn_verbose,.*", text, re.M)
+
+
+def calls(log, primitive="convolution", stage="exec"):
+    return [line for line in log if re.search(f",{stage}[^,]*,cpu,{primitive},", line)]
+
+
+def module(*lines, conditions="runs=1"):
+    """Its parameters hold small even integers, which no int8 kernel is inexact on."""
+    sizes = [re.search(r"\[(.*?)\]", line)[1] for line in lines if "parameter(" in line]
+    counts = [math.prod(int(size) for size in dims.split(",")) for dims in sizes]
+    values = [" ".join(str(2 * (i % 7) - 4) for i in range(count)) for count in counts]
+    Path("case.hlo").write_text(
+        f"// convcheck reproducer 1\n// conditions: {conditions}\n"
+        + "".join(f"// input {i}: values {each}\n" for i, each in enumerate(values))
+        + "HloModule case\nENTRY main {\n"
+        + "\n".join([*lines[:-1], "ROOT " + lines[-1]])
+        + "\n}\n"
+    )
+    return "case.hlo"
+
+
+LABELS = "dim_labels=bf0_oi0->bf0"
+F32 = ("x = f32[2,8,5] parameter(0)", "w = f32[8,8,3] parameter(1)")
+FORWARD = f"y = f32[2,8,3] convolution(x, w), window={{size=3}}, {LABELS}"
+
+
+def test_a_quantized_layer_is_one_call(monkeypatch):
+    case = module(
+        "x = s8[2,8,5] parameter(0)",
+        "w = s8[8,8,3] parameter(1)",
+        "bias = s32[8] parameter(2)",
+        "wide_x = s32[2,8,5] convert(x)",
+        "three = s32[] constant(3)",
+        "zero_point = s32[2,8,5] broadcast(three), dimensions={}",
+        "centered = s32[2,8,5] subtract(wide_x, zero_point)",
+        "wide_w = s32[8,8,3] convert(w)",
+        f"y = s32[2,8,5] convolution(centered, wide_w), window={{size=3 pad=1_1}}, {LABELS}",
+        "biases = s32[2,8,5] broadcast(bias), dimensions={1}",
+        "biased = s32[2,8,5] add(y, biases)",
+        "result = f32[2,8,5] convert(biased)",
+    )
+    (call,) = calls(logged(case, monkeypatch))
+    assert re.search(r"bia[_:]s32.*attr-zero-points:src", call)
+
+
+def test_post_ops_keep_their_order_and_get_no_bias(monkeypatch):
+    case = module(
+        *F32,
+        "factor = f32[8] parameter(2)",
+        FORWARD,
+        "activated = f32[2,8,3] tanh(y)",
+        "factors = f32[2,8,3] broadcast(factor), dimensions={1}",
+        "result = f32[2,8,3] multiply(activated, factors)",
+    )
+    (call,) = calls(logged(case, monkeypatch))
+    assert re.search(r"bia[_:]undef.*attr-post-ops:eltwise_tanh\S*\+binary_mul", call)
+
+
+def test_a_transposed_convolution_with_a_bias_is_a_deconvolution(monkeypatch):
+    case = module(
+        *F32,
+        "bias = f32[8] parameter(2)",
+        f"y = f32[2,8,11] convolution(x, w), window={{size=3 pad=2_2 lhs_dilate=2}}, {LABELS}",
+        "biases = f32[2,8,11] broadcast(bias), dimensions={1}",
+        "result = f32[2,8,11] add(y, biases)",
+        conditions="runs=1 backward-passes",
+    )
+    (call,) = calls(logged(case, monkeypatch), "deconvolution")
+    assert re.search("bia[_:]f32", call)
+
+
+@pytest.mark.parametrize(("kernel", "packings"), [("", 2), ("constant-kernel", 1)])
+def test_a_plan_is_made_once_and_a_constant_kernel_packed_once(kernel, packings, monkeypatch):
+    case = module(*F32, FORWARD, conditions=f"runs=1 after-other-data {kernel}")
+    log = logged(case, monkeypatch, "--variant", "sse41/any/jit:sse41")
+    assert (len(calls(log, stage="create")), len(calls(log))) == (1, 2)
+    assert sum(",8x8x3," in line for line in calls(log, "reorder")) == packings
 
 
 def test_a_crash_in_a_server_is_a_finding_and_the_environment_is_recorded(monkeypatch):
