@@ -83,6 +83,8 @@ absl::StatusOr<void*> GuardedBuffer::Upload() {
     in_place_ = descriptor_ >= 0 && functions.share != nullptr;
     void* memory = nullptr;
     RETURN_IF_ERROR(plugin_.Call([&] {
+      if (fenced_)
+        return functions.allocate_fenced(functions.context, image_.size(), &touched_, &memory);
       return in_place_ ? functions.share(functions.context, descriptor_, image_.size(), &memory)
                        : functions.allocate(functions.context, image_.size(), &memory);
     }));
@@ -97,7 +99,7 @@ absl::StatusOr<void*> GuardedBuffer::Upload() {
   } else if (use_ == Use::kRead) {
     before_.assign(content(), content() + size_);
   }
-  if (fenced_) fenced_->Close();
+  if (fenced_ && in_place_) fenced_->Close();
   return (device_ != nullptr ? device_ : image_.data()) + start_;
 }
 
@@ -107,6 +109,13 @@ absl::Status GuardedBuffer::Damage(uint64_t at) const {
   }
   const char* what = at < start_ + size_ ? "changed " : "wrote past the end of ";
   return absl::DataLossError(absl::StrCat(what, name_, ", at byte ", at - start_, " of ", size_));
+}
+
+absl::Status GuardedBuffer::StrayRead(uint64_t at) const {
+  return absl::DataLossError(
+      at < start_
+          ? absl::StrCat("read before ", name_, ", at byte -", start_ - at)
+          : absl::StrCat("read past the end of ", name_, ", at byte ", at - start_, " of ", size_));
 }
 
 absl::Status GuardedBuffer::CompareWithDevice() {
@@ -126,7 +135,10 @@ absl::Status GuardedBuffer::CompareWithDevice() {
 absl::Status GuardedBuffer::Check() {
   const std::optional<uint64_t> stray = fenced_ ? fenced_->Open() : std::nullopt;
   if (!in_place_) {
-    if (use_ == Use::kRead) return CompareWithDevice();
+    if (use_ == Use::kRead) {
+      RETURN_IF_ERROR(CompareWithDevice());
+      return touched_ < 0 ? absl::OkStatus() : StrayRead(touched_);
+    }
     const convcheck_plugin& functions = plugin_.functions();
     RETURN_IF_ERROR(plugin_.Call([&] {
       return functions.copy_to_host(functions.context, image_.data(), device_, image_.size());
@@ -147,11 +159,7 @@ absl::Status GuardedBuffer::Check() {
     if (same < size_) return Damage(start_ + same);
   }
   RETURN_IF_ERROR(check_guard(start_ + size_, image_.size()));
-  if (!stray) return absl::OkStatus();
-  return absl::DataLossError(
-      *stray < start_ ? absl::StrCat("read before ", name_, ", at byte -", start_ - *stray)
-                      : absl::StrCat("read past the end of ", name_, ", at byte ", *stray - start_,
-                                     " of ", size_));
+  return stray ? StrayRead(*stray) : absl::OkStatus();
 }
 
 }  // namespace convcheck

@@ -43,6 +43,7 @@ class GuardedBuffer {
   void Adopt(const Bytes& huge, uint64_t skipped);
   void Fill(bool poison_content);
   absl::Status Damage(uint64_t at) const;
+  absl::Status StrayRead(uint64_t at) const;
   absl::Status CompareWithDevice();
 
   Plugin& plugin_;
@@ -55,6 +56,7 @@ class GuardedBuffer {
   absl::Span<uint8_t> image_;          // Guard, content, guard.
   int descriptor_ = -1;                // Of a file that holds the image.
   uint8_t* device_ = nullptr;          // Null for a plugin without memory hooks.
+  int64_t touched_ = -1;               // In a guard page on the device.
   bool in_place_ = true;               // The plugin works on the image itself.
   // What it then must leave as it is: a copy, or if that would be huge, a hash.
   std::vector<uint8_t> before_;

@@ -38,7 +38,9 @@ class Plugin : public KernelLibrary {
   ~Plugin() override;
 
   const BackendInfo& info() const override { return info_; }
-  bool has_guard_pages() const override { return plugin_.allocate == nullptr && !plans_only(); }
+  bool has_guard_pages() const override {
+    return (plugin_.allocate == nullptr || plugin_.allocate_fenced != nullptr) && !plans_only();
+  }
   bool plans_only() const override { return plugin_.plans_only != 0; }
   bool poisons_results() const override { return true; }
   int64_t memory_bytes() const override { return options_.memory_bytes; }

@@ -119,7 +119,9 @@ void Backend::Run(const Problem& problem, const std::string& variant, const Buff
   const auto [set, name] = SplitName(variant);
   ServerProcess* server = Server(set);
   if (server == nullptr) throw Failure(CONVCHECK_ERROR, "there is no variant " + variant);
-  server->Ask({Request::Kind::kRun, problem, name, buffers});
+  StrayReads stray_reads;
+  server->Ask({Request::Kind::kRun, problem, name, buffers}, &stray_reads);
+  memory_.Report(stray_reads);
 }
 
 }  // namespace convcheck::onednn

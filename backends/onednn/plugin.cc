@@ -68,6 +68,7 @@ convcheck_status Run(void* context, const convcheck_problem* given, const char* 
                     Offset(b.channel_scale), Offset(b.integer_bias), Offset(b.workspace)},
         .end = self.backend.memory().end(),
         .files = self.backend.memory().files(),
+        .fenced = self.backend.memory().fenced(),
         .plan = b.plan};
     for (int i = 0; i < problem.post_op_count; ++i) {
       shared.offsets[kFirstPostOp + i] = Offset(b.post_ops[i]);
@@ -87,6 +88,12 @@ void AddMemoryHooks(convcheck_plugin& plugin) {
     return Enter(context, [&](Context& self) {
       // NOLINTNEXTLINE(performance-no-int-to-ptr): it is never followed.
       *device = reinterpret_cast<void*>(self.backend.memory().Share(descriptor, bytes));
+    });
+  };
+  plugin.allocate_fenced = [](void* context, uint64_t bytes, int64_t* touched, void** device) {
+    return Enter(context, [&](Context& self) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): it is never followed.
+      *device = reinterpret_cast<void*>(self.backend.memory().AllocateFenced(bytes, touched));
     });
   };
   plugin.release = [](void* context, void*) {

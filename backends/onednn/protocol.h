@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -73,10 +74,21 @@ enum Buffer : uint8_t {
   kFirstPostOp
 };
 
+inline constexpr int kBufferCount = kFirstPostOp + plugin::kMaxPostOps;
+
+// A range of the shared memory whose first and last pages are not to be read.
+struct Fenced {
+  uint64_t offset = 0, bytes = 0;  // None has 0 bytes.
+};
+using FencedRanges = std::array<Fenced, kBufferCount>;
+// For each of them, where in it a run first read such a page.
+using StrayReads = std::array<std::optional<uint64_t>, kBufferCount>;
+
 struct Buffers {
-  std::array<uint64_t, kFirstPostOp + plugin::kMaxPostOps> offsets{};  // Into the shared memory.
-  uint64_t end = 0;                                                    // Of them all.
+  std::array<uint64_t, kBufferCount> offsets{};  // Into the shared memory.
+  uint64_t end = 0;                              // Of them all.
   SharedFiles files;
+  FencedRanges fenced;
   uint64_t plan = 0;  // As in convcheck_buffers.
 };
 
@@ -112,6 +124,7 @@ struct Reply {
   Offer offer;
   convcheck_status status = CONVCHECK_OK;
   Text message;
+  StrayReads stray_reads;
 };
 
 // Each returns false if the other end is gone.

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "backends/onednn/execution.h"
+#include "backends/onednn/guard_pages.h"
 #include "backends/onednn/implementations.h"
 #include "backends/onednn/instruction_sets.h"
 #include "backends/onednn/protocol.h"
@@ -140,7 +141,7 @@ struct KeptPlan {
   Plan plan;
 };
 
-void Run(const Request& request, std::optional<KeptPlan>& kept) {
+StrayReads Run(const Request& request, std::optional<KeptPlan>& kept) {
   const Mapping mapping(request.buffers);
   std::vector<float> scales;
   if (HasConstantScales(request.problem)) {
@@ -156,7 +157,9 @@ void Run(const Request& request, std::optional<KeptPlan>& kept) {
     });
   }
   if (!kept) throw Failure(CONVCHECK_ERROR, "oneDNN no longer offers " + request.name.str());
+  GuardPages guard_pages(mapping.data(), request.buffers.fenced);
   kept->plan.Execute(mapping.data(), request.buffers);
+  return guard_pages.stray_reads();
 }
 
 Reply Answer(const Request& request, std::optional<KeptPlan>& kept) {
@@ -169,8 +172,7 @@ Reply Answer(const Request& request, std::optional<KeptPlan>& kept) {
         List(request);
         break;
       case Request::Kind::kRun:
-        Run(request, kept);
-        break;
+        return {.stray_reads = Run(request, kept)};
     }
     return {};
   } catch (const Failure& failure) {

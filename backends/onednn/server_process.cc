@@ -95,11 +95,12 @@ int ServerProcess::Stop() {
   return status;
 }
 
-std::vector<Offer> ServerProcess::Ask(const Request& request) {
+std::vector<Offer> ServerProcess::Ask(const Request& request, StrayReads* stray_reads) {
   std::vector<Offer> offers;
   Send(socket_, request);
   for (Reply reply; Receive(socket_, reply);) {
     if (reply.status != CONVCHECK_OK) throw Failure(reply.status, reply.message.str());
+    if (stray_reads != nullptr) *stray_reads = reply.stray_reads;
     if (reply.last) return offers;
     offers.push_back(reply.offer);
   }

@@ -24,7 +24,7 @@ class ServerProcess {
 
   // Throws the server's failure. If a signal ends the server, the same one ends this process, so
   // that a crash in oneDNN is reported as it would be had it happened here.
-  std::vector<Offer> Ask(const Request& request);
+  std::vector<Offer> Ask(const Request& request, StrayReads* stray_reads = nullptr);
 
  private:
   int Stop();  // Returns the wait status.

@@ -43,13 +43,31 @@ uint64_t SharedMemory::Allocate(uint64_t bytes) {
   return offset;
 }
 
+uint64_t SharedMemory::AllocatePages(uint64_t bytes) {
+  const uint64_t page = sysconf(_SC_PAGESIZE);
+  end_ = (end_ + page - 1) / page * page;
+  return Allocate((bytes + page - 1) / page * page);
+}
+
 uint64_t SharedMemory::Share(int descriptor, uint64_t bytes) {
   auto* const file = std::ranges::find(files_, 0, &SharedFile::bytes);
   if (file == files_.end()) throw Failure(CONVCHECK_OUT_OF_MEMORY, "too many shared buffers");
-  const uint64_t page = sysconf(_SC_PAGESIZE);
-  end_ = (end_ + page - 1) / page * page;
-  *file = {descriptor, Allocate((bytes + page - 1) / page * page), bytes};
+  *file = {descriptor, AllocatePages(bytes), bytes};
   return file->offset;
+}
+
+uint64_t SharedMemory::AllocateFenced(uint64_t bytes, int64_t* touched) {
+  const size_t i = std::ranges::find(fenced_, 0, &Fenced::bytes) - fenced_.begin();
+  if (i == fenced_.size()) throw Failure(CONVCHECK_OUT_OF_MEMORY, "too many fenced buffers");
+  fenced_[i] = {AllocatePages(bytes), bytes};
+  touched_[i] = touched;
+  return fenced_[i].offset;
+}
+
+void SharedMemory::Report(const StrayReads& reads) const {
+  for (size_t i = 0; i < reads.size(); ++i) {
+    if (const std::optional<uint64_t> at = reads[i]) *touched_[i] = static_cast<int64_t>(*at);
+  }
 }
 
 void SharedMemory::Release() {
@@ -58,6 +76,7 @@ void SharedMemory::Release() {
   // A huge case is not to hold its memory for the rest of a campaign.
   if (capacity_ > uint64_t{1} << 29 && ftruncate(descriptor_, 0) == 0) capacity_ = 0;
   files_ = {};
+  fenced_ = {};
   end_ = kAlignment;
 }
 

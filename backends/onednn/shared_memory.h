@@ -20,20 +20,28 @@ class SharedMemory {
   int descriptor() const { return descriptor_; }
   uint64_t end() const { return end_; }
   const SharedFiles& files() const { return files_; }
+  const FencedRanges& fenced() const { return fenced_; }
 
   uint64_t Allocate(uint64_t bytes);  // A multiple of 256, and never 0.
   uint64_t Share(int descriptor, uint64_t bytes);
+  // As convcheck_plugin.allocate_fenced. Report writes to `touched`.
+  uint64_t AllocateFenced(uint64_t bytes, int64_t* touched);
+  void Report(const StrayReads& reads) const;
   void Release();
   void Write(uint64_t offset, const void* from, uint64_t bytes) const;
   void Read(uint64_t offset, void* to, uint64_t bytes) const;
 
  private:
+  uint64_t AllocatePages(uint64_t bytes);
+
   static constexpr uint64_t kAlignment = 256;
   int descriptor_;
   uint64_t end_ = kAlignment;
   uint64_t capacity_ = 0;
   int allocations_ = 0;
   SharedFiles files_;
+  FencedRanges fenced_;
+  std::array<int64_t*, kBufferCount> touched_{};
 };
 
 }  // namespace convcheck::onednn

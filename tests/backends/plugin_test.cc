@@ -30,6 +30,7 @@ TEST(PluginHeader, LayoutIsPinned) {
   EXPECT_EQ(offsetof(convcheck_plugin, close), 112);
   EXPECT_EQ(offsetof(convcheck_plugin, share), 120);
   EXPECT_EQ(offsetof(convcheck_plugin, engine_count), 128);
+  EXPECT_EQ(offsetof(convcheck_plugin, allocate_fenced), 136);
   EXPECT_EQ(offsetof(convcheck_capabilities, partial_activations), 48);
   EXPECT_EQ(offsetof(convcheck_variant, engine), 48);
 }

@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, DATA, SOURCE, fuzz, only_finding, require, run, summary
+from conftest import BUILD, DATA, SOURCE, execute, fuzz, only_finding, require, run, summary
 
 PLUGIN = Path(os.environ.get("CONVCHECK_ONEDNN_PLUGIN", BUILD / "libconvcheck_onednn.so"))
 ONEDNN = ["--backend", "onednn"]
@@ -182,6 +182,24 @@ def test_a_plan_is_made_once_and_a_constant_kernel_packed_once(kernel, packings,
     log = logged(case, monkeypatch, "--variant", "sse41/any/jit:sse41")
     assert (len(calls(log, stage="create")), len(calls(log))) == (1, 2)
     assert sum(",8x8x3," in line for line in calls(log, "reorder")) == packings
+
+
+@pytest.mark.parametrize(
+    ("side", "inside", "outside", "message"),
+    [
+        ("after", 319, 320, "read past the end of x, at byte 320 of 320"),
+        ("before", 0, -1, "read before x, at byte -1"),
+    ],
+)
+def test_a_read_of_a_guard_page_is_named(side, inside, outside, message, monkeypatch):
+    execute("cc", "-shared", "-fPIC", DATA / "onednn_stray_read.c", "-o", "stray.so", "-ldl")
+    case = module(*F32, FORWARD, conditions=f"runs=1 guard-page-{side}")
+    replay = ["replay", case, *ONEDNN, "--variant", "sse41/given/x64:gemm:jit"]
+    monkeypatch.setenv("LD_PRELOAD", str(Path("stray.so").resolve()))
+    monkeypatch.setenv("STRAY_OFFSET", str(inside))
+    assert "passes on onednn\n" in run(*replay, "--out", "inside")
+    monkeypatch.setenv("STRAY_OFFSET", str(outside))
+    assert f"memory damage: {message}" in run(*replay, "--out", "outside", code=1)
 
 
 def test_a_crash_in_a_server_is_a_finding_and_the_environment_is_recorded(monkeypatch):

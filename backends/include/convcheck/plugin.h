@@ -369,6 +369,12 @@ typedef struct convcheck_plugin {
   convcheck_status (*share)(void* context, int file_descriptor, uint64_t bytes, void** device);
 
   int64_t engine_count; /* Optional: how many values convcheck_variant.engine can have. */
+
+  /* Optional beside the memory hooks, for a device that can have guard pages. It is allocate for
+   * whole pages of the host's size, of which run is not to read the first or the last. If it does,
+   * it goes on, and stores the byte's offset in *touched, which is valid until release. */
+  convcheck_status (*allocate_fenced)(void* context, uint64_t bytes, int64_t* touched,
+                                      void** device);
 } convcheck_plugin;
 
 /* The one symbol that a plugin exports. It may be called more than once in a process. */
