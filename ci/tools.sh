@@ -47,7 +47,7 @@ libraries() {
   micromamba create -q -y -p "$1" -c conda-forge python=3.12 pip pytorch-cpu=2.13.0 \
     'torchvision=0.28.0=cpu*' numpy=2.5.4
   "$1/bin/pip" install -q --no-compile ml_dtypes==0.7.0 onnx==1.24.0 onnxruntime==1.32.0 \
-    iree-base-compiler==3.14.0 iree-base-runtime==3.14.0 ai-edge-litert==2.4.1
+    iree-base-compiler==3.14.0 iree-base-runtime==3.14.0 ai-edge-litert==2.4.1 pytest==9.2.0
   "$1/bin/pip" install -q --no-compile --no-deps openvino==2026.5.1
 }
 
