@@ -21,9 +21,9 @@ using Kind = OnednnPostOp::Kind;
 bool HadType(const Subject& subject, ElementType type) {
   const std::string device = FindNote(subject.notes, "device");
   if (subject.library != "onednn" || !device.starts_with("cpu (")) return true;
-  if (IsFloat8(type)) return OnednnVersion(subject) >= 304;
   const auto has = [&](const char* part) { return absl::StrContains(device, part); };
   const bool both = has("fp16") || has("amx") || has("avx10") || has("vnni_2") || has("native");
+  if (IsFloat8(type)) return both && OnednnVersion(subject) >= 304;
   if (type == kF16) return both && OnednnVersion(subject) >= 300;
   return type != kBF16 || both || has("avx512");
 }

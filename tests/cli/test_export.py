@@ -81,7 +81,13 @@ def test_both_fail_on_xlas_bug_and_pass_beside_it(jaxlib):
 
 
 def test_both_pass_on_generated_cases(jaxlib):
-    run("generate", "--seed", 2, "--cases", 50, "--max-elements", 600, "--out", "cases")
+    run("generate", "--seed", 2, "--cases", 25, "--max-elements", 600, "--out", "cases")
+    rare = ["s4", "channel-zero-points", "input-zero-point result-zero-point integer-bias"]
+    rare += ["f8e4m3fn fused", "f8e5m2", "bias-gradient", "transposed bias", "gelu", "prelu add"]
+    for i, terms in enumerate(rare):
+        flags = ["--seed", i, "--cases", 1, "--max-elements", 200, "--out", f"rare{i}"]
+        run("generate", "--only", terms, *flags)
+        Path(f"rare{i}/case-000000.hlo").rename(f"cases/rare{i}.hlo")
     files = [name for path in sorted(Path("cases").iterdir()) for name in export_both(path)]
     assert not_ok(files) == {}
     scripts = "".join(Path(name).read_text() for name in files)
