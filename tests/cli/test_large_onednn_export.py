@@ -89,7 +89,7 @@ def test_generated_cases_pass_and_a_changed_expectation_fails(build):
             continue
         text = Path("a.cc").read_text()
         found = set(re.findall(marks, text))
-        if found <= seen or "f16" in text:  # Not every CPU has those.
+        if found <= seen or "f16" in text or "Fp8" in text:  # Not every CPU has those.
             continue
         # The reference, as the others have faults, and weaker contracts.
         listed = run("backends", path, "--backend", "onednn")
