@@ -182,10 +182,9 @@ class Measurement {
   absl::Status Try(Cell& cell, int round) {
     Call intended;
     const std::optional<Case> test_case = DrawCase(cell, round, intended);
-    Results results;
-    if (test_case) {
-      ASSIGN_OR_RETURN(results, RunAgain(runner_, failure_, *test_case));
-    }
+    absl::StatusOr<Results> run = test_case ? RunAgain(runner_, failure_, *test_case) : Results();
+    if (absl::IsUnavailable(run.status())) return run.status();
+    const Results results = std::move(run).value_or(Results());
     const std::optional<Call> call =
         results.empty() ? std::nullopt : CallOf(*test_case, results[0].steps);
     if (!call || !cell.Holds(*call) || !HasFeatures(cell, *call) ||
