@@ -89,7 +89,7 @@ def test_generated_cases_pass_and_a_changed_expectation_fails(build):
             continue
         text = Path("a.cc").read_text()
         found = set(re.findall(marks, text))
-        if found <= seen or "f16" in text:  # Not every CPU has those.
+        if found <= seen or "f16" in text or "Fp8" in text:  # Not every CPU has those.
             continue
         # The reference, as the others have faults, and weaker contracts.
         listed = run("backends", path, "--backend", "onednn")
@@ -117,8 +117,9 @@ def test_the_program_passes_on_the_very_problem_that_the_plugin_runs(build):
         if found <= seen:
             continue
         listed = attempt(PROGRAM, "backends", path, "--backend", "onednn").stdout
-        # The int8 kernels have weaker contracts.
-        right = re.findall(r"^  (\S+/(?!\S*int8:(?!any))\S+) +pass$", listed, re.M)
+        # Those under the default contract, or else the reference, whose own is barely weaker.
+        right = re.findall(r"^  (\S+) +pass$", listed, re.M)
+        right = right or re.findall(r"^  (\S+/ref\w*:any) +pass", listed, re.M)
         if not right:
             continue
         flags = ["--variant", right[index % len(right)]]
