@@ -101,7 +101,7 @@ def test_each_variant_is_held_to_its_own_contract() -> None:
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (('"relu"]', '"gelu"]'), '"activations" has "gelu", which is not one of relu, relu6'),
+        (('"relu"]', '"mish"]'), '"activations" has "mish", which is not one of relu, relu6'),
         (('"x": "f32"', '"x": "float"'), '"x" has "float", which is not one of pred'),
         (('["channels-last"]', '"channels-last"'), '"layouts" must be a list'),
         (('"max_spatial_rank": 2', '"max_spatial_rank": 1'), "2 to 1, are no range"),
