@@ -30,6 +30,7 @@ constexpr double kMostHidden = 1.0 / 32;
 struct Traits {
   std::set<int64_t> operands;  // Parameters that a convolution may narrow.
   int operand_bits = 0;        // The widest significand that it may narrow.
+  int result_bits = 0;         // Operands may be rounded to the result's type under any contract.
   bool float_sums = false;
   bool half_operands = false;
   bool integers = false;
@@ -40,8 +41,11 @@ struct Traits {
 };
 
 void AddConvolution(const Computation& entry, const Instruction& conv, Traits& traits) {
-  (IsFloat(ViewConvolution(entry, conv)->result().type) ? traits.float_sums : traits.integers) =
-      true;
+  const ElementType result = ViewConvolution(entry, conv)->result().type;
+  (IsFloat(result) ? traits.float_sums : traits.integers) = true;
+  if (IsFloat(result)) {
+    traits.result_bits = std::max(traits.result_bits, FormatOf(result).significand_bits);
+  }
   const bool highest = conv.conv.highest_precision();
   for (Id id : {conv.operands[0], conv.operands[1]}) {
     const ElementType type = entry[id].shape.type;
@@ -167,6 +171,10 @@ class Assessor {
   // Truncating sums shrink all results alike, which could drown what narrowing adds.
   bool FitsBetter(const Errors& a, const Errors& b) const {
     if (result_.size() >= kLeastElements && a.scatter * 1.25 < b.scatter) return true;
+    return FitsFarBetter(a, b);
+  }
+
+  bool FitsFarBetter(const Errors& a, const Errors& b) const {
     return a.rms * (result_.size() < kLeastElements / 4 ? 64 : 4) < b.rms;
   }
 
@@ -206,6 +214,11 @@ class Assessor {
     for (const std::set<int64_t>& operands : choices) {
       for (const Narrowing& narrowing : BestNarrowings(operands)) {
         if (narrowing.named == nullptr && operands != traits_.operands) continue;
+        // Where one operand is all ones, a long sum rounds the other much as narrowing would.
+        if (narrowing.named != nullptr && !FitsFarBetter(narrowing.errors, assessment_.errors) &&
+            Fit({.errors = assessment_.errors}, worst_case) == Answer::kWithinRounding) {
+          return Answer::kWithinRounding;
+        }
         if (const std::optional<Answer> answer = Fit(narrowing, worst_case)) return answer;
       }
     }
@@ -213,6 +226,7 @@ class Assessor {
   }
 
   std::optional<Answer> Fit(const Narrowing& narrowing, const Verdict& worst_case) {
+    assessment_.contracts.clear();
     const std::vector<Tensor> inputs = Narrowed(narrowing);
     // Trained f16 weights are often subnormal, and allowing for their loss would hide much.
     Contract tightest = Likely(/*drifts=*/false);
@@ -228,11 +242,11 @@ class Assessor {
     std::string& arithmetic = assessment_.arithmetic;
     arithmetic = "whole operands";
     if (narrowing.named != nullptr) {
-      needed.operand_format = narrowing.named->contract.operand_format;
-      arithmetic =
-          absl::StrCat(narrowing.operands == traits_.operands ? "operands " : "one operand ",
-                       narrowing.way == Way::kTruncated ? "truncated" : "rounded", " to ",
-                       FormatName(*needed.operand_format));
+      const FloatFormat& format = *narrowing.named->contract.operand_format;
+      if (format.significand_bits < traits_.result_bits) needed.operand_format = format;
+      arithmetic = absl::StrCat(
+          narrowing.operands == traits_.operands ? "operands " : "one operand ",
+          narrowing.way == Way::kTruncated ? "truncated" : "rounded", " to ", FormatName(format));
     }
     if (truncates) arithmetic += ", and sums that truncate, as in tensor cores";
     if (drifts && !truncates) arithmetic += ", and sums of many like terms";
@@ -243,7 +257,7 @@ class Assessor {
       return IsLikeZeros() ? std::nullopt : std::optional(Answer::kInconclusive);
     }
     if (Weakest(contract_, needed) == contract_) return Answer::kWithinRounding;
-    assessment_.contracts = {narrowing.named != nullptr ? narrowing.named->name : "matrix-unit"};
+    assessment_.contracts = {needed.operand_format ? narrowing.named->name : "matrix-unit"};
     return Answer::kCoarserRounding;
   }
 
