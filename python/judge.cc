@@ -4,10 +4,13 @@
 //
 // A request is a line of JSON, followed by the bytes of its tensors; convcheck/judge.py writes it.
 // The reply is a line of JSON.
+#include <algorithm>
+#include <cmath>
 #include <iostream>
 
 #include "conv/post_ops.h"
 #include "nlohmann/json.hpp"
+#include "oracle/fast/evaluate.h"
 #include "properties/given_result.h"
 
 namespace convcheck {
@@ -89,16 +92,31 @@ absl::StatusOr<Module> ModuleOf(const Json& request, const std::vector<Tensor>& 
   return module;
 }
 
+// An integer result that came as f64, of a type that holds [low, high]. Where it has the exact
+// value wrapped or saturated, as the oracle allows its own integer types, it gets that value.
+void UndoOverflow(const Tensor& exact, double low, double high, Tensor& result) {
+  for (int64_t i = 0; i < result.size(); ++i) {
+    const double value = exact.Get(i);
+    if (result.Get(i) == std::clamp(value, low, high) ||
+        std::fmod(value - result.Get(i), high - low + 1) == 0) {
+      result.Set(i, value);
+    }
+  }
+}
+
 absl::StatusOr<Json> Reply(const Json& request) {
   std::vector<Tensor> inputs;
   for (const Json& tensor : request.at("tensors")) inputs.push_back(ReadTensor(tensor));
-  const Tensor result = std::move(inputs.back());
+  Tensor result = std::move(inputs.back());
   inputs.pop_back();
   if (!std::cin) return Invalid("the request is cut off");
   ASSIGN_OR_RETURN(const Contract contract,
                    ParseContract(request.at("contract").get<std::string>()));
   ASSIGN_OR_RETURN(const Module module, ModuleOf(request, inputs, result.type()));
   CONVCHECK_CHECK(Compatible(module.entry.result_shape(), result.shape()));
+  if (const Json& range = request.at("integer_range"); !range.is_null()) {
+    UndoOverflow(fast::EvaluateQuickly(module, inputs), range.at(0), range.at(1), result);
+  }
 
   const Assessment assessment = Assess(module, inputs, result, contract);
   const Dims largest_at = IndexAt(result.dims(), assessment.errors.largest_at);

@@ -170,7 +170,10 @@ def parse_activation(activation: Any, channels: int) -> dict[str, Any] | None:
 
 
 def as_f64(array: np.ndarray) -> np.ndarray:
-    if array.dtype.kind in "iu" and max(-int(array.min()), int(array.max())) > 2**53:
+    if (
+        array.dtype.kind in "iu"
+        and max(-int(array.min(initial=0)), int(array.max(initial=0))) > 2**53
+    ):
         raise ValueError("convcheck judges integers only up to 2^53")
     return array.astype(np.float64)
 
@@ -189,8 +192,11 @@ def assess(
     tensors = [t for t in (problem.input, problem.kernel, bias, slopes, result) if t is not None]
     tensors = [t.astype(np.int8) if t.dtype.name == "int4" else t for t in tensors]
     foreign = [tensor.dtype.name not in arrays.TYPE_NAMES for tensor in tensors]
+    integer_range = None
     if result.dtype.kind in "iu" and (any(foreign) or bias is not None or activation):
         # The oracle's post-ops are in floating point, and f64 holds these sums exactly.
+        if all(tensor.dtype.kind in "iub" for tensor in tensors):
+            integer_range = np.iinfo(result.dtype).min, np.iinfo(result.dtype).max
         tensors = [as_f64(tensor) for tensor in tensors]
     else:
         tensors = [as_f64(t) if wide else t for t, wide in zip(tensors, foreign, strict=True)]
@@ -207,6 +213,7 @@ def assess(
         "bias": bias is not None,
         "activation": activation,
         "contract": contract,
+        "integer_range": integer_range,
     }
     reply = judge.ask({**request, "post_op_type": request["sum_type"]}, tensors)
     if reply["answer"] != "within-rounding" and sums.itemsize == 2:

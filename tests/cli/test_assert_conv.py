@@ -102,6 +102,32 @@ def test_integers_are_exact_even_with_a_large_bias(operands, sums):
     judges((convolve(x, w) + bias[:, None, None]).astype(sums), x, w, bias)
 
 
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2"])
+def test_integers_that_overflow_may_wrap_or_saturate(dtype):
+    x, w, bias = (abs(a * 60).astype(dtype) for a in normal((1, 9, 4, 4), (2, 9, 2, 2), (2,)))
+    exact = (convolve(x, w) + bias[:, None, None]).astype(int)
+    assert (exact.astype(dtype) != exact).any()
+    judges(exact.astype(dtype), x, w, bias)
+    assert_conv(exact.clip(np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype), x, w, bias)
+
+
+def test_operands_may_be_rounded_to_a_narrower_result_as_under_autocast():
+    x, w = normal((2, 4, 9, 8), (6, 4, 3, 3))
+    judges(convolve(x.astype("f2"), w.astype("f2")).astype("f2"), x, w)
+    bf16 = [(array.view("u4") & 0xFFFF0000).view("f4") for array in (x, w)]
+    with pytest.raises(AssertionError, match='COARSER ARITHMETIC.*contract="bf16-operands"'):
+        assert_conv(convolve(*bf16).astype("f2"), x, w)
+
+
+def test_the_gradient_of_a_plain_sum_is_not_taken_for_tf32():
+    """Each addition to a sum near 2^13 rounds a term below 1 to about TF32's precision."""
+    x = np.random.default_rng(0).random((4, 3, 64, 64), "f4")
+    windows = np.lib.stride_tricks.sliding_window_view(x, (62, 62), axis=(2, 3))
+    terms = windows.transpose(1, 2, 3, 0, 4, 5).reshape(1, 3, 3, 3, -1)
+    dw = terms.cumsum(axis=-1)[..., -1].repeat(3, axis=0)
+    assert_conv(dw, x, dw, gradient="weight", grad_output=np.ones((4, 3, 62, 62), "f4"))
+
+
 def test_narrowed_operands_fail_until_the_contract_allows_them():
     x, w = normal((1, 16, 8, 8), (4, 16, 3, 3))
     tf32 = [(array.view("u4") & 0xFFFFE000).view("f4") for array in (x, w)]
