@@ -61,6 +61,10 @@ class Model:
         )
         self.interpreter.allocate_tensors()
 
+    def delegates(self, tensor):
+        nodes = self.interpreter._get_ops_details()
+        return any(node["op_name"] == "DELEGATE" and tensor in node["inputs"] for node in nodes)
+
     def run(self, *arrays):
         for index, array in zip(self.graph.inputs, arrays):
             self.interpreter.set_tensor(index, array)
@@ -173,15 +177,16 @@ class Writer:
             options = self.options("DepthwiseConv2D", same, ops, multiplier)
         else:
             name, w, options = "CONV_2D", "w", self.options("Conv2D", same, ops)
-        kernel = f"model.constant({w}{self.quantization('w', axis)})"
-        self.operator(name, [x, kernel, bias], conv.result_shape, options)
+        self.lines.append(f"kernel = model.constant({w}{self.quantization('w', axis)})")
+        self.operator(name, [x, "kernel", bias], conv.result_shape, options)
 
     def transposed(self, bias: str) -> None:
         conv = self.conv
         same = self.is_same()
         pairs = [(0, 0), *([(0, 0)] * conv.rank if same else conv.padding_pairs), (0, 0)]
         shape = [n + sum(pair) for n, pair in zip(conv.result_shape, pairs, strict=True)]
-        inputs = [self.integers(shape), "model.constant(w.swapaxes(0, 3))", "y_in", bias]
+        self.lines.append("kernel = model.constant(w.swapaxes(0, 3))")
+        inputs = [self.integers(shape), "kernel", "y_in", bias]
         self.operator("TRANSPOSE_CONV", inputs, shape, self.options("TransposeConv", same, []))
         if tuple(shape) != conv.result_shape:
             window = [self.integers([low for low, _ in pairs]), self.integers(conv.result_shape)]
@@ -263,8 +268,8 @@ class LiteRt(Library):
         return importlib.metadata.version("ai-edge-litert"), cpu_name()
 
     def variants(self, conv: Conv) -> dict[str, Contract]:
-        if not conv.is_integer:
-            return {name: {} for name in RESOLVERS}
+        if not conv.is_integer:  # XNNPACK has no CONV_3D.
+            return {name: {} for name in RESOLVERS if name != "xnnpack" or conv.rank < 3}
         # The specification expects no agreement to the bit. XNNPACK scales in f32.
         return {
             name: {"rounding": "nearest-any-tie" if name == "xnnpack" else "fixed-point"}
@@ -273,9 +278,14 @@ class LiteRt(Library):
 
     def source(self, conv: Conv) -> str:
         writer = Writer(conv)
-        lines = [*writer.build(), f"model.load(OpResolverType.{RESOLVERS[conv.variant]})", "\n"]
+        lines = [*writer.build(), f"model.load(OpResolverType.{RESOLVERS[conv.variant]})"]
+        if conv.variant == "xnnpack":
+            lines.append("if not model.delegates(kernel):")
+            lines.append(
+                '    raise NotImplementedError("XNNPACK leaves it to the built-in kernels")'
+            )
         call = f"return model.run({', '.join(writer.variables)})"
-        return "\n".join([*lines, function(writer.variables, [call])])
+        return "\n".join([*lines, "\n", function(writer.variables, [call])])
 
 
 LIBRARY = LiteRt

@@ -3,6 +3,7 @@
 import sys
 from typing import Any
 
+from convcheck import arrays
 from convcheck.conv import Conv, PostOp, types
 from convcheck.libraries import torch_quantized
 from convcheck.libraries.library import (
@@ -62,6 +63,9 @@ FUSED = {
     "clip": '"hardtanh", [{0}, {1}], None',
 }
 
+# How the names of PyTorch's ConvBackend start.
+SELECTED = {"onednn": "Mkldnn", "nnpack": "Nnpack"}
+
 # NNPACK's README: Winograd with tiles of 6, or FFT.
 TRANSFORM: Contract = {"transform_gain": 509}
 # oneDNN's manual leaves NaN inputs to the caller, and defines ReLU as a slope of 0.
@@ -102,9 +106,10 @@ class Torch(Library):
         super().__init__(gpu)
         self.capabilities = FLOATS + (torch_quantized.CAPABILITIES if gpu is None else [])
         self.quantized_engines = list(torch_quantized.ENGINES)
+        self.torch: Any = None  # A script is exported without it.
 
     def identify(self, names: dict[str, Any]) -> tuple[str, str]:
-        torch = names["torch"]
+        torch = self.torch = names["torch"]
         version = torch.__version__.split("+")[0]
         self.quantized_engines = torch.backends.quantized.supported_engines
         if self.gpu is None:
@@ -122,30 +127,53 @@ class Torch(Library):
             if conv.result_type == "f32" and not conv.highest_precision:
                 # "Numerical accuracy": by default a convolution may use TF32.
                 engines = {"cudnn-tf32": {**GPU_CONTRACT, "operand_type": "tf32"}, **engines}
-        variants = {}
-        for engine, contract in engines.items():
-            for layout in ("nchw", "nhwc"):
-                if conv.direction != "backward-input" or "bias" not in conv.shapes:
-                    variants[f"{engine}/{layout}"] = contract
-                if conv.direction == "backward-input":
-                    variants[f"{engine}/{layout}/transposed"] = contract
-                if self.fused_call(engine, conv):
-                    variants[f"{engine}/{layout}/fused"] = contract or ONEDNN_POST_OPS
-        if self.gpu is None and self.reaches_nnpack(conv):
+        layouts = ["nchw"] if conv.views else ["nchw", "nhwc"]  # A view has its own strides.
+        forms = [""]
+        if conv.direction == "backward-input":
+            forms = ["/transposed"] if "bias" in conv.shapes else ["", "/transposed"]
+        variants = {
+            f"{engine}/{layout}{form}": contract
+            for engine, contract in engines.items()
+            for form in forms
+            if self.reaches(engine, conv, transposed=bool(form))
+            for layout in layouts
+        }
+        variants |= {
+            f"{engine}/{layout}/fused": contract or ONEDNN_POST_OPS
+            for engine, contract in engines.items()
+            if self.fused_call(engine, conv)
+            for layout in layouts
+        }
+        forward = conv.direction in ("forward", "fused") and not conv.highest_precision
+        if self.gpu is None and forward and self.reaches("nnpack", conv, transposed=False):
             variants["nnpack/nchw"] = TRANSFORM
         return variants
 
-    @staticmethod
-    def reaches_nnpack(conv: Conv) -> bool:
-        return (
-            conv.direction in ("forward", "fused")
-            and conv.result_type == "f32"
-            and conv.rank < 3
-            and conv.shapes["x"][0] >= 16
-            and max(conv.dilation) == 1
-            and max(conv.spatial_sizes("w")) <= 16
-            and not conv.highest_precision
+    def reaches(self, engine: str, conv: Conv, transposed: bool) -> bool:
+        """Whether PyTorch picks that engine where it may. If not, its own kernels would run."""
+        torch = self.torch
+        if torch is None or engine not in SELECTED:
+            return True
+        exec("\n".join(self.settings(engine)), {"torch": torch})
+        dtype = getattr(torch, arrays.DTYPE_NAMES[conv.result_type])
+        image, kernel = (
+            torch.empty(conv.shapes[name], dtype=dtype) for name in ("yw" if transposed else "xw")
         )
+        extra = conv.output_padding if transposed else [0] * conv.rank
+        window = conv.stride, conv.padding, conv.dilation, transposed, extra, conv.groups
+        backend = torch._C._select_conv_backend(image, kernel, None, *window)
+        return backend.name.startswith(SELECTED[engine])
+
+    def settings(self, engine: str) -> list[str]:
+        if self.gpu is None:
+            return [
+                f"torch.backends.mkldnn.enabled = {engine == 'onednn'}",
+                f"torch.backends.nnpack.set_flags({engine != 'native'})",
+            ]
+        return [
+            f"torch.backends.cudnn.enabled = {engine != 'native'}",
+            f"torch.backends.cudnn.allow_tf32 = {engine == 'cudnn-tf32'}",
+        ]
 
     @staticmethod
     def fused_call(engine: str, conv: Conv) -> str | None:
@@ -178,16 +206,7 @@ class Torch(Library):
         if conv.is_integer:
             return torch_quantized.source(conv)
         engine, layout, *form = conv.variant.split("/")
-        if self.gpu is None:
-            lines = [
-                f"torch.backends.mkldnn.enabled = {engine == 'onednn'}",
-                f"torch.backends.nnpack.set_flags({engine != 'native'})",
-            ]
-        else:
-            lines = [
-                f"torch.backends.cudnn.enabled = {engine != 'native'}",
-                f"torch.backends.cudnn.allow_tf32 = {engine == 'cudnn-tf32'}",
-            ]
+        lines = self.settings(engine)
         lines += [f"{name} = {self.tensor(conv, name, layout)}" for name in conv.operand_names]
         if form == ["fused"]:
             lines.append(f"v = {self.fused_call(engine, conv)}")
@@ -206,7 +225,7 @@ class Torch(Library):
             text = f"torch.tensor({name}.view(np.int16)).view(torch.bfloat16)"
         if self.gpu is not None:
             text += f".cuda({self.gpu})"
-        if name in conv.views and layout == "nchw":
+        if name in conv.views:
             strides, span = conv.views[name]
             return (
                 f"(t := {text}).new_full([{span}], np.nan).as_strided(t.shape, {strides}).copy_(t)"
