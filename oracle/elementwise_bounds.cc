@@ -126,7 +126,14 @@ Bounds ElementwiseBounds::Apply(const Bounds& a, const Bounds& b, const Bounds& 
     case kMinimum:
       return Closed(Minimum(a.values, b.values), weak);
     case kClamp: {
-      Bounds result = Closed(Minimum(Maximum(a.values, b.values), c.values), weak);
+      Interval values = Minimum(Maximum(a.values, b.values), c.values);
+      // A hard-sigmoid clamps a quotient plus 1/2. Libraries also clamp first and divide last, and
+      // then the error of a quotient applies to the whole, even where that is 1.
+      if (rounding_ && a.values.low == 0 && c.values.high == 1 && b.products == 0 && b.steps == 1) {
+        const double error = std::ldexp(4, -FormatOf(operand_type_).significand_bits);
+        values = Multiply(values, Widen(Interval::Point(1), error));
+      }
+      Bounds result = Closed(values, weak);
       result.clamped = true;
       if (ByteWidth(operand_type_) > 2) result.last_factor = b.last_factor;
       return result;
@@ -212,6 +219,11 @@ Bounds ElementwiseBounds::Sum(const Bounds& a, const Bounds& b) const {
     }
   }
   rounding_->Accumulate(result);
+  // A bias may be added before the inverse transform, as NNPACK does, which is for finite data.
+  if (contract_.transform_gain > 0 && result.has_addend &&
+      (result.values.Contains(kInfinity) || result.values.Contains(-kInfinity))) {
+    result.values.nan = result.weak = true;
+  }
   return result;
 }
 

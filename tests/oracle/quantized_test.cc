@@ -97,7 +97,29 @@ TEST(Float8, AResultSaturatesAndKeepsItsSubnormals) {
 TEST(Activations, HardSwishOfMinusInfinityIsItsFormulaOrItsLimit) {
   Conv conv = Layer({kF32, kF32, kF32}, 3, {});
   conv.post_ops = {Usual(kHardSwish)};
-  EXPECT_EQ(Allowed(conv, {{-INFINITY, -4, 5}, {1}}), "exactly 0 or NaN; exactly 0; exactly 5");
+  EXPECT_EQ(Allowed(conv, {{-INFINITY, -4, INFINITY}, {1}}),
+            "exactly 0 or NaN; exactly 0; exactly inf");
+}
+
+// Above 3, LiteRT's hard-swish of 28 is 28.000002, and OpenVINO's hard-sigmoid is 0.99999994.
+TEST(Activations, HardOnesMayRoundAsTheyDivideBySixButAClipMayNot) {
+  Conv conv = Layer({kF32, kF32, kF32}, 1, {});
+  conv.post_ops = {Usual(kHardSwish)};
+  EXPECT_EQ(Allowed(conv, {{28}, {1}}), "in [27.999987, 28.000013]");
+  conv.post_ops = {Usual(kHardSigmoid)};
+  EXPECT_EQ(Allowed(conv, {{28}, {1}}), "in [0.99999976, 1.0000002]");
+  PostOp clip = Usual(kClip);
+  clip.constant = 0;
+  clip.ceiling = 1;
+  conv.post_ops = {clip};
+  EXPECT_EQ(Allowed(conv, {{28}, {1}}), "exactly 1");
+}
+
+TEST(Transforms, MayTurnAnInfiniteBiasIntoNan) {
+  Conv conv = Layer({kF32, kF32, kF32}, 1, {});
+  conv.post_ops = {Usual(kBias)};
+  EXPECT_EQ(Allowed(conv, {{2}, {3}, {-INFINITY}}), "exactly -inf");
+  EXPECT_EQ(Allowed(conv, {{2}, {3}, {-INFINITY}}, {.transform_gain = 509}), "exactly -inf or NaN");
 }
 
 }  // namespace
