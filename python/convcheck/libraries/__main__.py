@@ -19,7 +19,7 @@ def lacks(error: ImportError, packages: str) -> NoReturn:
 try:
     from convcheck import worker
     from convcheck.conv import Conv
-    from convcheck.libraries.library import Library, parameters_of
+    from convcheck.libraries.library import POISON, Library, parameters_of
 except ImportError as error:
     lacks(error, "numpy")
 
@@ -30,7 +30,7 @@ class Runner:
     def __init__(self, library: Library) -> None:
         self.library = library
         self.prelude: dict[str, Any] = {}
-        exec(library.prelude, self.prelude)
+        exec(library.prelude + POISON, self.prelude)
         self.plans: dict[str, tuple[Any, Any]] = {}  # The last of each variant, with its key.
 
     def compute(self, conv: Conv) -> Any:
@@ -89,7 +89,7 @@ def write_scripts(library: Library) -> None:
         except NotImplementedError as error:
             return {"message": str(error)}
         return {
-            "prelude": library.prelude,
+            "prelude": f"{library.prelude}\n{POISON}",
             "source": source,
             "operands": conv.operand_names,
             "parameters": parameters_of(source),

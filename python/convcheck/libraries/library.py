@@ -13,6 +13,13 @@ Contract = dict[str, Any]
 # More than one, so that work is split; and fixed, so that it is split alike on every machine.
 THREADS = 2
 
+# It follows each prelude. Else a result that was never written would mostly pass where 0 is right.
+POISON = """\
+import ctypes
+
+ctypes.CDLL(None).mallopt(-6, 1)  # M_PERTURB: new memory holds 0xFE bytes, and not chance zeros.
+"""
+
 # Any engine of cuDNN may be picked, so a GPU gets what docs/cudnn.md allows the direct ones.
 GPU_CONTRACT: Contract = {
     "flags": [

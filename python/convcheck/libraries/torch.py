@@ -157,7 +157,8 @@ class Torch(Library):
         exec("\n".join(self.settings(engine)), {"torch": torch})
         dtype = getattr(torch, arrays.DTYPE_NAMES[conv.result_type])
         image, kernel = (
-            torch.empty(conv.shapes[name], dtype=dtype) for name in ("yw" if transposed else "xw")
+            torch.empty((), dtype=dtype).expand(conv.shapes[name])
+            for name in ("yw" if transposed else "xw")
         )
         extra = conv.output_padding if transposed else [0] * conv.rank
         window = conv.stride, conv.padding, conv.dilation, transposed, extra, conv.groups
