@@ -106,6 +106,7 @@ TEST(Activations, HardOnesMayRoundAsTheyDivideBySixButAClipMayNot) {
   Conv conv = Layer({kF32, kF32, kF32}, 1, {});
   conv.post_ops = {Usual(kHardSwish)};
   EXPECT_EQ(Allowed(conv, {{28}, {1}}), "in [27.999987, 28.000013]");
+  EXPECT_TRUE(Allowed(conv, {{1e38}, {1}}).ends_with(", inf]"));
   conv.post_ops = {Usual(kHardSigmoid)};
   EXPECT_EQ(Allowed(conv, {{28}, {1}}), "in [0.99999976, 1.0000002]");
   PostOp clip = Usual(kClip);
