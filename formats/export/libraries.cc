@@ -32,6 +32,8 @@ constexpr const char* kIreeIssue =
     "## Additional context\n\n$environment";
 // At level 1 a call is logged only after it has run, so a crash would leave nothing.
 constexpr const char* kOnednnLog = "ONEDNN_VERBOSE=2";
+// Logging the runs too makes OpenVINO 2026.5 fail on the poisoned memory of its worker.
+constexpr const char* kOpenVinoLog = "ONEDNN_VERBOSE=profile_create";
 
 constexpr auto kLibraries = std::to_array<Library>({
     {"onednn", "oneDNN", kOnednn, "cpp", "g++", kOnednnLog, kFirstChoices},
@@ -42,7 +44,7 @@ constexpr auto kLibraries = std::to_array<Library>({
     {"torch", "PyTorch", kTorch, "python", nullptr, kOnednnLog, kFirstVariant, kTorchIssue},
     {"onnxruntime", "ONNX Runtime", kOnnxRuntime, "python", nullptr, "", kFirstVariant,
      kOnnxRuntimeIssue},
-    {"openvino", "OpenVINO", kOpenVino, "python", nullptr, kOnednnLog, kFirstVariant,
+    {"openvino", "OpenVINO", kOpenVino, "python", nullptr, kOpenVinoLog, kFirstVariant,
      kOpenVinoIssue},
     {"iree", "IREE", kIree, "python", nullptr, "", kFirstVariant, kIreeIssue},
     {"litert", "LiteRT", kLiteRt, "python", nullptr},
