@@ -55,7 +55,8 @@ def test_links_lead_somewhere(page: Path) -> None:
 
 def test_the_page_of_bugs_lists_each_kept_failure() -> None:
     kept = [path for path in SOURCE.glob("corpus/*/*.hlo") if "// outcome:" in path.read_text()]
-    listed = re.findall(r"\(\.\./(corpus/\S+\.hlo)\)", (SOURCE / "docs" / "bugs.md").read_text())
+    pages = "".join(page.read_text() for page in SOURCE.glob("docs/*bugs.md"))
+    listed = re.findall(r"\(\.\./(corpus/\S+\.hlo)\)", pages)
     assert sorted(SOURCE / path for path in listed) == sorted(kept)
 
 

@@ -28,6 +28,11 @@ def is_installed(module):
     return subprocess.run([PYTHON, "-c", script], capture_output=True).returncode == 0
 
 
+@functools.cache
+def identity_of(library):
+    return run("backends", "--backend", library)
+
+
 def need(library):
     require(is_installed(MODULES[library]), library)
 
@@ -42,9 +47,12 @@ def test_each_kept_fault_shows_in_its_plain_script(path):
     library = path.parent.name
     need(library)
     record = path.read_text()
-    identity = run("backends", "--backend", library)
-    if re.search("// version: (.*)", record)[1] not in identity or "avx512" in identity:
-        pytest.skip("it was recorded on another version or instruction set")
+    if re.search("// version: (.*)", record)[1] not in identity_of(library):
+        pytest.skip("it was recorded on another version")
+    if re.search("// device: (.*)", record)[1] not in identity_of(library):
+        replay = subprocess.run([PROGRAM, "replay", "--as-recorded", path], capture_output=True)
+        if replay.returncode == 77:
+            pytest.skip("this CPU's kernels lack the fault")
     run("export", path, "--format", library, "--output", "bug.py")
     done = subprocess.run([PYTHON, "-I", "bug.py"], capture_output=True, text=True)
     outcome = re.search("// outcome: (.*)", record)[1]
@@ -82,6 +90,48 @@ for name in {scripts}:
         print("caught")
 """)
     assert text.count("OK\n") == text.count("caught\n") == len(scripts)
+
+
+def variants_run(library, module):
+    Path("case.hlo").write_text(f"HloModule case\n\nENTRY main {{\n{module}\n}}\n")
+    run("replay", "case.hlo", "--backend", library, "--out", "out", "--overwrite")
+    variants = summary()["backends"][0]["variants"]
+    return {name for name, outcomes in variants.items() if outcomes.get("pass")}
+
+
+def pointwise(batch):
+    return f"""
+      x = f32[{batch},2,3,3] parameter(0)
+      w = f32[2,2,1,1] parameter(1)
+      ROOT y = f32[{batch},2,3,3] convolution(x, w), window={{size=1x1}},
+        dim_labels=bf01_oi01->bf01"""
+
+
+def test_pytorch_passes_only_the_engines_that_it_gives_a_case_to():
+    need("torch")
+    own = {"native/nchw", "native/nhwc"}
+    assert variants_run("torch", pointwise(1)) == own
+    others = {"onednn/nchw", "onednn/nhwc", "nnpack/nchw"}
+    assert variants_run("torch", pointwise(16)) == own | others
+
+
+def test_litert_passes_xnnpack_only_where_that_takes_the_convolution():
+    need("litert")
+    run("export", TWO_GROUPS, "--format", "litert", "--variant", "xnnpack", "--output", "s.py")
+    execute(PYTHON, "-I", "s.py")
+    source = Path("s.py").read_text()
+    Path("s.py").write_text(source.replace("Type.BUILTIN)", "Type.BUILTIN_REF)"))
+    assert "XNNPACK leaves it" in execute(PYTHON, "-I", "s.py", code=1)
+
+
+def test_a_report_has_the_librarys_headings_script_and_log():
+    need("openvino")
+    kept = SOURCE / "corpus" / "openvino" / "int8-3d-zero-point-padding.hlo"
+    report = run("export", kept, "--format", "markdown")
+    assert "## Step-by-step reproduction\n\n```python" in report
+    if "Reproduced with" in report:
+        log = report.split("## Relevant log output")[1]
+        assert "cpu,convolution" in log and "failed" not in log
 
 
 def test_no_library_is_left_free_to_send_telemetry(monkeypatch):
