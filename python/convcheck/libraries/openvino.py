@@ -127,7 +127,7 @@ class OpenVino(Library):
 
     def variants(self, conv: Conv) -> dict[str, Contract]:
         # Its kernels are oneDNN's, whose manual leaves NaN inputs to the caller.
-        contract: Contract = {"may_lose_nan_in": ["relu", "relu6", "clip"]}
+        contract: Contract = {"may_lose_nan_in": ["relu", "relu6", "clip", "hard-sigmoid"]}
         if conv.is_integer:
             # "CPU Device" has the "saturation issue"; against it, oneDNN halves the weights of a
             # signed input. FakeQuantize rounds after the zero point is added.
