@@ -130,7 +130,14 @@ Bounds ElementwiseBounds::Apply(const Bounds& a, const Bounds& b, const Bounds& 
     case kMinimum:
       return Closed(Minimum(a.values, b.values), weak);
     case kClamp: {
-      Bounds result = Closed(Minimum(Maximum(a.values, b.values), c.values), weak);
+      Interval values = Minimum(Maximum(a.values, b.values), c.values);
+      // A hard-sigmoid clamps a quotient plus 1/2. Libraries also clamp first and divide last, and
+      // then the error of a quotient applies to the whole, even where that is 1.
+      if (rounding_ && a.values.low == 0 && c.values.high == 1 && b.products == 0 && b.steps == 1) {
+        const double error = std::ldexp(4, -FormatOf(operand_type_).significand_bits);
+        values = Multiply(values, Widen(Interval::Point(1), error));
+      }
+      Bounds result = Closed(values, weak);
       result.clamped = true;
       if (ByteWidth(operand_type_) > 2) result.last_factor = b.last_factor;
       return result;
@@ -149,16 +156,13 @@ Bounds ElementwiseBounds::Apply(const Bounds& a, const Bounds& b, const Bounds& 
   if (opcode == kAbs) return Closed(Abs(a.values), weak);
   if (opcode == kMultiply) {
     Bounds product = a.products + a.steps >= b.products + b.steps ? Scale(a, b) : Scale(b, a);
-    // Hard-swish is also v / 6 * relu6(v + 3), which rounds twice even where the gate is 1.
-    if (b.clamped && product.magnitude > 0) {
-      const double unit = instruction_.shape.type == ElementType::kF64 ? 0x1p-53 : 0x1p-24;
-      product.values = Multiply(product.values, Widen(Interval::Point(1), 2 * unit));
-      product.exact = false;
-      rounding_->Settle(product);
-    }
     // Hard-swish of -Inf is NaN by its formula, and 0 as a limit. Libraries give either.
     if (b.clamped && a.values.low == -kInfinity && b.values.Contains(0))
       product.values = Hull(product.values, Interval::Point(0));
+    // Computed as x * relu6(x + 3) / 6, it overflows early.
+    const ElementType wide = ByteWidth(operand_type_) == 8 ? operand_type_ : ElementType::kF32;
+    if (b.clamped && b.values.high > 0 && 6 * a.values.high > FormatOf(wide).Largest())
+      product.values = Hull(product.values, Interval::Point(kInfinity));
     return product;
   }
   return Sum(a, opcode == kAdd ? b : Negated(b));
@@ -229,6 +233,11 @@ Bounds ElementwiseBounds::Sum(const Bounds& a, const Bounds& b) const {
     }
   }
   rounding_->Accumulate(result);
+  // A bias may be added before the inverse transform, as NNPACK does, which is for finite data.
+  if (contract_.transform_gain > 0 && result.has_addend &&
+      (result.values.Contains(kInfinity) || result.values.Contains(-kInfinity))) {
+    result.values.nan = result.weak = true;
+  }
   return result;
 }
 
