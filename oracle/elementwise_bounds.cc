@@ -262,16 +262,18 @@ Bounds ElementwiseBounds::IntegerArithmetic(const Bounds& a, const Bounds& b) co
                           : opcode == kAbs      ? Abs(a.values)
                           : opcode == kMultiply ? Multiply(a.values, b.values)
                                                 : Add(a.values, addend);
+  const bool adds_bias = opcode == kAdd && a.products + b.products > 0;
   if (values.low >= Lowest(type) && values.high <= Highest(type)) {
     Bounds result = Bounds::Of(values, a.weak || b.weak);
-    if (opcode != kAdd || a.products + b.products == 0) return result;
+    if (!adds_bias) return result;
     // A kernel may scale the sum and its integer bias apart, as floats.
     result.magnitude = a.magnitude + b.magnitude;
     result.quantum = std::min(a.quantum, b.quantum);
     result.steps = 1;
     return result;
   }
-  if (!a.values.is_point() || !b.values.is_point()) return Bounds::Unknown(type);
+  // A sum that its integer bias takes out of range may wrap, saturate, or go on as a float.
+  if (!a.values.is_point() || !b.values.is_point() || adds_bias) return Bounds::Unknown(type);
   const int64_t exact =
       opcode == kMultiply ? static_cast<int64_t>(a.values.low) * static_cast<int64_t>(b.values.low)
                           : static_cast<int64_t>(values.low);
