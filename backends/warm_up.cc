@@ -39,7 +39,9 @@ absl::Status WarmUpPlan(KernelLibrary& library, const Problem& problem, const st
   std::vector<const Tensor*> others;
   for (const Role role : first.operands()) {
     const Tensor* own = operands[others.size()];
-    const bool varies = role == Role::kInput || role == Role::kOutput || role == Role::kSide ||
+    // In the list of post-ops, a library cannot tell a side input from a constant addend.
+    const bool varies = role == Role::kInput || role == Role::kOutput ||
+                        (role == Role::kSide && !first.IsListed(role)) ||
                         !conditions.constant_kernel || own->dims() != first.shape(role).dims;
     others.push_back(varies ? &storage.emplace_back(OtherData(*own, first.shape(role))) : own);
   }
