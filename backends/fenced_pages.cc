@@ -16,12 +16,16 @@ namespace {
 std::vector<FencedPages*> closed;
 struct sigaction earlier_handler;
 
+uint64_t WholePages(uint64_t bytes) {
+  const uint64_t page = sysconf(_SC_PAGESIZE);
+  return (bytes + page - 1) / page * page;
+}
+
 }  // namespace
 
-uint64_t FencedPages::PageSize() { return sysconf(_SC_PAGESIZE); }
-
-FencedPages::FencedPages(uint64_t bytes) {
-  const uint64_t size = (bytes / PageSize() + 3) * PageSize();
+FencedPages::FencedPages(uint64_t bytes, uint64_t fence_bytes)
+    : fence_size_(WholePages(fence_bytes)) {
+  const uint64_t size = WholePages(bytes) + 2 * fence_size_;
   void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) throw std::bad_alloc();
   memory_ = {static_cast<uint8_t*>(start), size};
@@ -33,8 +37,8 @@ FencedPages::~FencedPages() {
 }
 
 void FencedPages::Protect(int access) const {
-  mprotect(memory_.data(), PageSize(), access);
-  mprotect(memory_.end() - PageSize(), PageSize(), access);
+  mprotect(memory_.data(), fence_size_, access);
+  mprotect(memory_.end() - fence_size_, fence_size_, access);
 }
 
 bool FencedPages::Notice(const uint8_t* address) {

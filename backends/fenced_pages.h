@@ -1,5 +1,5 @@
-// Memory between two pages that cannot be read. A stray access does not end the process: it is
-// noted, the page is opened, and the program goes on.
+// Memory between two fences, whose pages cannot be read. A stray access does not end the process:
+// it is noted, the fences are opened, and the program goes on.
 #ifndef CONVCHECK_BACKENDS_FENCED_PAGES_H_
 #define CONVCHECK_BACKENDS_FENCED_PAGES_H_
 
@@ -14,14 +14,14 @@ namespace convcheck {
 // All of them belong to one thread, though any thread may touch them.
 class FencedPages {
  public:
-  // At least `bytes` lie between the fences.
-  explicit FencedPages(uint64_t bytes);
+  // At least `bytes` lie between the fences, and at least `fence_bytes` in each.
+  FencedPages(uint64_t bytes, uint64_t fence_bytes);
   FencedPages(const FencedPages&) = delete;
   FencedPages& operator=(const FencedPages&) = delete;
   ~FencedPages();
 
-  static uint64_t PageSize();
-  // With a page at each end.
+  uint64_t fence_size() const { return fence_size_; }
+  // With a fence at each end.
   absl::Span<uint8_t> memory() const { return memory_; }
 
   void Close();
@@ -32,6 +32,7 @@ class FencedPages {
   static bool Notice(const uint8_t* address);
   void Protect(int access) const;
 
+  uint64_t fence_size_;
   absl::Span<uint8_t> memory_;
   std::atomic<int64_t> touched_ = -1;
 };

@@ -12,9 +12,6 @@ namespace {
 
 constexpr uint64_t kBaseAlignment = 256;
 constexpr uint64_t kPiece = 1 << 24;
-// Around inputs lies NaN, which shows a stray read. Around outputs that would hide a stray
-// read-modify-write, since NaN plus anything is the same NaN.
-constexpr uint8_t kOutputGuard = 0xa5;
 
 uint64_t GuardSize(uint64_t size) {
   return std::clamp<uint64_t>(size, 2048, 1 << 20) / kBaseAlignment * kBaseAlignment;
@@ -31,11 +28,11 @@ GuardedBuffer::GuardedBuffer(Plugin& plugin, const char* name, Use use, uint64_t
                              uint32_t alignment, GuardPage guard_page, uint32_t readable_margin)
     : plugin_(plugin), name_(name), use_(use), size_(size) {
   if (guard_page != GuardPage::kNone) {
-    const uint64_t page = FencedPages::PageSize();
-    image_ = fenced_.emplace(size + readable_margin + alignment).memory();
+    image_ = fenced_.emplace(size + readable_margin + alignment, GuardSize(size)).memory();
+    const uint64_t fence = fenced_->fence_size();
     start_ = guard_page == GuardPage::kBefore
-                 ? page
-                 : (image_.size() - page - readable_margin - size) / alignment * alignment;
+                 ? fence
+                 : (image_.size() - fence - readable_margin - size) / alignment * alignment;
   } else if (size >= Bytes::kHuge) {
     own_ = Bytes(size + kBaseAlignment);
     Adopt(own_, alignment % kBaseAlignment);

@@ -12,6 +12,10 @@
 
 namespace convcheck {
 
+// Around inputs lies NaN, which shows a stray read. Around outputs that would hide a stray
+// read-modify-write, since NaN plus anything is the same NaN.
+inline constexpr uint8_t kOutputGuard = 0xa5;
+
 class GuardedBuffer {
  public:
   enum class Use { kRead, kWrite };

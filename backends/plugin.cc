@@ -25,6 +25,15 @@ void PackInto(const Problem& problem, Role role, const Tensor& tensor, int64_t b
     to[i] = (whole[2 * i] & 0xf) | whole[2 * i + 1] << 4;
 }
 
+// Leaves poison in the result's own elements only. Its gaps are guard zones.
+void GuardGaps(const Problem& problem, int64_t block, uint8_t* result) {
+  const Shape& shape = problem.shape(problem.result());
+  Tensor poison(shape.type, shape.dims);
+  std::ranges::fill(poison.bytes(), kPoison);
+  std::fill_n(result, problem.span(problem.result()) * ByteWidth(shape.type), kOutputGuard);
+  problem.Pack(problem.result(), poison, block, result);
+}
+
 std::string Text(const char* text) { return text != nullptr ? text : ""; }
 
 }  // namespace
@@ -216,13 +225,13 @@ absl::StatusOr<Tensor> Plugin::Run(const Problem& problem, const KernelVariant& 
     if (lends(role)) {
       buffers[role].emplace(*this, name, use, tensor.storage());
     } else {
-      const bool fenced = use == kRead && has_guard_pages();
       buffers[role].emplace(*this, name, use, bytes(role), problem.AlignmentOf(role),
-                            fenced ? problem.conditions().guard_page : GuardPage::kNone,
+                            has_guard_pages() ? problem.conditions().guard_page : GuardPage::kNone,
                             problem.capabilities().readable_margin);
     }
   };
   allocate(out, kWrite, result);
+  if (problem.HasGaps(out)) GuardGaps(problem, block, buffers[out]->content());
   if (out == kBias)
     buffers[kKernel].emplace(*this, "w", kWrite, bytes(kKernel), problem.AlignmentOf(kKernel));
   GuardedBuffer workspace(*this, "the workspace", kWrite, variant.workspace_bytes, 256);
@@ -275,7 +284,7 @@ absl::StatusOr<Tensor> Plugin::Run(const Problem& problem, const KernelVariant& 
   }
   RETURN_IF_ERROR(workspace.Check());
   if (lends(out)) return result;
-  return problem.Unpack(buffers[out]->content(), block);
+  return problem.Unpack(buffers[out]->content(), block, kOutputGuard);
 }
 
 absl::Status Plugin::Call(absl::FunctionRef<convcheck_status()> call) {

@@ -20,7 +20,7 @@ inline constexpr Names<Role, 11> kTensorNames = {{"x", "w", "y", "channel_scale"
                                                   "integer_bias", "slope", "addend", "factor",
                                                   "w_zero_points"}};
 
-// What a result, a workspace and the gaps of a view hold before a run. As any float it is NaN.
+// What a result, a workspace and the gaps of an operand hold before a run. As any float it is NaN.
 inline constexpr uint8_t kPoison = 0xff;
 
 // Makes the target dense, with `block` consecutive features as its innermost dimension.
@@ -69,8 +69,9 @@ class Problem {
 
   // An operand into the library's layout, and the result out of it. An s4 takes a whole byte here.
   void Pack(Role role, const Tensor& tensor, int64_t feature_block, uint8_t* to) const;
-  // DataLoss if a gap no longer holds kPoison.
-  absl::StatusOr<Tensor> Unpack(const uint8_t* from, int64_t feature_block) const;
+  // DataLoss if a gap no longer holds the byte `gap`.
+  absl::StatusOr<Tensor> Unpack(const uint8_t* from, int64_t feature_block,
+                                uint8_t gap = kPoison) const;
 
  private:
   struct Described {
