@@ -27,7 +27,14 @@ std::function<void(Job&)> EachListed(uint32_t kind, void (*edit)(const Job&, Lis
 bool TransposedBias(const Job& j) {
   return j.pass == CONVCHECK_BACKWARD_INPUT && j.problem.bias != nullptr;
 }
-bool BiasGradient(const Job& j) { return j.writes_bias(); }
+
+// Its condition is the pass. A variant must also be offered for the case's other call, which is
+// the filter gradient without the bias.
+std::function<void(Job&)> InBiasGradient(void (*edit)(Job&)) {
+  return [=](Job& j) {
+    if (j.writes_bias()) BeforeStore(edit)(j);
+  };
+}
 
 std::vector<Fault> ActivationFaults() {
   return {
@@ -132,7 +139,9 @@ std::vector<Fault> BackwardBiasFaults() {
       {"transposed-bias-lacks-group-offset",
        {TransposedBias, FeatureGroups},
        [](Job& j) { RepeatFirstGroup(j, j.bias); }},
-      {"bias-gradient-keeps-last-image", {BiasGradient, Batched}, BeforeStore([](Job& j) {
+      {"bias-gradient-keeps-last-image",
+       {PassIs(CONVCHECK_BACKWARD_FILTER), Batched},
+       InBiasGradient([](Job& j) {
          const size_t image = j.y.size() / j.batch;
          std::ranges::fill(j.bias, 0);
          for (size_t i = 0; i < image; ++i) {
@@ -140,8 +149,8 @@ std::vector<Fault> BackwardBiasFaults() {
          }
        })},
       {"bias-gradient-not-cleared",
-       {BiasGradient, Layout(CONVCHECK_CHANNELS_LAST)},
-       BeforeStore([](Job& j) {
+       {PassIs(CONVCHECK_BACKWARD_FILTER), Layout(CONVCHECK_CHANNELS_LAST)},
+       InBiasGradient([](Job& j) {
          for (I o = 0; o < Features(j); ++o)
            j.bias[o] += LoadAt(TypeOf(*j.problem.bias), j.buffers->bias, o);
        })},
