@@ -77,10 +77,15 @@ Case DrawCase(Draw draw, const Profile& profile, Sizes sizes = Sizes::kSmall) {
   Conv conv = long_sums                   ? DrawLongSums(draw, profile.max_long_elements)
               : sizes == Sizes::kReported ? DrawReportedShape(draw, profile.max_long_elements)
                                           : DrawGeometry(draw, profile);
-  const bool quantized = DrawTypes(draw, conv);
+  // A requantization that is slightly off changes a few results in a thousand, of full-range data.
+  const bool many_results =
+      sizes == Sizes::kReported && Product(conv.OutputDims()) >= 1024 && draw.Percent(25);
+  if (many_results) conv.set_types({draw.OneOf({kS8, kU8}), kS8, kS32});
+  const bool quantized = many_results || DrawTypes(draw, conv);
   // What goes wrong in a long sum is mostly its precision, which only probes show there.
-  const DataKind data =
-      long_sums && draw.Percent(60) ? DataKind::kProbe : DrawDataKind(draw.For(MainChoice::kData));
+  const DataKind data = many_results                    ? DataKind::kReal
+                        : long_sums && draw.Percent(60) ? DataKind::kProbe
+                                                        : DrawDataKind(draw.For(MainChoice::kData));
   Case test_case;
   if (quantized) {
     DrawQuantizedLayer(draw, data, conv);

@@ -15,6 +15,12 @@ void Append(const WindowDimension& window, int64_t size, Conv& conv) {
   conv.input_sizes.push_back(size);
 }
 
+void TakeFeaturesThatFit(int64_t max_work, int64_t wanted, Conv& conv) {
+  conv.output_features = 1;
+  const auto room = static_cast<int64_t>(static_cast<double>(max_work) / conv.MultiplyAdds());
+  conv.output_features = std::clamp<int64_t>(room, 1, wanted);
+}
+
 void DrawPatches(Draw& draw, int rank, Conv& conv) {
   const int64_t patch = draw.Size({14, 14, 16, 16, 32, 32, 8});
   conv.input_features = draw.Size({3, 3, 3, 1, 4});
@@ -22,10 +28,7 @@ void DrawPatches(Draw& draw, int rank, Conv& conv) {
     const int64_t size = d + 2 < rank ? 2 : patch;  // A video's patches are two frames deep.
     Append({size, size}, size * draw.Size({1, 2, 2, 3}) + draw.Size({0, 0, 0, 1, size - 1}), conv);
   }
-  conv.output_features = 1;
-  const auto room = static_cast<int64_t>(kMaxWork / conv.MultiplyAdds());
-  conv.output_features =
-      std::clamp<int64_t>(room, 1, draw.Percent(60) ? AroundWidth(draw) : draw.Between(1, 6));
+  TakeFeaturesThatFit(kMaxWork, draw.Percent(60) ? AroundWidth(draw) : draw.Between(1, 6), conv);
 }
 
 void DrawLongSteps(Draw& draw, int rank, Conv& conv) {
@@ -38,6 +41,9 @@ void DrawLongSteps(Draw& draw, int rank, Conv& conv) {
     W window = {.size = draw.Size({1, 2, 3, 3})};
     if (d + 1 == rank || (square && d + 2 == rank)) {
       window.*field = draw.Size({8, 12, 16, 17, 24, 31, 32, 33, 36, 63, 64, 65, 100, 127, 128});
+      // Models have the same step in both dimensions.
+      if (square && d > 0 && d + 1 == rank && draw.Percent(75))
+        window.*field = conv.window.back().*field;
     }
     if (padded) window.padding_low = window.padding_high = window.Extent() / 2;
     const int64_t reach = std::max<int64_t>(window.Extent() - 2 * window.padding_low, 1) +
@@ -63,8 +69,13 @@ void DrawTiles(Draw& draw, int rank, Conv& conv) {
   if (conv.groups() == 1) conv.output_features = channels();
   const int64_t size = draw.Size({1, 1, 3, 3});
   const int64_t stride = draw.Size({1, 1, 1, 2});
+  // There is no room for several tiles in every direction, and Fit would always shrink the image.
+  const bool large_image = conv.groups() == 1 && draw.Percent(50);
   for (int d = 0; d < rank; ++d)
-    Append({size, stride, size / 2, size / 2}, draw.Between(7, 40), conv);
+    Append({size, stride, size / 2, size / 2}, draw.Between(large_image ? 17 : 7, 40), conv);
+  if (!large_image) return;
+  conv.input_features = draw.Between(4, 24);
+  TakeFeaturesThatFit(kMaxTiledWork, AroundWidth(draw), conv);
 }
 
 }  // namespace
