@@ -1,4 +1,4 @@
-// Held-out faults in memory and lifetime: stray reads, views, and plans that run again.
+// Faults in memory and lifetime: stray reads, views, and plans that run again.
 #include <cmath>
 #include <cstring>
 
@@ -152,10 +152,62 @@ std::vector<Fault> PlanFaults() {
   };
 }
 
+// Written after the generators were last tuned.
+std::vector<Fault> UntunedFaults() {
+  return {
+      {"depthwise-bias-loaded-in-whole-vectors",
+       {FusedBias, Depthwise},
+       [](Job& j) { LoadWholeVectors(*j.problem.bias, j.buffers->bias); }},
+      {"compensation-loads-past-integer-bias",
+       {HasIntegerBias, InputZeroPoint},
+       [](Job& j) { Touch(j.buffers->integer_bias, SpanOf(*j.problem.integer_bias)); }},
+      {"reversal-loads-before-kernel",
+       {Forward, Reversed},
+       [](Job& j) { Touch(j.buffers->w, -1); }},
+      {"filter-gradient-loads-past-its-gradient",
+       {PassIs(CONVCHECK_BACKWARD_FILTER), Strided},
+       [](Job& j) { Touch(j.buffers->y, SpanOf(*j.problem.y)); }},
+      {"listed-tensor-loaded-in-whole-vectors",
+       {HasOp(CONVCHECK_PRELU)},
+       [](Job& j) {
+         for (size_t i = 0; i < j.post_ops.size(); ++i) {
+           if (const convcheck_tensor* t = j.problem.post_ops[i]->tensor)
+             LoadWholeVectors(*t, j.buffers->post_ops[i]);
+         }
+       }},
+      {"pointwise-view-taken-as-one-row",
+       {InputView, Rank(2), EveryAxis([](const Axis& a) { return a.kernel == 1; }),
+        std::not_fn(Layout(CONVCHECK_ANY_LAYOUT))},
+       [](Job& j) {
+         const convcheck_tensor& x = *j.problem.x;
+         const I strides[] = {x.strides[0], x.strides[1], x.dims[3] * x.strides[3], x.strides[3]};
+         j.x = Read(x, strides, j.buffers->x);
+       }},
+      {"gradient-view-read-as-dense",
+       {PassIs(CONVCHECK_BACKWARD_INPUT), ResultView, Layout(CONVCHECK_CHANNELS_FIRST)},
+       [](Job& j) { j.y = ReadDense(*j.problem.y, j.buffers->y); }},
+      {"variable-scales-packed-once",
+       {HasChannelScale, std::not_fn(ConstantKernel)},
+       OnLaterRuns([](Job& j, const RunState& first) { j.channel_scale = first.channel_scale; })},
+      {"addend-kept-from-first-run",
+       {HasOp(CONVCHECK_ADD), std::not_fn(DynamicShapes)},
+       OnLaterRuns([](Job& j, const RunState& first) { j.post_ops = first.post_ops; })},
+      {"gradient-row-length-kept-from-first-run",
+       {DynamicShapes, PassIs(CONVCHECK_BACKWARD_INPUT), Rank(2)},
+       OnLaterRuns([](Job& j, const RunState& first) {
+         j.skip_store = [&](I at) { return j.Coordinate(at, 3) >= first.axes[1].input; };
+       })},
+      {"input-packed-with-kernel",
+       {ConstantKernel, Forward, std::not_fn(DynamicShapes)},
+       OnLaterRuns([](Job& j, const RunState& first) { j.x = first.x; })},
+  };
+}
+
 }  // namespace
 
 const std::vector<Fault>& LifetimeFaults() {
-  static const std::vector<Fault> faults = Joined({StrayReads(), ViewFaults(), PlanFaults()});
+  static const std::vector<Fault> faults =
+      Joined({StrayReads(), ViewFaults(), PlanFaults(), UntunedFaults()});
   return faults;
 }
 

@@ -1,4 +1,4 @@
-// Held-out faults in activations, lists of post-ops, and the biases of the backward passes.
+// Faults in activations, lists of post-ops, and the biases of the backward passes.
 #include <cmath>
 
 #include "tests/faults/conditions.h"
@@ -157,11 +157,88 @@ std::vector<Fault> BackwardBiasFaults() {
   };
 }
 
+// Written after the generators were last tuned.
+std::vector<Fault> UntunedFaults() {
+  return {
+      {"hard-swish-has-no-upper-knee",
+       {HasOp(CONVCHECK_HARD_SWISH), Depthwise},
+       Formula(CONVCHECK_HARD_SWISH,
+               [](const Job&, double v, double right) { return v > 3 ? v * (v + 3) / 6 : right; })},
+      {"gelu-is-zero-below-minus-4",
+       {HasOp(CONVCHECK_GELU), Type(kF32)},
+       Formula(CONVCHECK_GELU,
+               [](const Job&, double v, double right) { return v <= -4 ? 0 : right; })},
+      {"gelu-tanh-constant-has-3-digits",
+       {HasOp(CONVCHECK_GELU_TANH), Type(kF32)},
+       Formula(CONVCHECK_GELU_TANH,
+               [](const Job&, double v, double) {
+                 return v / 2 * (1 + std::tanh(0.7978845608 * (v + 0.0447 * v * v * v)));
+               })},
+      {"silu-gate-held-in-f16",
+       {HasOp(CONVCHECK_SILU), Type(kF32)},
+       Formula(CONVCHECK_SILU,
+               [](const Job&, double v, double) {
+                 return v * kF16Format.Round(1 / (1 + std::exp(-v)));
+               })},
+      {"prelu-slope-shared-in-one-dimension",
+       {HasOp(CONVCHECK_PRELU), Rank(1), Layout(CONVCHECK_CHANNELS_FIRST)},
+       EachListed(CONVCHECK_PRELU,
+                  [](const Job&, ListedOp& op) { op.dims.assign(op.dims.size(), 1); })},
+      {"clip-loses-nan",
+       {Floats,
+        [](const Job& j) {
+          return !j.post_ops.empty() && j.post_ops.back().kind == CONVCHECK_CLIP;
+        }},
+       BeforeStore([](Job& j) {
+         for (double& v : j.y) v = std::fmax(v, j.post_ops.back().alpha);
+       })},
+      {"list-runs-before-activation",
+       {[](const Job& j) {
+         return j.activation != CONVCHECK_NO_ACTIVATION && !j.post_ops.empty();
+       }},
+       [](Job& j) {
+         j.post_ops.push_back(
+             {std::exchange(j.activation, CONVCHECK_NO_ACTIVATION), j.leaky_alpha});
+       }},
+      {"listed-tensors-share-one-pointer",
+       {HasOp(CONVCHECK_ADD), HasOp(CONVCHECK_MULTIPLY)},
+       [](Job& j) {
+         const ListedOp* first = nullptr;
+         for (ListedOp& op : j.post_ops) {
+           if (op.dims.empty()) continue;
+           if (first == nullptr) first = &op;
+           op = {op.kind, op.alpha, op.beta, first->dims, first->values};
+         }
+       }},
+      {"addend-read-channels-first",
+       {HasOp(CONVCHECK_ADD), Layout(CONVCHECK_CHANNELS_LAST)},
+       [](Job& j) {
+         for (size_t i = 0; i < j.post_ops.size(); ++i) {
+           if (j.post_ops[i].kind != CONVCHECK_ADD) continue;
+           j.post_ops[i].values = ReadDense(*j.problem.post_ops[i]->tensor, j.buffers->post_ops[i]);
+         }
+       }},
+      {"dilated-transposed-bias-added-twice",
+       {TransposedBias, KernelDilated},
+       [](Job& j) {
+         for (double& v : j.bias) v *= 2;
+       }},
+      {"bias-gradient-rounded-to-bf16",
+       {PassIs(CONVCHECK_BACKWARD_FILTER), Type(kF32)},
+       InBiasGradient([](Job& j) {
+         for (double& v : j.bias) v = kBF16Format.Round(v);
+       })},
+      {"bias-gradient-lacks-group-offset",
+       {PassIs(CONVCHECK_BACKWARD_FILTER), FeatureGroups},
+       InBiasGradient([](Job& j) { RepeatFirstGroup(j, j.bias); })},
+  };
+}
+
 }  // namespace
 
 const std::vector<Fault>& PostOpFaults() {
   static const std::vector<Fault> faults =
-      Joined({ActivationFaults(), ListFaults(), BackwardBiasFaults()});
+      Joined({ActivationFaults(), ListFaults(), BackwardBiasFaults(), UntunedFaults()});
   return faults;
 }
 

@@ -1,4 +1,4 @@
-// Held-out faults in zero points, requantization, s4 and FP8.
+// Faults in zero points, requantization, s4 and FP8.
 #include <cmath>
 
 #include "tests/faults/conditions.h"
@@ -189,11 +189,125 @@ std::vector<Fault> Float8Faults() {
   };
 }
 
+// Written after the generators were last tuned.
+std::vector<Fault> UntunedFaults() {
+  return {
+      {"u8-zero-point-read-as-s8",
+       {[](const Job& j) { return j.x_zero_point > 127; }, KernelDilated},
+       [](Job& j) { j.x_zero_point -= 256; }},
+      {"depthwise-drops-kernel-zero-point",
+       {KernelZeroPoint, Depthwise},
+       [](Job& j) { std::ranges::fill(j.w_zero_points, 0); }},
+      {"product-of-zero-points-subtracted",
+       {InputZeroPoint, KernelZeroPoint, Strided},
+       EditSums([](StoredSums& s) { s.count = -s.count; })},
+      {"input-sums-held-in-16-bits", {KernelZeroPoint}, EditSums([](StoredSums& s) {
+         s.x = static_cast<int16_t>(s.x);
+       })},
+      {"channel-zero-points-repeat-after-8",
+       {ChannelZeroPoints, Layout(CONVCHECK_CHANNELS_LAST),
+        [](const Job& j) { return j.outputs > 8; }},
+       [](Job& j) {
+         for (I o = 8; o < Features(j); ++o) j.w_zero_points[o] = j.w_zero_points[o % 8];
+       }},
+      {"channel-zero-points-read-as-u8",
+       {ChannelZeroPoints, KernelType(kS8)},
+       [](Job& j) {
+         for (double& v : j.w_zero_points) v = WrapTo(kU8, static_cast<I>(v));
+       }},
+      {"relu6-ceiling-ignores-zero-point",
+       {ResultZeroPoint, ActivationIs(CONVCHECK_RELU6), OnlyRequantizes},
+       [](Job& j) {
+         j.activation = CONVCHECK_RELU;
+         j.quantize = [&j](double v) { return std::min(std::nearbyint(v) + j.y_zero_point, 6.0); };
+       }},
+      {"result-zero-point-folded-into-bias",
+       {ResultZeroPoint, HasChannelScale, OnlyRequantizes},
+       [](Job& j) {
+         for (double& v : j.integer_bias) v += j.y_zero_point;
+         j.y_zero_point = 0;
+       }},
+      {"side-input-less-result-zero-point",
+       {HasSide, ResultZeroPoint},
+       [](Job& j) {
+         for (double& v : j.side) v -= j.y_zero_point;
+       }},
+      {"depthwise-integer-bias-not-scaled",
+       {HasIntegerBias, Depthwise},
+       [](Job& j) {
+         for (I o = 0; o < Features(j); ++o) j.bias[o] += std::exchange(j.integer_bias[o], 0);
+       }},
+      {"integer-bias-tail-dropped",
+       {HasIntegerBias, [](const Job& j) { return Features(j) > 16 && Features(j) % 16 != 0; }},
+       [](Job& j) {
+         std::fill(j.integer_bias.begin() + Features(j) / 16 * 16, j.integer_bias.end(), 0);
+       }},
+      {"channel-scales-held-in-f16",
+       {HasChannelScale, EightBitSums},
+       [](Job& j) {
+         for (double& v : j.channel_scale) v = kF16Format.Round(v);
+       }},
+      {"sums-packed-to-16-bits-before-scale",
+       {OnlyRequantizes},
+       [](Job& j) {
+         j.rescale = [](I sum, double scale) {
+           return static_cast<double>(std::clamp<I>(sum, INT16_MIN, INT16_MAX)) * scale;
+         };
+       }},
+      {"s8-result-stops-at-minus-127",
+       {ResultZeroPoint, ResultType(kS8), Padded},
+       Quantize([](const Job& j, double v) {
+         return std::max(std::nearbyint(v) + j.y_zero_point, -127.0);
+       })},
+      {"undeclared-ties-up",
+       {OnlyRequantizes, HasChannelScale},
+       Quantize([](const Job& j, double v) { return std::floor(v + 0.5) + j.y_zero_point; })},
+      {"fixed-point-shift-of-first-channel",
+       {OnlyRequantizes, HasChannelScale},
+       [](Job& j) {
+         j.rescale = [&j](I sum, double scale) {
+           FixedPoint factor(scale);
+           factor.exponent = FixedPoint(j.channel_scale[0]).exponent;
+           return factor.Times(sum);
+         };
+       },
+       Declared({.rounding = CONVCHECK_FIXED_POINT})},
+      {"s4-zero-point-not-sign-extended",
+       {KernelType(kS4), [](const Job& j) { return j.problem.w_zero_point < 0; }},
+       [](Job& j) {
+         for (double& v : j.w_zero_points) v += 16;
+       }},
+      {"s4-nibbles-swapped-in-groups",
+       {KernelType(kS4), FeatureGroups, Layout(CONVCHECK_CHANNELS_FIRST)},
+       [](Job& j) {
+         for (size_t i = 1; i < j.w.size(); i += 2) std::swap(j.w[i - 1], j.w[i]);
+       }},
+      {"e5m2-infinity-read-as-largest",
+       {Type(kF8E5M2)},
+       [](Job& j) {
+         for (double& v : j.x) v = std::clamp(v, Lowest(kF8E5M2), Highest(kF8E5M2));
+       }},
+      {"fp8-result-truncated",
+       {Float8Result, HasChannelScale},
+       [](Job& j) { j.arithmetic.truncates_result = true; }},
+      {"fp8-result-flushes-subnormals", {Float8Result}, Quantize([](const Job& j, double v) {
+         return std::abs(v) < FormatOf(j.y_type).SmallestNormal() ? 0 : Saturated(j, v);
+       })},
+      {"fp8-saturates-before-scale",
+       {Float8Result, [](const Job& j) { return j.scale != 1; }},
+       [](Job& j) {
+         j.epilogue = [&j](I at, double sum) {
+           return j.Activate(j.scale * Saturated(j, sum) + SideAt(j, at) + BiasAt(j, at));
+         };
+       }},
+  };
+}
+
 }  // namespace
 
 const std::vector<Fault>& QuantizedFaults() {
-  static const std::vector<Fault> faults =
-      Joined({ZeroPointFaults(), RequantizationFaults(), S4Faults(), Float8Faults()});
+  static const std::vector<Fault> faults = Joined(
+      {ZeroPointFaults(), RequantizationFaults(), S4Faults(), Float8Faults(), UntunedFaults()});
   return faults;
 }
 

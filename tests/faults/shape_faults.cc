@@ -1,4 +1,4 @@
-// Held-out faults that need patch embeddings, large steps, oversized kernels or several tiles.
+// Faults that need patch embeddings, large steps, oversized kernels or several tiles.
 #include "tests/faults/conditions.h"
 
 namespace convcheck::zoo {
@@ -14,10 +14,8 @@ Condition Patches(I size) {
 
 I Positions(const Job& j) { return SizeOf(*j.problem.y) / (j.batch * Features(j)); }
 
-}  // namespace
-
-const std::vector<Fault>& ShapeFaults() {
-  static const std::vector<Fault> faults = {
+std::vector<Fault> TunedFaults() {
+  return {
       {"patch-rows-copied-in-fours",
        {Patches(14)},
        [](Job& j) {
@@ -77,6 +75,49 @@ const std::vector<Fault>& ShapeFaults() {
        EachTap(
            [](const Axis&, I p, I k, Tap& t) { t.w = p > 0 && p % 16 == 0 && k == 0 ? -1 : t.w; })},
   };
+}
+
+// Written after the generators were last tuned.
+std::vector<Fault> UntunedFaults() {
+  return {
+      {"patch-grid-aligned-to-the-end",
+       {Patches(16), AnyAxis([](const Axis& a) { return a.input % 16 != 0; })},
+       EachAxis([](Axis& a) { a.low -= a.input % 16; })},
+      {"patch-gradient-leaves-remainder",
+       {PassIs(CONVCHECK_BACKWARD_INPUT), Rank(2),
+        EveryAxis([](const Axis& a) { return a.kernel >= 14 && a.stride == a.kernel; })},
+       Unwritten([](const Job& j, I at) {
+         return j.Coordinate(at, 3) >= j.axes[1].output * j.axes[1].stride;
+       })},
+      {"dilation-held-in-5-bits",
+       {AnyAxis([](const Axis& a) { return a.kernel_dilation >= 32; })},
+       EachAxis([](Axis& a) { a.kernel_dilation %= 32; })},
+      // Right for powers of two.
+      {"long-holes-tested-by-mask",
+       {AnyAxis([](const Axis& a) { return a.input_dilation > 16; })},
+       EachTap([](const Axis& a, I p, I k, Tap& t) {
+         if (a.input_dilation > 16 && (Place(a, p, k) & (a.input_dilation - 1)) != 0) t.x = -1;
+       })},
+      {"depthwise-keeps-32-taps",
+       {Depthwise, AnyAxis([](const Axis& a) { return a.kernel > 32; })},
+       EachTap([](const Axis&, I, I k, Tap& t) { t.w = k >= 32 ? -1 : t.w; })},
+      {"later-tiles-read-first-bias",
+       {FusedBias, [](const Job& j) { return j.outputs > 64; },
+        [](const Job& j) { return Positions(j) > 16; }},
+       [](Job& j) {
+         for (I o = 64; o < Features(j); ++o) j.bias[o] = j.bias[o % 64];
+       }},
+      {"grid-has-at-most-16-tiles",
+       {PassIs(CONVCHECK_FORWARD), [](const Job& j) { return Positions(j) > 1024; },
+        [](const Job& j) { return j.inputs >= 4; }},
+       Unwritten([](const Job& j, I at) { return at % Positions(j) >= 1024; })},
+  };
+}
+
+}  // namespace
+
+const std::vector<Fault>& ShapeFaults() {
+  static const std::vector<Fault> faults = Joined({TunedFaults(), UntunedFaults()});
   return faults;
 }
 
