@@ -76,8 +76,7 @@ TEST(Plugin, ABadDeclarationIsNamed) {
 }
 
 TEST(Plugin, GetsOnlyWhatItDeclaresAndStillPasses) {
-  static int calls = 0;
-  static int barely_aligned = 0;
+  static bool has_guard_page = false;
   const std::unique_ptr<Backend> backend =
       MakeKernelBackend(ValueOrDie(OpenEdited([](convcheck_plugin& p, convcheck_capabilities& c) {
         c.min_spatial_rank = c.max_spatial_rank = 2;
@@ -87,15 +86,14 @@ TEST(Plugin, GetsOnlyWhatItDeclaresAndStillPasses) {
         c.alignment = 32;
         p.run = [](void* context, const convcheck_problem* problem, const char* variant,
                    const convcheck_buffers* buffers) {
-          const zoo::Job job(*problem);
+          const zoo::Job job(*problem, /*readable_margin=*/0);
           EXPECT_TRUE(job.axes.size() == 2 && problem->x->strides[1] == 1 &&
                       problem->w->strides[1] == 1 && problem->batch_groups == 1);
           EXPECT_TRUE(problem->scale == 1 && problem->side == nullptr && problem->activation == 0);
           EXPECT_EQ(reinterpret_cast<uintptr_t>(buffers->y) % problem->alignment, 0);
           // Only a buffer that touches a guard page is better aligned than it has to be.
-          ++calls;
-          barely_aligned +=
-              reinterpret_cast<uintptr_t>(buffers->y) % 256 == problem->alignment % 256 ? 1 : 0;
+          EXPECT_TRUE(has_guard_page ||
+                      reinterpret_cast<uintptr_t>(buffers->y) % 256 == problem->alignment % 256);
           for (const zoo::Axis& a : job.axes) {
             EXPECT_TRUE(a.stride * a.input_dilation * a.kernel_dilation == 1 && a.low == 0 &&
                         a.high == 0 && !a.reversed);
@@ -105,12 +103,13 @@ TEST(Plugin, GetsOnlyWhatItDeclaresAndStillPasses) {
       })));
   int passed = 0;
   for (int index = 0; index < 1500; ++index) {
-    const CheckResult result = Checker(GenerateCase(4, index, {512, 2048})).Check(*backend).at(0);
+    const Case test_case = GenerateCase(4, index, {512, 2048});
+    has_guard_page = test_case.conditions.guard_page != GuardPage::kNone;
+    const CheckResult result = Checker(test_case).Check(*backend).at(0);
     ASSERT_FALSE(IsFailure(result.outcome)) << index << ": " << result.message;
     passed += result.outcome == Outcome::kPass ? 1 : 0;
   }
   EXPECT_GT(passed, 1100);
-  EXPECT_GT(barely_aligned, calls * 0.9);
 }
 
 TEST(Plugin, AnActivationThatNoVariantFusesRunsOutsideTheCall) {
