@@ -115,7 +115,43 @@ const std::vector<Crossing>& Version3() {
        {"f32 bf16 s8", "nchw.2d nhwc.2d",
         "c3_o8.in28_k14_stride14 c3_o8.in33_k16_stride16 c3_o4.in64_k32_stride32 "
         "c1_o3.in129_k1_stride128 c2_o2.in66_k2_stride64 "
-        "c2_o3.in3_k3_dil128_pad128 c1_o2.in130_k2_dil127 g4.in3_k31_pad15 c24_o40.in14_k3_pad1"}}};
+        "c2_o3.in3_k3_dil128_pad128 c1_o2.in130_k2_dil127 g4.in3_k31_pad15 c24_o40.in14_k3_pad1"}},
+      // Zero points of either sign and past 127, as converters choose them.
+      {kFused,
+       kFull,
+       {"s8_zx-128 s8_zx-3_zw-2 u8s8_zx128 u8u8_zx200_zw131 s8s4_zx-5_zw-3", "nhwc.2d",
+        "c3_o5 g9 c64_o2", "in5_k3_pad1 in5_k3_dil2_pad2 in3_k2_up2",
+        "full-range integer-bias_multiplier6_relu6_quantized_zy3_max7"}},
+      // Scales of about 1, scales with every bit, and the largest integer biases.
+      {kFused,
+       kFull,
+       {"s8 u8s8 e4m3", "nhwc.2d", kFewChannels, "in4_k1 in5_k3_pad1",
+        "multipliers0_quantized multipliers3_fine_quantized_max7 "
+        "integer-bias_multiplier24_quantized_special-addends"}},
+      {kNumerics,
+       kFull,
+       {"s8_multipliers10 u8u8_multipliers15",
+        "nhwc.2d.c24_o40.in14_k3_pad1 nchw.2d.c128_o48.in16_k1", "fine_quantized_full-range"}},
+      {kFused,
+       kFull,
+       {"bias_prelu_add-position bias_clip_multiply-sample_add-image_then-relu "
+        "side-scaled_relu_activation-first",
+        "f32 f16", "nhwc.2d.n2 nchw.1d.n3", kFewChannels, "in4_k2"}},
+      {kGradients,
+       kFull,
+       {"filter-gradient_bias-gradient", "f32 f16 f64", "nchw.1d nhwc.2d", "n2.c3_o5.in7_k3",
+        "max100 uniform"}},
+      {kMemory,
+       kFull,
+       {kConditions,
+        "s8_zx-128_integer-bias_multipliers9_quantized s8s4 f32_reversed f32_bias_prelu_add-image "
+        "f32_input-gradient f32_filter-gradient",
+        "nhwc.2d.n2.c3_o5 nchw.2d.g9", "in4_k1 in7_k3_stride2_pad1"}},
+      {kWindow,
+       kFull,
+       {"f32 f32_bias f32_input-gradient bf16 s8", "nchw.2d nhwc.2d",
+        "c3_o8.in32x50_k16_stride16 c2_o3.in3_k3_up17 g4.in5_k3x63_pad1x31 c72_o40.in5_k1 "
+        "c8_o72.in5_k1 c4_o2.in33_k1 c8_o3.in19_k3_pad1"}}};
   return kCrossings;
 }
 

@@ -306,10 +306,11 @@ std::optional<SpelledCase> SpellCase(absl::string_view text) {
   if (conv.quantization != Quantization()) conv = Normalized(conv);
   const std::optional<Recipes> recipes = ReadData(words, conv);
   if (!recipes) return std::nullopt;
+  const Pattern scales = words.Take("fine") ? Pattern::kFineScales : Pattern::kScales;
   for (size_t i = 0; i < conv.Roles().size(); ++i) {
     Recipe recipe = (*recipes)[std::min<size_t>(i, 2)];
     if (channel_shift >= 0 && conv.Roles()[i] == Role::kChannelScale)
-      recipe = {.pattern = Pattern::kScales, .limit = channel_shift};
+      recipe = {.pattern = scales, .limit = channel_shift};
     recipe.seed = Mix(HashText(text), i) >> 32;
     spelled.data.emplace_back(recipe);
   }
