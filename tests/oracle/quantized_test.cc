@@ -52,6 +52,13 @@ TEST(Quantized, TheZeroPointIsAddedAfterRoundingAndBeforeSaturating) {
             "in [103, 104]; exactly 127; in [37, 38]");
 }
 
+TEST(Quantized, AnIntegerBiasThatOverflowsTheSumDecidesNothing) {
+  Conv conv = Layer({kS8, kS8, kS32}, 2, {});
+  conv.post_ops = {{kIntegerBias}};
+  EXPECT_EQ(Allowed(conv, {{-1, 1}, {1}, {INT32_MAX}}),
+            "exactly 2147483646; in [-2147483648, 2147483647]");
+}
+
 // 3/8 is 3/4 and a shift by one. 1 gives 0.75, rounded to 1, and then 0.5, rounded to 1.
 TEST(Quantized, AFixedPointMultiplierMayRoundTwiceButIsNoLooser) {
   Conv conv = Layer({kS8, kS8, kS32}, 2, {});

@@ -44,6 +44,33 @@ TEST(Properties, GuardsCatchWritesOutsideTheResultAndWorkspace) {
               HasSubstr("past the end of the workspace"));
 }
 
+TEST(Properties, AResultIsGuardedAgainstReadsAndItsGapsAgainstSums) {
+  Conv conv = Layer();
+  conv.batch = 1;
+  conv.input_sizes = {5};
+  EXPECT_EQ(
+      CheckWith("masked-store-loads-past-result", conv, {.guard_page = GuardPage::kAfter}).message,
+      "read past the end of the result, at byte 31 of 24");
+  conv.labels = ChannelsFirstLabels(1);
+  conv.window[0].lhs_dilation = 2;
+  EXPECT_THAT(
+      CheckWith("col2im-adds-into-gap", conv, {.backward_passes = true, .view = View::kCrop})
+          .message,
+      HasSubstr("wrote into a gap of the result"));
+}
+
+// In the list, a side input is a tensor like any other, and may be packed.
+TEST(Properties, AWarmUpChangesNothingThatIsConstant) {
+  Conv conv = Layer();
+  conv.post_ops = {Usual(PostOpKind::kRelu), {PostOpKind::kSide}};
+  EXPECT_EQ(CheckWith("addend-kept-from-first-run", conv, {.warm_up = WarmUp::kOtherData}).outcome,
+            Outcome::kWrongResult);
+  EXPECT_EQ(CheckWith("addend-kept-from-first-run", conv,
+                      {.constant_kernel = true, .warm_up = WarmUp::kOtherData})
+                .outcome,
+            Outcome::kPass);
+}
+
 TEST(Properties, InputsMustStayUnchanged) {
   Conv conv = Layer();
   conv.window[0].lhs_dilation = 2;
