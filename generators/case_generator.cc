@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "cases/reproducer.h"
+#include "conv/gradients.h"
 #include "generators/arbitrary_case.h"
 #include "generators/common_draws.h"
 #include "generators/conv_shrinks.h"
@@ -80,7 +81,8 @@ Case DrawCase(Draw draw, const Profile& profile, Sizes sizes = Sizes::kSmall) {
   // A requantization that is slightly off changes a few results in a thousand, of full-range data.
   const bool many_results =
       sizes == Sizes::kReported && Product(conv.OutputDims()) >= 1024 && draw.Percent(25);
-  if (many_results) conv.set_types({draw.OneOf({kS8, kU8}), kS8, kS32});
+  if (many_results)
+    conv.set_types(draw.OneOf<Types>({{kS8, kS8, kS32}, {kU8, kS8, kS32}, {kU8, kU8, kS32}}));
   const bool quantized = many_results || DrawTypes(draw, conv);
   // What goes wrong in a long sum is mostly its precision, which only probes show there.
   const DataKind data = many_results                    ? DataKind::kReal
@@ -89,6 +91,9 @@ Case DrawCase(Draw draw, const Profile& profile, Sizes sizes = Sizes::kSmall) {
   Case test_case;
   if (quantized) {
     DrawQuantizedLayer(draw, data, conv);
+    if (many_results)
+      conv.post_ops = {
+          {PostOpKind::kIntegerBias}, {PostOpKind::kChannelScale}, RoundTo(conv.input.type)};
     test_case = QuantizedCase(conv, data, draw.Bits());
   } else {
     if (conv.output.type != kPred &&
@@ -99,6 +104,11 @@ Case DrawCase(Draw draw, const Profile& profile, Sizes sizes = Sizes::kSmall) {
     test_case.data = ChooseData(test_case.program, data, draw.Bits());
   }
   test_case.conditions = DrawConditions(draw, conv.post_ops.Has(Slot::kSide), data);
+  // These scatter into their result, where a gap after each row shows a sum that lands beside it.
+  if (const Form form = FormOf(conv);
+      (form == Form::kInputGradient || form == Form::kTransposed) && draw.Percent(10)) {
+    test_case.conditions.view = View::kCrop;
+  }
   return test_case;
 }
 

@@ -79,6 +79,10 @@ Recipes Real(Draw& draw, const Conv& conv, int64_t products) {
                     conv.output.type == ElementType::kF16;
   const Recipe recipe = {.pattern = pattern, .limit = half ? 3 : draw.Size({4, 16})};
   Recipes recipes = {recipe, recipe, {.pattern = Pattern::kUniform}};
+  // Models scale an FP8 tensor to fill its range, so that sums pass what the result can hold.
+  if (IsFloat8(conv.input.type) && draw.Percent(50)) {
+    recipes.input = {.limit = static_cast<int64_t>(Highest(conv.input.type))};
+  }
   // With more products than this, a bound that allows for TF32, or for operands rounded to a
   // narrower result type, would let a dropped one pass.
   recipes.kernel.thinning = Thinning(products, Holds(conv.output.type, conv.input.type) ? 192 : 24);
