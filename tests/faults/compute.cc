@@ -247,7 +247,8 @@ void Job::Compute() {
   std::vector<int64_t> ends(out.size() + 1);
   ForEachTerm(*this, sites, [&](int64_t at, const Term&) { ++ends[at + 1]; });
   std::partial_sum(ends.begin(), ends.end(), ends.begin());
-  std::vector<Term> terms(ends.back());
+  static thread_local std::vector<Term> terms;  // Fresh pages would take longer than the sums.
+  if (std::ssize(terms) < ends.back()) terms.resize(ends.back());
   ForEachTerm(*this, sites, [&](int64_t at, const Term& term) { terms[ends[at]++] = term; });
 
   const FloatSums floats(*this, type);

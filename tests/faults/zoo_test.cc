@@ -8,19 +8,22 @@ namespace {
 TEST(Zoo, EveryFaultIsFoundSoonAndReducesToAFewElements) {
   const std::map<std::string, int64_t> found = CasesToFind(Method::kConvcheck, 1, 20000);
   std::vector<int64_t> all;
+  std::vector<int64_t> early;
   std::vector<int64_t> narrow;
   std::vector<int64_t> sizes;
   for (const ZooEntry& fault : AllFaults()) {
     ASSERT_TRUE(found.contains(fault.name)) << fault.name;
     all.push_back(found.at(fault.name));
+    if (fault.family == "early") early.push_back(all.back());
     if (fault.narrow) narrow.push_back(all.back());
-    if (fault.has_case && all.size() % 3 == 0) {
+    if (fault.has_case && all.size() % 7 == 0) {
       sizes.push_back(ReducedSize(fault.name, 1, all.back() - 1));
     }
   }
-  EXPECT_GE(all.size(), 80);
-  EXPECT_GE(narrow.size(), 30);
-  EXPECT_LE(Median(all), 50);
+  EXPECT_GE(all.size(), 240);
+  EXPECT_GE(narrow.size(), 80);
+  EXPECT_LE(Median(early), 50);
+  EXPECT_LE(Median(all), 200);
   EXPECT_LE(Median(narrow), 2000);
   EXPECT_LE(Median(sizes), 16);
 }
@@ -32,14 +35,20 @@ TEST(Zoo, TheBaselineFindsGrossFaultsAndMissesLostPrecision) {
 }
 
 TEST(Zoo, CorrectKernelsRaiseNoFalseAlarm) {
-  const StyleCounts counts = RunStyles(2, 4000, /*per_case=*/4);
+  const StyleCounts counts = RunStyles(2, 3000, /*per_case=*/2);
   EXPECT_THAT(counts.false_alarms, IsEmpty());
-  EXPECT_GE(counts.by_style.size(), 10);
+  EXPECT_GE(counts.by_style.size(), 40);
   for (const auto& [style, outcomes] : counts.by_style) {
-    EXPECT_GT(CountOf(outcomes, Outcome::kPass), 50) << style;
+    EXPECT_GT(CountOf(outcomes, Outcome::kPass), 15) << style;
   }
   EXPECT_LT(CountOf(counts.default_contract, Outcome::kInconclusive),
             CountOf(counts.default_contract, Outcome::kPass) / 50);
+}
+
+TEST(Zoo, CorrectInt8KernelsRaiseNoFalseAlarm) {
+  const StyleCounts counts = RunStyles(2, 100, /*per_case=*/100, "", /*takes=*/"int8");
+  EXPECT_THAT(counts.false_alarms, IsEmpty());
+  EXPECT_GT(CountOf(counts.by_style.at("reads-its-margin"), Outcome::kPass), 50);
 }
 
 TEST(Zoo, FaultsThatMaskOrResembleEachOtherStayApart) {

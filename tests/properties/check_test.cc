@@ -52,6 +52,7 @@ TEST(Properties, AResultIsGuardedAgainstReadsAndItsGapsAgainstSums) {
       CheckWith("masked-store-loads-past-result", conv, {.guard_page = GuardPage::kAfter}).message,
       "read past the end of the result, at byte 31 of 24");
   conv.labels = ChannelsFirstLabels(1);
+  conv.output_features = 1;
   conv.window[0].lhs_dilation = 2;
   EXPECT_THAT(
       CheckWith("col2im-adds-into-gap", conv, {.backward_passes = true, .view = View::kCrop})
