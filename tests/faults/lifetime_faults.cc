@@ -152,8 +152,8 @@ std::vector<Fault> PlanFaults() {
   };
 }
 
-// Written after the generators were last tuned.
-std::vector<Fault> UntunedFaults() {
+// Written after the generators were tuned on the faults above.
+std::vector<Fault> SecondRound() {
   return {
       {"depthwise-bias-loaded-in-whole-vectors",
        {FusedBias, Depthwise},
@@ -207,7 +207,7 @@ std::vector<Fault> UntunedFaults() {
 
 const std::vector<Fault>& LifetimeFaults() {
   static const std::vector<Fault> faults =
-      Joined({StrayReads(), ViewFaults(), PlanFaults(), UntunedFaults()});
+      Joined({StrayReads(), ViewFaults(), PlanFaults(), SecondRound()});
   return faults;
 }
 

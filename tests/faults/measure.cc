@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "backends/naive_backend.h"
-
+#include "campaign/random_source.h"
 #include "generators/draw.h"
 #include "oracle/evaluator.h"
 #include "properties/check.h"
@@ -254,9 +254,10 @@ std::vector<std::string> RareKernelFaults(const std::string& common) {
   return rare;
 }
 
-Distinctness FuzzTogether(const std::vector<std::string>& faults, uint64_t seed, int64_t cases) {
+Distinctness FuzzTogether(const std::vector<std::string>& faults, uint64_t seed, int64_t cases,
+                          const Profile& profile) {
   InProcessRunner runner(convcheck::OpenZoo({{"faults", absl::StrJoin(faults, ",")}}));
-  Summary summary = runner.Fuzz(seed, cases);
+  Summary summary = runner.Run(RandomSource({.seed = seed, .profile = profile}), cases);
   std::vector<Finding> firsts;
   std::vector<std::string> classes;
   for (const Cause& cause : GroupByCause(summary.findings)) {

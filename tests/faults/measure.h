@@ -58,7 +58,8 @@ struct Distinctness {
   double reduction_share = 0;           // Of all checks, those that were not a case's own.
 };
 // A campaign on a backend with all of `faults` planted.
-Distinctness FuzzTogether(const std::vector<std::string>& faults, uint64_t seed, int64_t cases);
+Distinctness FuzzTogether(const std::vector<std::string>& faults, uint64_t seed, int64_t cases,
+                          const Profile& profile = {});
 
 }  // namespace convcheck::zoo
 

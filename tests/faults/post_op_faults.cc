@@ -157,8 +157,8 @@ std::vector<Fault> BackwardBiasFaults() {
   };
 }
 
-// Written after the generators were last tuned.
-std::vector<Fault> UntunedFaults() {
+// Written after the generators were tuned on the faults above.
+std::vector<Fault> SecondRound() {
   return {
       {"hard-swish-has-no-upper-knee",
        {HasOp(CONVCHECK_HARD_SWISH), Depthwise},
@@ -238,7 +238,7 @@ std::vector<Fault> UntunedFaults() {
 
 const std::vector<Fault>& PostOpFaults() {
   static const std::vector<Fault> faults =
-      Joined({ActivationFaults(), ListFaults(), BackwardBiasFaults(), UntunedFaults()});
+      Joined({ActivationFaults(), ListFaults(), BackwardBiasFaults(), SecondRound()});
   return faults;
 }
 

@@ -189,8 +189,8 @@ std::vector<Fault> Float8Faults() {
   };
 }
 
-// Written after the generators were last tuned.
-std::vector<Fault> UntunedFaults() {
+// Written after the generators were tuned on the faults above.
+std::vector<Fault> SecondRound() {
   return {
       {"u8-zero-point-read-as-s8",
        {[](const Job& j) { return j.x_zero_point > 127; }, KernelDilated},
@@ -307,7 +307,7 @@ std::vector<Fault> UntunedFaults() {
 
 const std::vector<Fault>& QuantizedFaults() {
   static const std::vector<Fault> faults = Joined(
-      {ZeroPointFaults(), RequantizationFaults(), S4Faults(), Float8Faults(), UntunedFaults()});
+      {ZeroPointFaults(), RequantizationFaults(), S4Faults(), Float8Faults(), SecondRound()});
   return faults;
 }
 

@@ -14,7 +14,7 @@ Condition Patches(I size) {
 
 I Positions(const Job& j) { return SizeOf(*j.problem.y) / (j.batch * Features(j)); }
 
-std::vector<Fault> TunedFaults() {
+std::vector<Fault> FirstRound() {
   return {
       {"patch-rows-copied-in-fours",
        {Patches(14)},
@@ -77,8 +77,8 @@ std::vector<Fault> TunedFaults() {
   };
 }
 
-// Written after the generators were last tuned.
-std::vector<Fault> UntunedFaults() {
+// Written after the generators were tuned on the faults above.
+std::vector<Fault> SecondRound() {
   return {
       {"patch-grid-aligned-to-the-end",
        {Patches(16), AnyAxis([](const Axis& a) { return a.input % 16 != 0; })},
@@ -117,7 +117,7 @@ std::vector<Fault> UntunedFaults() {
 }  // namespace
 
 const std::vector<Fault>& ShapeFaults() {
-  static const std::vector<Fault> faults = Joined({TunedFaults(), UntunedFaults()});
+  static const std::vector<Fault> faults = Joined({FirstRound(), SecondRound()});
   return faults;
 }
 

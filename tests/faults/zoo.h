@@ -39,7 +39,7 @@ struct Style {
 // Faults that the generators were tuned on, and those written afterwards without sight of them.
 const std::vector<Fault>& EarlyFaults();
 const std::vector<Fault>& LateFaults();
-// Also written without sight of the generators.
+// Each has two rounds, of which the first was written without sight of the generators.
 const std::vector<Fault>& QuantizedFaults();  // Zero points, requantization, s4 and FP8.
 const std::vector<Fault>& PostOpFaults();
 const std::vector<Fault>& LifetimeFaults();  // Stray reads, views and plans.
