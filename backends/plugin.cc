@@ -225,8 +225,9 @@ absl::StatusOr<Tensor> Plugin::Run(const Problem& problem, const KernelVariant& 
     if (lends(role)) {
       buffers[role].emplace(*this, name, use, tensor.storage());
     } else {
+      const bool fenced = has_guard_pages() && (use == kRead || plugin_.allocate == nullptr);
       buffers[role].emplace(*this, name, use, bytes(role), problem.AlignmentOf(role),
-                            has_guard_pages() ? problem.conditions().guard_page : GuardPage::kNone,
+                            fenced ? problem.conditions().guard_page : GuardPage::kNone,
                             problem.capabilities().readable_margin);
     }
   };

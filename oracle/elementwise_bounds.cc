@@ -149,6 +149,13 @@ Bounds ElementwiseBounds::Apply(const Bounds& a, const Bounds& b, const Bounds& 
   if (opcode == kAbs) return Closed(Abs(a.values), weak);
   if (opcode == kMultiply) {
     Bounds product = a.products + a.steps >= b.products + b.steps ? Scale(a, b) : Scale(b, a);
+    // Hard-swish is also v / 6 * relu6(v + 3), which rounds twice even where the gate is 1.
+    if (b.clamped && product.magnitude > 0) {
+      const double unit = instruction_.shape.type == ElementType::kF64 ? 0x1p-53 : 0x1p-24;
+      product.values = Multiply(product.values, Widen(Interval::Point(1), 2 * unit));
+      product.exact = false;
+      rounding_->Settle(product);
+    }
     // Hard-swish of -Inf is NaN by its formula, and 0 as a limit. Libraries give either.
     if (b.clamped && a.values.low == -kInfinity && b.values.Contains(0))
       product.values = Hull(product.values, Interval::Point(0));
@@ -272,8 +279,13 @@ Bounds ElementwiseBounds::IntegerArithmetic(const Bounds& a, const Bounds& b) co
     result.steps = 1;
     return result;
   }
-  // A sum that its integer bias takes out of range may wrap, saturate, or go on as a float.
-  if (!a.values.is_point() || !b.values.is_point() || adds_bias) return Bounds::Unknown(type);
+  if ((adds_bias || (contract_.integers_through_f32 && opcode == kAdd)) &&
+      type == ElementType::kS32) {
+    // A sum and its integer bias may wrap, saturate, or be added as floats, which do neither.
+    const Interval unwrapped = Widen(values, std::ldexp(values.Reach(), -22));
+    return Bounds::Of(Hull(Bounds::Unknown(type).values, unwrapped), /*weak=*/true);
+  }
+  if (!a.values.is_point() || !b.values.is_point()) return Bounds::Unknown(type);
   const int64_t exact =
       opcode == kMultiply ? static_cast<int64_t>(a.values.low) * static_cast<int64_t>(b.values.low)
                           : static_cast<int64_t>(values.low);

@@ -76,6 +76,14 @@ TEST(Quantized, SaturatingPairsAreJudgedByTheStoredValues) {
   EXPECT_EQ(Allowed(conv, {{252, 252}, {79, 79}}, pairs), "in [-2147483648, 2147483647]");
 }
 
+TEST(Quantized, AnIntegerBiasThatIsAddedAsAFloatNeedNotWrap) {
+  Conv conv = Layer({kS8, kS8, kS32}, 2, {});
+  conv.post_ops = {{kIntegerBias}, RoundTo(kU8)};
+  const std::vector<std::vector<double>> values = {{-1, 1}, {2}, {INT32_MIN}};
+  EXPECT_EQ(Allowed(conv, values), "exactly 255; exactly 0");
+  EXPECT_EQ(Allowed(conv, values, {.integers_through_f32 = true}), "in [0, 255]; exactly 0");
+}
+
 TEST(Float8, EveryBitPatternIsStoredAsItWasLoaded) {
   for (const ElementType type : {kF8E4M3, kF8E5M2}) {
     for (int bits = 0; bits < 256; ++bits) {
@@ -104,7 +112,21 @@ TEST(Float8, AResultSaturatesAndKeepsItsSubnormals) {
 TEST(Activations, HardSwishOfMinusInfinityIsItsFormulaOrItsLimit) {
   Conv conv = Layer({kF32, kF32, kF32}, 3, {});
   conv.post_ops = {Usual(kHardSwish)};
-  EXPECT_EQ(Allowed(conv, {{-INFINITY, -4, 5}, {1}}), "exactly 0 or NaN; exactly 0; exactly 5");
+  EXPECT_EQ(Allowed(conv, {{-INFINITY, -4, 5}, {1}}),
+            "exactly 0 or NaN; exactly 0; in [4.9999995, 5.0000005]");
+}
+
+TEST(Activations, HardSwishMayDivideBySixBeforeItsGate) {
+  Conv conv = Layer({kF32, kF32, kF32}, 1, {});
+  conv.post_ops = {{kBias}, Usual(kHardSwish)};
+  const float v = 7.70701F;
+  const Program program = conv;
+  const std::vector<Tensor> inputs = {Tensor(kF32, {1, 1, 1}, {0}), Tensor(kF32, {1, 1, 1}, {0}),
+                                      Tensor(kF32, {1}, {v})};
+  Reference reference(program.module(), inputs);
+  ASSERT_NE(v / 6 * 6, v);
+  EXPECT_TRUE(reference.Under({}).Accepts(0, v / 6 * 6));
+  EXPECT_FALSE(reference.Under({}).Accepts(0, v * (1 + 0x1p-21)));
 }
 
 }  // namespace
