@@ -278,17 +278,19 @@ Bounds ElementwiseBounds::IntegerArithmetic(const Bounds& a, const Bounds& b) co
                           : opcode == kAbs      ? Abs(a.values)
                           : opcode == kMultiply ? Multiply(a.values, b.values)
                                                 : Add(a.values, addend);
+  const bool adds_bias = opcode == kAdd && a.products + b.products > 0;
   if (values.low >= Lowest(type) && values.high <= Highest(type)) {
     Bounds result = Bounds::Of(values, a.weak || b.weak);
-    if (opcode != kAdd || a.products + b.products == 0) return result;
+    if (!adds_bias) return result;
     // A kernel may scale the sum and its integer bias apart, as floats.
     result.magnitude = a.magnitude + b.magnitude;
     result.quantum = std::min(a.quantum, b.quantum);
     result.steps = 1;
     return result;
   }
-  if (contract_.integers_through_f32 && opcode == kAdd && type == ElementType::kS32) {
-    // A sum and its integer bias may be added as floats, which do not wrap.
+  if ((adds_bias || (contract_.integers_through_f32 && opcode == kAdd)) &&
+      type == ElementType::kS32) {
+    // A sum and its integer bias may wrap, saturate, or be added as floats, which do neither.
     const Interval unwrapped = Widen(values, std::ldexp(values.Reach(), -22));
     return Bounds::Of(Hull(Bounds::Unknown(type).values, unwrapped), /*weak=*/true);
   }
