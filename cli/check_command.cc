@@ -127,7 +127,7 @@ class LayerChecker {
       Finding finding = FindingOf(*target.worker, target.identity, failure, waivers_);
       finding.origin = layer;
       const bool waived = IsWaived(waivers_, finding, failure.result.variant);
-      const size_t position = Count(std::move(finding));
+      const size_t position = CountAmong(summary.findings, std::move(finding));
       if (!waived) result.verdict = LayerVerdict::kFail;
       if (std::ranges::count(result.findings, position) > 0) continue;
       result.findings.insert(waived ? result.findings.end() : result.findings.begin(), position);
@@ -160,21 +160,6 @@ class LayerChecker {
                      : result.native_variants == 0          ? LayerVerdict::kAssisted
                                                             : LayerVerdict::kPass;
     return result;
-  }
-
-  // Returns its position. Failures of one name stay apart where a waiver tells them apart.
-  size_t Count(Finding finding) {
-    std::vector<Finding>& findings = summary.findings;
-    for (;; finding.name += "b") {
-      auto known = std::ranges::find(findings, finding.name, &Finding::name);
-      if (known == findings.end()) known = findings.insert(known, finding);
-      if (known->backend != finding.backend || known->cases != finding.cases ||
-          FeaturesOf(known->test_case) != FeaturesOf(finding.test_case)) {
-        continue;
-      }
-      known->Count(finding.result.variant);
-      return known - findings.begin();
-    }
   }
 
   const CheckFlags& flags_;

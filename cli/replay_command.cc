@@ -154,19 +154,7 @@ class Replayer {
     for (const Failure& failure : replay.failures) {
       Finding finding = FindingOf(*target.worker, target.identity, failure, waivers_);
       finding.origin = path;
-      Count(std::move(finding));
-    }
-  }
-
-  // Failures of one name stay apart wherever a waiver could tell them apart.
-  void Count(Finding finding) {
-    for (;; finding.name += "b") {
-      auto known = std::ranges::find(summary_.findings, finding.name, &Finding::name);
-      if (known == summary_.findings.end()) known = summary_.findings.insert(known, finding);
-      if (known->backend == finding.backend && known->cases == finding.cases &&
-          FeaturesOf(known->test_case) == FeaturesOf(finding.test_case)) {
-        return known->Count(finding.result.variant);
-      }
+      CountAmong(summary_.findings, std::move(finding));
     }
   }
 

@@ -34,6 +34,10 @@ const std::vector<Crossing>& Version3() {
   using enum Group;
   using enum Level;
   constexpr const char* kChannels = "c1_o1 c3_o5 c4_o8 c17_o3 c16_o17 g2_c4_o2 g9 g3_o2";
+  constexpr const char* kUngrouped = "c1_o1 c3_o5 c4_o8 c17_o3 c16_o17";
+  constexpr const char* kTwoOrders = "nhwc.2d.n2 nchw.2d_last";
+  constexpr const char* kRequantized =
+      "multiplier3_quantized_max9 multiplier9_relu_quantized_max127";
   constexpr const char* kFewChannels = "c3_o5 c16_o17 g2_c4_o2 g9";
   constexpr const char* kWindows =
       "in4_k1 in5_k3 in5_k3_pad1 in7_k3_stride2_pad1 in6_k3_stride2_hi1 in5_k3_dil2_pad2 "
@@ -57,10 +61,14 @@ const std::vector<Crossing>& Version3() {
       "scale_quantized_special-x";
   static const std::vector<Crossing> kCrossings = {
       // For a backend that is int8 in and out, whatever bias it has.
-      {kFused,
+      {kPlain, kQuick, {"s8", kTwoOrders, kUngrouped, "in4_k1 in5_k3", kRequantized}},
+      {kWindow,
        kQuick,
-       {"s8", "nhwc.2d.n2 nchw.2d_last", kChannels, kWindows,
-        "multiplier3_quantized_max9 multiplier9_relu_quantized_max127"}},
+       {"s8", kTwoOrders, kUngrouped,
+        "in5_k3_pad1 in7_k3_stride2_pad1 in6_k3_stride2_hi1 in5_k3_dil2_pad2 in6_k5_pad2",
+        kRequantized}},
+      {kGrouped, kQuick, {"s8", kTwoOrders, "g2_c4_o2", kWindows, kRequantized}},
+      {kDepthwise, kQuick, {"s8", kTwoOrders, "g9 g3_o2", kWindows, kRequantized}},
       {kFused,
        kQuick,
        {"s8 u8s8 u8u8", "nhwc.2d", kFewChannels, "in4_k1 in5_k3_pad1 in6_k3_stride2_hi1",

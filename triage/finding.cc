@@ -6,6 +6,7 @@
 #include "absl/strings/str_split.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "generators/features.h"
 
 namespace convcheck {
 
@@ -81,6 +82,18 @@ Finding MakeFinding(BackendIdentity backend, Case test_case, CheckResult result,
   const uint64_t hash = HashText(identity);
   return {absl::StrFormat("%010x", hash >> 24), std::move(backend), std::move(test_case),
           std::move(result), std::move(origin)};
+}
+
+size_t CountAmong(std::vector<Finding>& findings, Finding finding) {
+  for (;; finding.name += "b") {
+    auto known = std::ranges::find(findings, finding.name, &Finding::name);
+    if (known == findings.end()) known = findings.insert(known, finding);
+    if (known->backend == finding.backend && known->cases == finding.cases &&
+        FeaturesOf(known->test_case) == FeaturesOf(finding.test_case)) {
+      known->Count(finding.result.variant);
+      return known - findings.begin();
+    }
+  }
 }
 
 std::string FormatFinding(const Finding& finding) {

@@ -58,6 +58,10 @@ bool DifferByValue(const Finding& a, const Finding& b);
 Finding MakeFinding(BackendIdentity backend, Case test_case, CheckResult result,
                     std::string origin);
 
+// Counts a failure among those of cases that were not triaged, and returns its position. Failures
+// of one name stay apart wherever a waiver could tell them apart.
+size_t CountAmong(std::vector<Finding>& findings, Finding finding);
+
 // The finding as a reproducer, and what a reproducer records. A file that records no failure gives
 // a result that passes, and one that records no backend an empty spec.
 std::string FormatFinding(const Finding& finding);

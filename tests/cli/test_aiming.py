@@ -15,6 +15,8 @@ def test_a_backend_with_one_type_checks_nearly_every_case(takes):
 def test_the_quick_suite_has_200_cases_for_an_int8_backend():
     run("conform", *zoo(), "--option", "takes=int8", "--only", "s8", "--out", "out")
     assert summary()["backends"][0]["cases"]["pass"] >= 200
+    covered = set(summary()["backends"][0]["conformance"]["covers"])
+    assert covered >= {"plain", "grouped", "depthwise", "window", "fused"}
 
 
 def test_only_takes_the_terms_of_case_and_of_when():
