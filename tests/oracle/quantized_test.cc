@@ -59,6 +59,18 @@ TEST(Quantized, AnIntegerBiasThatOverflowsTheSumDecidesNothing) {
             "exactly 2147483646; in [-2147483648, 2147483647]");
 }
 
+TEST(Quantized, ASumAndItsBiasMayPassS32AsFloats) {
+  Conv conv = Layer({kS8, kS8, kS32}, 1, {});
+  conv.post_ops = {{kIntegerBias}, {kScale, 0.5}};
+  const Program program = conv;
+  std::vector<Tensor> inputs;
+  for (const double value : {64.0, 64.0, double{INT32_MAX}}) {
+    const Shape shape = conv.ShapeOf(conv.Roles()[inputs.size()]);
+    inputs.emplace_back(shape.type, shape.dims, std::vector{value});
+  }
+  EXPECT_TRUE(Reference(program.module(), inputs).Under({}).Accepts(0, 0x1p30 + 2048));
+}
+
 // 3/8 is 3/4 and a shift by one. 1 gives 0.75, rounded to 1, and then 0.5, rounded to 1.
 TEST(Quantized, AFixedPointMultiplierMayRoundTwiceButIsNoLooser) {
   Conv conv = Layer({kS8, kS8, kS32}, 2, {});
@@ -80,7 +92,7 @@ TEST(Quantized, AnIntegerBiasThatIsAddedAsAFloatNeedNotWrap) {
   Conv conv = Layer({kS8, kS8, kS32}, 2, {});
   conv.post_ops = {{kIntegerBias}, RoundTo(kU8)};
   const std::vector<std::vector<double>> values = {{-1, 1}, {2}, {INT32_MIN}};
-  EXPECT_EQ(Allowed(conv, values), "exactly 255; exactly 0");
+  EXPECT_EQ(Allowed(conv, values), "in [0, 255]; exactly 0");  // By default it may saturate too.
   EXPECT_EQ(Allowed(conv, values, {.integers_through_f32 = true}), "in [0, 255]; exactly 0");
 }
 
