@@ -321,17 +321,29 @@ RunVerdict VerdictOf(const Comparison& comparison) {
   }
   if (!GapsText(comparison).empty()) return {kExitBadInput, "INCOMPLETE", clean};
   if (comparison.compared == 0) return {kExitUnavailable, "NOTHING CHECKED", clean};
+  const auto alone = [&](size_t side, bool filtered) {
+    Summary summary = {.plan = comparison.plan,
+                       .state = RunState::kFinished,
+                       .cases = comparison.cases,
+                       .backends = {comparison.sides[side]}};
+    if (summary.plan && !filtered) summary.plan->only.clear();
+    return VerdictOf(summary);
+  };
   // Each side must have checked enough for a campaign of its own to count.
+  const size_t last = comparison.sides.size() - 1;
   bool planned = false;
-  for (const size_t side : {size_t{0}, comparison.sides.size() - 1}) {
-    const RunVerdict alone = VerdictOf(Summary{.plan = comparison.plan,
-                                               .state = RunState::kFinished,
-                                               .cases = comparison.cases,
-                                               .backends = {comparison.sides[side]}});
-    planned |= alone.word == "PLANNED";
-    if (alone.exit_code == kExitClean) continue;
-    return {alone.exit_code, alone.word,
+  for (const size_t side : {size_t{0}, last}) {
+    const RunVerdict own = alone(side, /*filtered=*/false);
+    planned |= own.word == "PLANNED";
+    if (own.exit_code == kExitClean) continue;
+    return {own.exit_code, own.word,
             absl::StrCat(clean, "; ", comparison.labels[side], " checked too few of its cases")};
+  }
+  // If only one side has a feature, that is a change to list.
+  if (alone(0, /*filtered=*/true).exit_code != kExitClean &&
+      alone(last, /*filtered=*/true).exit_code != kExitClean) {
+    return {kExitUnavailable, "NOTHING CHECKED",
+            clean + "; neither side itself did what --only asks for"};
   }
   if (planned)
     return {kExitClean, "PLANNED", clean + "; a side only plans, so no value was compared"};

@@ -144,7 +144,9 @@ class LayerChecker {
         result.why = variant.outcome == Outcome::kInconclusive ? "inconclusive" : variant.message;
         continue;
       }
-      const Steps assistance = variant.steps.Assistance();
+      Steps assistance = variant.steps.Assistance();
+      // That only undoes how HLO spells a grouped transposed layer: the call is the model's own.
+      assistance.bits.reset(static_cast<size_t>(Step::kRegroup));
       if (!IsFailure(variant.outcome) && RanInOtherTypes(conv, assistance)) {
         result.why = "the backend lacks it in these types, and passes it in wider floats";
         continue;

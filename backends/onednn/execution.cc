@@ -89,7 +89,8 @@ void Plan::Execute(uint8_t* memory, const Buffers& buffers) {
   };
   if (summand_ && address(summand_->buffer) != address(kY)) {
     const Operand& y = operands_[kY];
-    if (summand_->given == y.given) {
+    // A view's gaps are not ours to write.
+    if (summand_->given == y.given && y.given.get_size() == y.dense.get_size()) {
       std::memcpy(address(kY), address(summand_->buffer), y.given.get_size());
     } else {
       Reorder(*summand_, as_given(*summand_), as_given(y), stream);

@@ -1,9 +1,10 @@
 """Campaigns follow a backend's capabilities and --only, and stay exact when they are steered."""
 
+import sys
 from pathlib import Path
 
 import pytest
-from conftest import fuzz, run, summary, zoo
+from conftest import SOURCE, fuzz, run, summary, zoo
 
 
 @pytest.mark.parametrize("takes", ["f32", "int8"])
@@ -43,8 +44,8 @@ def test_a_filter_that_chooses_nothing_is_an_error(command, terms, message):
     "term", ["gelu", "activation=gelu|silu", "direction=backward-input", "view=cropped-view"]
 )
 def test_a_feature_that_the_backend_never_handled_is_not_checked(term):
-    forward = [*zoo(), "--option", "takes=int8"]
-    assert f"never passed '{term}' by itself" in fuzz(*forward, "--only", term, cases=4, code=77)
+    plain = ["--backend", f"exec:{sys.executable} {SOURCE}/tests/cli/plain_worker.py"]
+    assert f"never passed '{term}' by itself" in fuzz(*plain, "--only", term, cases=4, code=77)
     assert f"under --only '{term}'" in fuzz(*zoo(), "--only", term, cases=20, out="able")
     assert f"under --only '{term}'" in run("report", "able", "--out", "merged")
     assert summary("merged")["filters"] == [term]

@@ -139,6 +139,8 @@ def test_a_feature_that_the_new_side_leaves_to_convcheck_is_declined():
     assert re.search("DECLINED .* only since convcheck padded or cropped the input", text)
     compare(*reversed(sides), "--only", "f32 padding", "--overwrite", cases=20)
     assert counts() == {}
+    text = compare(sides[1], sides[1], "--only", "f32 padding", "--overwrite", cases=5, code=77)
+    assert "neither side itself" in text
 
 
 def test_the_cases_are_not_narrowed_to_what_the_new_side_declares():

@@ -170,7 +170,7 @@ def test_shards_merge_into_the_whole_table_and_judge_requirements_together() -> 
     assert table()["groups"]["plain"]["too_large"] > 0
     assert "of the suite is missing" in run("report", 1, "--out", "half", code=2)
     conform(*flags, "--shard", "2/2", "--group", "plain", out=3)
-    assert "profile and groups of 1" in run("report", 1, 3, "--out", "mixed", code=2)
+    assert "--only and groups of 1" in run("report", 1, 3, "--out", "mixed", code=2)
 
 
 @pytest.mark.parametrize(

@@ -95,7 +95,7 @@ def test_two_assertions_are_two_findings():
 def test_a_hang_is_reduced_and_leaves_nothing_behind():
     # Measuring the class would wait out hangs for half of the time for reducing.
     small = ["--max-elements", 32, "--reduce-time", "10s"]
-    fuzz(*zoo("hang"), "--timeout", "300ms", *small, cases=15, code=1)
+    fuzz(*zoo("hang"), "--timeout", "300ms", *small, cases=5, code=1)  # Only the last one hangs.
     # On a busy machine a healthy case may overrun so short a limit once.
     (finding,) = [f for f in summary()["findings"] if "// flaky" not in f["reproducer"]]
     assert finding["outcome"] == "hang" and finding["input_elements"] == 2
