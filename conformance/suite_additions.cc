@@ -51,6 +51,12 @@ const std::vector<Crossing>& Version3() {
       "bias_multiply-sample bias_relu_add-position scale_bias_relu_activation-first "
       "bias_tanh_multiply-whole_add-image "
       "side_bias_hard-swish_then-relu side_leaky-relu_activation-first_multiply-sample";
+  constexpr const char* kLongLists =
+      "bias_prelu_add-position bias_clip_multiply-sample_add-image_then-relu "
+      "side-scaled_relu_activation-first";
+  constexpr const char* kHardScales =
+      "multipliers0_quantized multipliers3_fine_quantized_max7 "
+      "integer-bias_multiplier24_quantized_special-addends";
   constexpr const char* kConditions =
       "channel-slice cropped-view every-other constant-kernel constant-kernel_after-other-data "
       "after-other-data after-smaller "
@@ -131,20 +137,12 @@ const std::vector<Crossing>& Version3() {
         "c3_o5 g9 c64_o2", "in5_k3_pad1 in5_k3_dil2_pad2 in3_k2_up2",
         "full-range integer-bias_multiplier6_relu6_quantized_zy3_max7"}},
       // Scales of about 1, scales with every bit, and the largest integer biases.
-      {kFused,
-       kFull,
-       {"s8 u8s8 e4m3", "nhwc.2d", kFewChannels, "in4_k1 in5_k3_pad1",
-        "multipliers0_quantized multipliers3_fine_quantized_max7 "
-        "integer-bias_multiplier24_quantized_special-addends"}},
+      {kFused, kFull, {"s8 u8s8 e4m3", "nhwc.2d", kFewChannels, "in4_k1 in5_k3_pad1", kHardScales}},
       {kNumerics,
        kFull,
        {"s8_multipliers10 u8u8_multipliers15",
         "nhwc.2d.c24_o40.in14_k3_pad1 nchw.2d.c128_o48.in16_k1", "fine_quantized_full-range"}},
-      {kFused,
-       kFull,
-       {"bias_prelu_add-position bias_clip_multiply-sample_add-image_then-relu "
-        "side-scaled_relu_activation-first",
-        "f32 f16", "nhwc.2d.n2 nchw.1d.n3", kFewChannels, "in4_k2"}},
+      {kFused, kFull, {kLongLists, "f32 f16", "nhwc.2d.n2 nchw.1d.n3", kFewChannels, "in4_k2"}},
       {kGradients,
        kFull,
        {"filter-gradient_bias-gradient", "f32 f16 f64", "nchw.1d nhwc.2d", "n2.c3_o5.in7_k3",

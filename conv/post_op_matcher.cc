@@ -242,9 +242,10 @@ class Matcher {
     if (axis != kFeature && FullRankSource(addend) >= 0 &&
         MatchBinary(PostOpKind::kAdd, sum, addend))
       return true;
-    if (axis)
+    if (axis) {
       return Accept({.kind = PostOpKind::kBias, .axis = *axis}, sum,
                     computation_[addend].operands[0]);
+    }
     if (!IsFree(Role::kSide)) return MatchBinary(PostOpKind::kAdd, sum, addend);
     PostOp side = {PostOpKind::kSide};
     if (const Instruction& product = computation_[addend]; product.opcode == kMultiply) {

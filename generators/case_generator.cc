@@ -91,9 +91,10 @@ Case DrawCase(Draw draw, const Profile& profile, Sizes sizes = Sizes::kSmall) {
   Case test_case;
   if (quantized) {
     DrawQuantizedLayer(draw, data, conv);
-    if (many_results)
+    if (many_results) {
       conv.post_ops = {
           {PostOpKind::kIntegerBias}, {PostOpKind::kChannelScale}, RoundTo(conv.input.type)};
+    }
     test_case = QuantizedCase(conv, data, draw.Bits());
   } else {
     if (conv.output.type != kPred &&

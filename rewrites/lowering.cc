@@ -155,8 +155,8 @@ class Lowering {
   // Whether the convolution becomes the backward pass, which only building it shows.
   bool Becomes(Pass pass, Id conv) const {
     Builder b;
-    std::vector<Id> ids;
-    for (Id id = 0; id < conv; ++id) ids.push_back(b.Add(entry_[id]));
+    std::vector<Id> ids(conv);
+    for (Id id = 0; id < conv; ++id) ids[id] = b.Add(entry_[id]);
     CallDraft draft = StartUnfused(b, conv, ids);
     return TryBackward(draft, conv, ids) && draft.pass == pass;
   }

@@ -47,7 +47,10 @@ if(TARGET convcheck_cudnn)
   set_source_files_properties(backends/plugin_test.cc PROPERTIES
     COMPILE_DEFINITIONS CUDNN_PLUGIN="$<TARGET_FILE:convcheck_cudnn>")
 endif()
-gtest_discover_tests(unit_tests DISCOVERY_TIMEOUT 60)
+set(long_campaigns "Zoo/LikeFaults.*:Zoo.FaultsThatMask*")
+gtest_discover_tests(unit_tests DISCOVERY_TIMEOUT 60 TEST_FILTER "-${long_campaigns}")
+gtest_discover_tests(unit_tests DISCOVERY_TIMEOUT 60 TEST_FILTER "${long_campaigns}"
+                     PROPERTIES LABELS large)
 
 # The system's Python comes first, since that is the one that ci/setup.sh installs packages for.
 find_program(TEST_PYTHON python3 HINTS /usr/bin REQUIRED)

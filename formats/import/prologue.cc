@@ -142,9 +142,10 @@ class Prologue {
                                            Abbreviate(values_[id].node->shape, 60)));
         break;
       }
-      if (IsQuantized(id))
+      if (IsQuantized(id)) {
         return stored.scale == 1 && !stored.scales && !shifted ? ByType(id, shape->type, role)
                                                                : std::optional<Stored>();
+      }
       stored.id = id;
       stored.type = shape->type;
       if (IsNarrow(shape->type)) return stored;

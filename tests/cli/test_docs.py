@@ -41,7 +41,9 @@ def test_every_word_of_a_cases_name_is_explained() -> None:
     names = run("conform", "--list", "--level", "full").split()
     spelled = [name.split("/")[1] for name in names if not name.startswith("reported-bugs/")]
     for word in set(re.split("[._]", ".".join(spelled))) - explained:
-        assert re.sub(r"-?\d+(x\d+)*$", "N", word) in explained or re.fullmatch(r"\dd|\w+-to-\w+", word)
+        assert re.sub(r"-?\d+(x\d+)*$", "N", word) in explained or re.fullmatch(
+            r"\dd|\w+-to-\w+", word
+        )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=os.path.basename)

@@ -78,9 +78,10 @@ Conv FromStruct(const convcheck_problem& p) {
   if (p.scale != 1) conv.post_ops.Set({PostOpKind::kScale, p.scale});
   if (p.channel_scale != nullptr) conv.post_ops.Set({PostOpKind::kChannelScale});
   if (p.side != nullptr) conv.post_ops.Set({PostOpKind::kSide, p.side_scale});
-  if (p.bias != nullptr)
+  if (p.bias != nullptr) {
     conv.post_ops.Set(
         {conv.call == Pass::kBackwardFilter ? PostOpKind::kBiasGradient : PostOpKind::kBias});
+  }
   if (p.integer_bias != nullptr) conv.post_ops.Set({PostOpKind::kIntegerBias});
   AddZeroPoints(p.x_zero_point, p.w_zero_point, p.w_zero_points != nullptr, p.y_zero_point, conv);
   for (const PostOpInfo& info : Activations()) {
@@ -127,9 +128,10 @@ Conv FromJson(const Json& json) {
   if (tensors.contains("channel_scale")) conv.post_ops.Set({PostOpKind::kChannelScale});
   if (tensors.contains("side"))
     conv.post_ops.Set({PostOpKind::kSide, json["side_scale"].get<double>()});
-  if (tensors.contains("bias"))
+  if (tensors.contains("bias")) {
     conv.post_ops.Set(
         {conv.call == Pass::kBackwardFilter ? PostOpKind::kBiasGradient : PostOpKind::kBias});
+  }
   if (tensors.contains("integer_bias")) conv.post_ops.Set({PostOpKind::kIntegerBias});
   AddZeroPoints(json["x_zero_point"], json["w_zero_point"], tensors.contains("w_zero_points"),
                 json["y_zero_point"], conv);
