@@ -37,7 +37,8 @@ struct Traits {
   bool approximates = false;
   bool non_finite = false;
   bool one_sign = true;
-  bool like_terms = true;  // So few distinct values that roundings do not average out.
+  bool like_terms = true;      // So few distinct values that roundings do not average out.
+  bool plain_operand = false;  // One has so few values that the sums nearly just add the other's.
 };
 
 void AddConvolution(const Computation& entry, const Instruction& conv, Traits& traits) {
@@ -71,7 +72,8 @@ Traits TraitsOf(const Computation& entry, absl::Span<const Tensor> inputs) {
     traits.approximates |= std::ranges::count(kTranscendental, instruction.opcode) > 0;
   }
   traits.integers |= IsInteger(entry.result_shape().type);
-  for (const Tensor& input : inputs) {
+  for (int64_t number = 0; number < std::ssize(inputs); ++number) {
+    const Tensor& input = inputs[number];
     std::set<double> values;
     for (int64_t i = 0; i < input.size(); ++i) {
       const bool finite = std::isfinite(input.Get(i));
@@ -80,6 +82,7 @@ Traits TraitsOf(const Computation& entry, absl::Span<const Tensor> inputs) {
       if (finite && values.size() <= kFewValues) values.insert(input.Get(i));
     }
     traits.like_terms &= values.size() <= kFewValues;
+    traits.plain_operand |= values.size() <= kFewValues && traits.operands.contains(number);
   }
   return traits;
 }
@@ -215,7 +218,8 @@ class Assessor {
       for (const Narrowing& narrowing : BestNarrowings(operands)) {
         if (narrowing.named == nullptr && operands != traits_.operands) continue;
         // Where one operand is all ones, a long sum rounds the other much as narrowing would.
-        if (narrowing.named != nullptr && !FitsFarBetter(narrowing.errors, assessment_.errors) &&
+        if (traits_.plain_operand && narrowing.named != nullptr &&
+            !FitsFarBetter(narrowing.errors, assessment_.errors) &&
             Fit({.errors = assessment_.errors}, worst_case) == Answer::kWithinRounding) {
           return Answer::kWithinRounding;
         }

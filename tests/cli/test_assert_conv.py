@@ -128,6 +128,17 @@ def test_the_gradient_of_a_plain_sum_is_not_taken_for_tf32():
     assert_conv(dw, x, dw, gradient="weight", grad_output=np.ones((4, 3, 62, 62), "f4"))
 
 
+def test_tf32_is_named_even_where_truncating_sums_err_as_much():
+    x, w = normal((16, 50_000, 1), (16, 50_000, 1))
+    x, w = np.maximum(x, 0), w + np.float32(0.01)
+    a, b = (((t.view("u4") + 0x1000) & 0xFFFFE000).view("f4")[..., 0].astype("f8") for t in (x, w))
+    y = np.zeros((16, 16))
+    for k in range(0, 50_000, 8):
+        y = ((y + a[:, k : k + 8] @ b[:, k : k + 8].T).view("u8") >> 29 << 29).view("f8")
+    with pytest.raises(AssertionError, match='COARSER ARITHMETIC.*contract="tf32"'):
+        assert_conv(y.astype("f4")[..., None], x, w)
+
+
 def test_narrowed_operands_fail_until_the_contract_allows_them():
     x, w = normal((1, 16, 8, 8), (4, 16, 3, 3))
     tf32 = [(array.view("u4") & 0xFFFFE000).view("f4") for array in (x, w)]
