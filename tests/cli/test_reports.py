@@ -130,8 +130,9 @@ def test_the_slurm_script_resumes_when_it_is_requeued() -> None:
     environment = {**os.environ, "CONVCHECK": str(PROGRAM)} | {
         f"SLURM_{k}": v for k, v in slurm.items()
     }
-    assert execute("ci/slurm-fuzz.sh", "--cases", 20, env=environment).startswith("seed 42")
-    assert execute("ci/slurm-fuzz.sh", "--cases", 40, env=environment).startswith("resuming")
+    job = ["ci/slurm-fuzz.sh", "--backend", "group-converter", "--cases"]
+    assert execute(*job, 20, env=environment).startswith("seed 42")
+    assert execute(*job, 40, env=environment).startswith("resuming")
     assert summary("results/42/shard-1")["cases"] == 20
 
 

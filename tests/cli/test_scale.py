@@ -30,8 +30,9 @@ ENTRY main {{
     return "case.hlo"
 
 
-def test_real_layers_pass_on_onednn():
+def test_real_layers_pass_on_onednn(monkeypatch):
     need_onednn()
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")  # The waivers were measured there.
     fuzz(*ONEDNN, "--profile", "layers", "--waivers", SOURCE / "corpus/onednn.waivers", cases=12)
     assert summary()["backends"][0]["cases"]["pass"] >= 6
     assert "--profile" in run("fuzz", "--resume", "--out", "out", "--profile", "small", code=2)
