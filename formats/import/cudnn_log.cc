@@ -30,7 +30,7 @@ constexpr auto kFunctions = std::to_array<ApiFunction>({
 });
 
 // By descriptor and name. The scales are in none.
-using Fields = std::map<std::pair<absl::string_view, absl::string_view>, absl::string_view>;
+using Fields = LogFields::Map;
 
 // Up to the line with the time. Other programs' lines may stand between.
 Fields TakeFields(absl::string_view& rest) {
@@ -63,7 +63,7 @@ Fields TakeFields(absl::string_view& rest) {
 class CallReader {
  public:
   CallReader(const ApiFunction& function, Fields fields)
-      : function_(function), left_(std::move(fields)) {}
+      : function_(function), fields_("the call", std::move(fields)) {}
 
   absl::StatusOr<Layer> Read() {
     const bool fused = function_.pass == Pass::kFused;
@@ -73,7 +73,7 @@ class CallReader {
     ASSIGN_OR_RETURN(d.output, ReadTensor(function_.tensors[2]));
     RETURN_IF_ERROR(ReadWindow(d));
     ASSIGN_OR_RETURN(layer_, Declare(d));
-    if (absl::StartsWith(Take("convDesc", "dataType"), "CUDNN_DATA_HALF")) {
+    if (absl::StartsWith(fields_.Take("convDesc", "dataType"), "CUDNN_DATA_HALF")) {
       layer_.cuts.emplace_back("summing in f16");
     }
     ASSIGN_OR_RETURN(const double alpha, NeedNumber("", fused ? "alpha1" : "alpha"));
@@ -89,7 +89,7 @@ class CallReader {
     }
     if (fused) RETURN_IF_ERROR(ReadBiasAndActivation());
     layer_.StoreAs(d.output.type);
-    for (const auto& [key, value] : left_) {
+    for (const auto& [key, value] : fields_.left()) {
       if (key.first == "zDesc") continue;
       return Invalid("the field ", Quoted(key.second), " is unknown, and may change the result");
     }
@@ -97,39 +97,27 @@ class CallReader {
   }
 
  private:
-  absl::string_view Take(absl::string_view descriptor, absl::string_view name) {
-    const auto entry = left_.extract({descriptor, name});
-    return entry.empty() ? "" : entry.mapped();
-  }
-
-  absl::StatusOr<absl::string_view> Need(absl::string_view descriptor, absl::string_view name) {
-    const absl::string_view value = Take(descriptor, name);
-    if (!value.empty()) return value;
-    return Invalid("the call is cut off: it lacks ", descriptor, descriptor.empty() ? "" : "'s ",
-                   name);
-  }
-
   absl::StatusOr<double> NeedNumber(absl::string_view descriptor, absl::string_view name) {
-    ASSIGN_OR_RETURN(const absl::string_view text, Need(descriptor, name));
+    ASSIGN_OR_RETURN(const absl::string_view text, fields_.Need(descriptor, name));
     return ReadNumber(text);
   }
 
   absl::StatusOr<Dims> NeedSizes(absl::string_view descriptor, absl::string_view name) {
-    ASSIGN_OR_RETURN(const absl::string_view text, Need(descriptor, name));
+    ASSIGN_OR_RETURN(const absl::string_view text, fields_.Need(descriptor, name));
     return ReadSizes(text);
   }
 
   absl::StatusOr<DeclaredTensor> ReadTensor(absl::string_view descriptor) {
     DeclaredTensor tensor;
-    ASSIGN_OR_RETURN(const absl::string_view type, Need(descriptor, "dataType"));
+    ASSIGN_OR_RETURN(const absl::string_view type, fields_.Need(descriptor, "dataType"));
     ASSIGN_OR_RETURN(tensor.type, ReadCudnnType(type));
     ASSIGN_OR_RETURN(tensor.dims, NeedSizes(descriptor, "dimA"));
-    Take(descriptor, "nbDims");
-    if (const absl::string_view vector = Take(descriptor, "vect");
+    fields_.Take(descriptor, "nbDims");
+    if (const absl::string_view vector = fields_.Take(descriptor, "vect");
         !vector.empty() && vector != "0") {
       return Invalid("vectorized tensors are not supported");
     }
-    if (const absl::string_view format = Take(descriptor, "format"); !format.empty()) {
+    if (const absl::string_view format = fields_.Take(descriptor, "format"); !format.empty()) {
       ASSIGN_OR_RETURN(tensor.order, ReadCudnnFormat(format, std::ssize(tensor.dims)));
     } else {
       ASSIGN_OR_RETURN(tensor.strides, NeedSizes(descriptor, "strideA"));
@@ -142,28 +130,29 @@ class CallReader {
     ASSIGN_OR_RETURN(d.stride, NeedSizes("convDesc", "strideA"));
     ASSIGN_OR_RETURN(d.dilation, NeedSizes("convDesc", "dilationA"));
     d.padding_high = d.padding_low;
-    ASSIGN_OR_RETURN(const absl::string_view groups, Need("convDesc", "groupCount"));
+    ASSIGN_OR_RETURN(const absl::string_view groups, fields_.Need("convDesc", "groupCount"));
     ASSIGN_OR_RETURN(d.groups, ReadSize(groups));
-    ASSIGN_OR_RETURN(absl::string_view mode, Need("convDesc", "mode"));
+    ASSIGN_OR_RETURN(absl::string_view mode, fields_.Need("convDesc", "mode"));
     mode = TakeWord(mode);
     d.flips_kernel = mode == "CUDNN_CONVOLUTION";
     if (!d.flips_kernel && mode != "CUDNN_CROSS_CORRELATION") {
       return Invalid("the mode ", Quoted(mode), " is unknown");
     }
-    d.highest_precision = absl::StartsWith(Take("convDesc", "mathType"), "CUDNN_FMA_MATH") &&
-                          d.input.type == ElementType::kF32;
+    d.highest_precision =
+        absl::StartsWith(fields_.Take("convDesc", "mathType"), "CUDNN_FMA_MATH") &&
+        d.input.type == ElementType::kF32;
     // Only vectorized filters are ever reordered.
-    Take("convDesc", "reorderType");
-    Take("convDesc", "arrayLength");
+    fields_.Take("convDesc", "reorderType");
+    fields_.Take("convDesc", "arrayLength");
     return absl::OkStatus();
   }
 
   absl::Status ReadBiasAndActivation() {
     ASSIGN_OR_RETURN(const DeclaredTensor bias, ReadTensor("biasDesc"));
     layer_.Then("add", {AlongFeatures(bias.type)}).label = "the bias";
-    ASSIGN_OR_RETURN(absl::string_view mode, Need("activationDesc", "mode"));
+    ASSIGN_OR_RETURN(absl::string_view mode, fields_.Need("activationDesc", "mode"));
     ASSIGN_OR_RETURN(const double constant, NeedNumber("activationDesc", "coef"));
-    Take("activationDesc", "reluNanOpt");
+    fields_.Take("activationDesc", "reluNanOpt");
     mode = absl::StripPrefix(TakeWord(mode), "CUDNN_ACTIVATION_");
     if (mode == "RELU" || mode == "CLIPPED_RELU") {
       layer_.Then("relu");
@@ -179,7 +168,7 @@ class CallReader {
   }
 
   const ApiFunction& function_;
-  Fields left_;
+  LogFields fields_;
   Layer layer_;
 };
 

@@ -47,6 +47,18 @@ absl::string_view WithoutPrefix(absl::string_view line, absl::string_view prefix
   return rest;
 }
 
+absl::string_view LogFields::Take(absl::string_view heading, absl::string_view key) {
+  const auto entry = left_.extract({heading, key});
+  return entry.empty() ? "" : entry.mapped();
+}
+
+absl::StatusOr<absl::string_view> LogFields::Need(absl::string_view heading,
+                                                  absl::string_view key) {
+  const absl::string_view value = Take(heading, key);
+  if (!value.empty()) return value;
+  return Invalid(subject_, " is cut off: it lacks ", heading, heading.empty() ? "" : "'s ", key);
+}
+
 std::string Quoted(absl::string_view text) { return absl::StrCat("'", Abbreviate(text, 60), "'"); }
 
 absl::StatusOr<int64_t> ReadSize(absl::string_view text) {

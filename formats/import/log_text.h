@@ -3,6 +3,7 @@
 #ifndef CONVCHECK_FORMATS_IMPORT_LOG_TEXT_H_
 #define CONVCHECK_FORMATS_IMPORT_LOG_TEXT_H_
 
+#include <map>
 #include <optional>
 #include <string>
 
@@ -23,6 +24,25 @@ std::optional<absl::string_view> TakeFrom(absl::string_view& rest, absl::string_
 
 // `line` without its first words, if they are those of `prefix` but for their numbers.
 absl::string_view WithoutPrefix(absl::string_view line, absl::string_view prefix);
+
+// A logged call's values, by heading and key. Its reader takes each one that it knows, so those
+// that are left are unknown to it.
+class LogFields {
+ public:
+  using Map = std::map<std::pair<absl::string_view, absl::string_view>, absl::string_view>;
+
+  // `subject` is what messages call the whole.
+  LogFields(const char* subject, Map fields) : subject_(subject), left_(std::move(fields)) {}
+
+  // Where there is no such value, the first gives "", and the second an error.
+  absl::string_view Take(absl::string_view heading, absl::string_view key);
+  absl::StatusOr<absl::string_view> Need(absl::string_view heading, absl::string_view key);
+  const Map& left() const { return left_; }
+
+ private:
+  const char* subject_;
+  Map left_;
+};
 
 // In quotes, and short enough for a message.
 std::string Quoted(absl::string_view text);

@@ -15,7 +15,7 @@ constexpr int kMaxLines = 96;
 
 // The lines "key = value" under each heading. The first has none.
 struct Block {
-  std::map<std::pair<absl::string_view, absl::string_view>, absl::string_view> fields;
+  LogFields::Map fields;
   std::optional<Pass> pass;
 };
 
@@ -58,7 +58,7 @@ Block TakeBlock(absl::string_view& rest) {
 
 class BlockReader {
  public:
-  explicit BlockReader(Block block) : left_(std::move(block.fields)) {}
+  explicit BlockReader(Block block) : fields_("ConvolutionParams", std::move(block.fields)) {}
 
   absl::StatusOr<Declaration> Read() {
     Declaration d;
@@ -68,16 +68,17 @@ class BlockReader {
     // Each list has three entries, whatever the rank.
     for (const auto& [key, list] :
          {std::pair("padding", &d.padding_low), {"stride", &d.stride}, {"dilation", &d.dilation}}) {
-      ASSIGN_OR_RETURN(const absl::string_view text, Need("", key));
+      ASSIGN_OR_RETURN(const absl::string_view text, fields_.Need("", key));
       ASSIGN_OR_RETURN(*list, ReadSizes(text));
       list->resize(std::clamp<int64_t>(std::ssize(d.input.dims) - kSpatial, 0, std::ssize(*list)));
     }
     d.padding_high = d.padding_low;
-    ASSIGN_OR_RETURN(const absl::string_view groups, Need("", "groups"));
+    ASSIGN_OR_RETURN(const absl::string_view groups, fields_.Need("", "groups"));
     ASSIGN_OR_RETURN(d.groups, ReadSize(groups));
-    d.highest_precision = Take("", "allow_tf32") == "false" && d.input.type == ElementType::kF32;
-    for (const char* key : {"memory_format", "data_type", "deterministic"}) Take("", key);
-    for (const auto& [key, value] : left_) {
+    d.highest_precision =
+        fields_.Take("", "allow_tf32") == "false" && d.input.type == ElementType::kF32;
+    for (const char* key : {"memory_format", "data_type", "deterministic"}) fields_.Take("", key);
+    for (const auto& [key, value] : fields_.left()) {
       if (!key.first.empty()) continue;
       return Invalid("the parameter ", Quoted(key.second),
                      " is unknown, and may change the result");
@@ -86,32 +87,20 @@ class BlockReader {
   }
 
  private:
-  absl::string_view Take(absl::string_view heading, absl::string_view key) {
-    const auto entry = left_.extract({heading, key});
-    return entry.empty() ? "" : entry.mapped();
-  }
-
-  absl::StatusOr<absl::string_view> Need(absl::string_view heading, absl::string_view key) {
-    const absl::string_view value = Take(heading, key);
-    if (!value.empty()) return value;
-    return Invalid("ConvolutionParams is cut off: it lacks ", heading, heading.empty() ? "" : "'s ",
-                   key);
-  }
-
   absl::StatusOr<DeclaredTensor> ReadTensor(absl::string_view heading) {
     DeclaredTensor tensor;
-    ASSIGN_OR_RETURN(const absl::string_view type, Need(heading, "type"));
+    ASSIGN_OR_RETURN(const absl::string_view type, fields_.Need(heading, "type"));
     ASSIGN_OR_RETURN(tensor.type, ReadCudnnType(type));
-    ASSIGN_OR_RETURN(const absl::string_view dims, Need(heading, "dimA"));
+    ASSIGN_OR_RETURN(const absl::string_view dims, fields_.Need(heading, "dimA"));
     ASSIGN_OR_RETURN(tensor.dims, ReadSizes(dims));
-    ASSIGN_OR_RETURN(tensor.strides, ReadSizes(Take(heading, "strideA")));
-    if (const absl::string_view format = Take(heading, "tensor_format"); !format.empty()) {
+    ASSIGN_OR_RETURN(tensor.strides, ReadSizes(fields_.Take(heading, "strideA")));
+    if (const absl::string_view format = fields_.Take(heading, "tensor_format"); !format.empty()) {
       ASSIGN_OR_RETURN(tensor.order, ReadCudnnFormat(format, std::ssize(tensor.dims)));
     }
     return tensor;
   }
 
-  decltype(Block::fields) left_;
+  LogFields fields_;
 };
 
 absl::StatusOr<Layer> LayerOf(Declaration d, Pass pass, bool stated) {
