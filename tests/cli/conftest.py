@@ -11,6 +11,7 @@ import pytest
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("CONVCHECK_BUILD", SOURCE / "build"))
 PROGRAM = BUILD / "convcheck"
+PYTHON = os.environ.get("CONVCHECK_PYTHON", "python3")
 DATA = SOURCE / "tests" / "data"
 ZOO = f"plugin:{BUILD}/tests/libconvcheck_zoo.so"
 SANITIZED = "CONVCHECK_SANITIZE:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text()
@@ -60,6 +61,16 @@ def require(present, what):
     if not present:
         assert not os.environ.get("CONVCHECK_NO_SKIPS"), f"{what} is missing"
         pytest.skip(f"needs {what}")
+
+
+@pytest.fixture(scope="module")
+def jaxlib():
+    """Its version."""
+    found = subprocess.run(
+        [PYTHON, "-c", "import jaxlib; print(jaxlib.__version__)"], capture_output=True, text=True
+    )
+    require(found.returncode == 0, "JAX")
+    return found.stdout.strip()
 
 
 @pytest.fixture(autouse=True)
