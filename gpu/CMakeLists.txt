@@ -23,7 +23,7 @@ message(STATUS "Building the cuDNN plugin with cuDNN ${CUDNN_VERSION}: ${CUDNN_L
 add_library(convcheck_gpu STATIC
   backend.cc capabilities.cc cards.cc contract.cc descriptor.cc device.cc engine_choice.cc graph.cc
   graph_variants.cc legacy_call.cc legacy_variants.cc listings.cc options.cc planner.cc plugin.cc
-  problem.cc status.cc)
+  problem.cc reordered_weights.cc status.cc)
 target_include_directories(convcheck_gpu PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(convcheck_gpu PUBLIC
   convcheck_plugin_header CUDNN::cudnn CUDA::cudart_static ${CMAKE_DL_LIBS})

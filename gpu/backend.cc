@@ -52,8 +52,7 @@ Status Backend::List(const Problem& problem, const char* only, std::vector<Varia
   return failed && device_ != nullptr ? device_->Finish(status) : status;
 }
 
-Status Backend::Run(const Problem& problem, const std::string& name,
-                    const convcheck_buffers& buffers) {
+Status Backend::Run(const Problem& problem, const std::string& name, convcheck_buffers buffers) {
   std::vector<Variant> listed;
   do {
     CONVCHECK_GPU_RETURN_IF_FAILED(List(problem, name.c_str(), listed));
@@ -64,7 +63,11 @@ Status Backend::Run(const Problem& problem, const std::string& name,
     return device_->Finish(LaunchBiasGradient(problem, *device_, buffers));
   }
   Scratch scratch(*device_);
-  Status launched = variant.launch(*device_, buffers, scratch);
+  Status launched;
+  if (variant.feature_block == kReorderedWidth) {
+    launched = reordered_weights_.Substitute(problem, *device_, buffers);
+  }
+  if (launched.ok()) launched = variant.launch(*device_, buffers, scratch);
   if (launched.ok() && problem.pass == CONVCHECK_BACKWARD_INPUT && problem.bias_type != 0 &&
       !variant.adds_transposed_bias) {
     launched = LaunchTransposedBias(problem, *device_, buffers);

@@ -14,6 +14,7 @@
 #include "gpu/options.h"
 #include "gpu/planner.h"
 #include "gpu/problem.h"
+#include "gpu/reordered_weights.h"
 #include "gpu/status.h"
 #include "gpu/variant.h"
 
@@ -34,7 +35,7 @@ class Backend {
   Status List(const Problem& problem, const char* only, std::vector<Variant>& variants);
 
   // Needs a device. Plans again only if the problem has dropped out of the cache.
-  Status Run(const Problem& problem, const std::string& name, const convcheck_buffers& buffers);
+  Status Run(const Problem& problem, const std::string& name, convcheck_buffers buffers);
 
  private:
   struct Planned {
@@ -50,10 +51,11 @@ class Backend {
   Planned& Cached(const Problem& problem);
 
   Options options_;
-  std::unique_ptr<Device> device_;  // Before the plans, which must die first.
+  std::unique_ptr<Device> device_;  // Before the plans and weights, which must die first.
   PlanTarget target_;
   EngineCounts engine_counts_;
   KernelCache kernel_cache_;
+  ReorderedWeights reordered_weights_;
   std::list<Planned> cache_;  // The most recent first.
 };
 

@@ -61,6 +61,7 @@ std::list<convcheck_capabilities> Capabilities(const Options& options, int compu
   chain.back().features |=
       CONVCHECK_OPTIONAL_BIAS | CONVCHECK_TRANSPOSED_BIAS | CONVCHECK_BIAS_GRADIENT;
   if (!options.graph_api) return chain;
+  chain.back().features |= CONVCHECK_CONSTANT_KERNEL;  // The int8x32 variants pack it once.
 
   const auto extend = [&]() -> convcheck_capabilities& {
     convcheck_capabilities& last = chain.back();

@@ -46,6 +46,7 @@ struct DeviceCalls {
   decltype(&cudnnConvolutionBiasActivationForward) fused = cudnnConvolutionBiasActivationForward;
   decltype(&cudnnConvolutionBackwardBias) backward_bias = cudnnConvolutionBackwardBias;
   decltype(&cudnnAddTensor) add_tensor = cudnnAddTensor;
+  decltype(&cudnnReorderFilterAndBias) reorder = cudnnReorderFilterAndBias;
 };
 
 // Any failure that leaves the CUDA context unusable (a sticky error) is CONVCHECK_DEVICE_LOST.
@@ -105,10 +106,9 @@ class Scratch {
   // But our y arrives full of NaN, and an engine is free to do the multiplication.
   void* OrZeros(void* given, uint64_t bytes);
   void* Holding(float value);
-
- private:
   void* Allocate(uint64_t bytes);
 
+ private:
   const Device& device_;
   Status status_;
   std::vector<void*> blocks_;

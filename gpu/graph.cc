@@ -43,6 +43,8 @@ PassAttributes AttributesOf(uint32_t pass) {
   }
 }
 
+enum class Storage : uint8_t { kPlain, kReordered, kVirtual };
+
 // A tensor of the graph.
 struct Value {
   Descriptor descriptor;
@@ -180,9 +182,13 @@ class GraphBuilder {
   }
 
   Value Given(const Tensor& tensor, void* convcheck_buffers::* field) {
-    return Stored(tensor, [field, tensor](const convcheck_buffers& buffers, Scratch& scratch) {
+    const auto locate = [field, tensor](const convcheck_buffers& buffers, Scratch& scratch) {
       return scratch.OrZeros(buffers.*field, SpanBytes(tensor));
-    });
+    };
+    // The bias is marked too, though it is f32. Or else cuDNN would reorder it a second time.
+    const bool reordered = form_.feature_block == kReorderedWidth &&
+                           (field == &convcheck_buffers::w || field == &convcheck_buffers::bias);
+    return Stored(tensor, locate, reordered ? Storage::kReordered : Storage::kPlain);
   }
 
   Value Bias() { return Given(BiasTensor(problem_), &convcheck_buffers::bias); }
@@ -196,17 +202,17 @@ class GraphBuilder {
                   });
   }
 
-  Value Stored(const Tensor& tensor, Graph::Locate locate) {
+  Value Stored(const Tensor& tensor, Graph::Locate locate, Storage storage = Storage::kPlain) {
     graph_.stored[++last_uid_] = std::move(locate);
-    return {Describe(last_uid_, tensor, DataType(tensor.type), /*is_virtual=*/false), tensor.dims};
+    return {Describe(last_uid_, tensor, DataType(tensor.type), storage), tensor.dims};
   }
 
   Value Virtual(const Sizes& dims, cudnnDataType_t type) {
     const Tensor dense = {.dims = dims, .strides = DenseStrides(dims, problem_.layout)};
-    return {Describe(++last_uid_, dense, type, /*is_virtual=*/true), dims};
+    return {Describe(++last_uid_, dense, type, Storage::kVirtual), dims};
   }
 
-  Descriptor Describe(int64_t uid, Tensor tensor, cudnnDataType_t type, bool is_virtual) const {
+  Descriptor Describe(int64_t uid, Tensor tensor, cudnnDataType_t type, Storage storage) const {
     Descriptor descriptor(CUDNN_BACKEND_TENSOR_DESCRIPTOR);
     if (form_.feature_block > 1) {
       // Sizes and strides count vectors.
@@ -215,13 +221,17 @@ class GraphBuilder {
       descriptor.Set(CUDNN_ATTR_TENSOR_VECTOR_COUNT, form_.feature_block)
           .Set(CUDNN_ATTR_TENSOR_VECTORIZED_DIMENSION, 1);
     }
+    if (storage == Storage::kReordered) {
+      descriptor.Set(CUDNN_ATTR_TENSOR_REORDERING_MODE, CUDNN_TYPE_TENSOR_REORDERING_MODE,
+                     CUDNN_TENSOR_REORDERING_INT8x32);
+    }
     return descriptor.Set(CUDNN_ATTR_TENSOR_UNIQUE_ID, uid)
         .Set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, type)
         .Set(CUDNN_ATTR_TENSOR_DIMENSIONS, tensor.dims)
         .Set(CUDNN_ATTR_TENSOR_STRIDES, tensor.strides)
         .Set(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT,
              std::max(problem_.alignment, ElementBytes(problem_.y.type)))
-        .Set(CUDNN_ATTR_TENSOR_IS_VIRTUAL, CUDNN_TYPE_BOOLEAN, is_virtual)
+        .Set(CUDNN_ATTR_TENSOR_IS_VIRTUAL, CUDNN_TYPE_BOOLEAN, storage == Storage::kVirtual)
         .Finalize("finalizing a tensor");
   }
 
@@ -304,6 +314,7 @@ std::vector<GraphForm> GraphForms(const Problem& problem) {
   std::vector<GraphForm> forms;
   if (precompiled) {
     for (const int64_t block : FeatureBlocks(problem)) forms.push_back({block});
+    if (FitsReordering(problem)) forms.push_back({kReorderedWidth});
   }
   // The precompiled graph has a bias that such a problem lacks, or lacks the bias that it has.
   const bool other_bias =

@@ -20,7 +20,8 @@ namespace convcheck::gpu {
 //
 // The precompiled engines match one fused graph: convolution, an optional add of the side input
 // that carries both scales, an add of the bias, an optional activation. What the problem lacks of
-// it is given as zeros. The bias of a backward pass is not in the graph.
+// it is given as zeros. The bias of a backward pass is not in the graph. In blocks of 32, the
+// filter and the bias are marked as reordered, and the variant pack must get them so.
 //
 // A generic graph has a node for each operation of the problem and no other, with each scale as a
 // tensor of one element, as XLA builds its FP8 graphs. Its engines compile code.

@@ -1,5 +1,6 @@
-// The variants of the graph API: "eng12", "eng12:k2=1,k14=3", "x4:eng0", "generic:eng7". The names
-// "heuristics" and "sweep" stand for the choices of knobs that those give.
+// The variants of the graph API: "eng12", "eng12:k2=1,k14=3", "x4:eng0", "x32:eng7",
+// "generic:eng7". The names "heuristics" and "sweep" stand for the choices of knobs that those
+// give.
 #ifndef CONVCHECK_GPU_GRAPH_VARIANTS_H_
 #define CONVCHECK_GPU_GRAPH_VARIANTS_H_
 

@@ -7,9 +7,6 @@
 namespace convcheck::gpu {
 namespace {
 
-// The calls take no alignment, and size their workspace for kernels that load 16 bytes at once.
-constexpr int64_t kAssumedAlignment = 16;
-
 bool FitsInt(int64_t value) { return value <= std::numeric_limits<int>::max(); }
 
 // A scale, which cuDNN reads as a double for f64 data and as a float otherwise.
@@ -86,7 +83,7 @@ Status LaunchWithBias(const Problem& problem, const Tensor& image, Launch launch
 
 bool FitsLegacyApi(const Problem& problem, int64_t feature_block) {
   if (problem.padding_low != problem.padding_high) return false;
-  if (problem.alignment < kAssumedAlignment) return false;
+  if (problem.alignment < kLegacyAlignment) return false;
   if (NeedsGenericFusion(problem) || (problem.activation & ~CONVCHECK_RELU) != 0) return false;
   if (!FitsInts(problem.x) || !FitsInts(problem.w) || !FitsInts(problem.y)) return false;
   for (const auto* values : {&problem.stride, &problem.padding_low, &problem.kernel_dilation}) {

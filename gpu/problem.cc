@@ -1,5 +1,7 @@
 #include "gpu/problem.h"
 
+#include <limits>
+
 #include "gpu/capabilities.h"
 
 namespace convcheck::gpu {
@@ -116,6 +118,14 @@ std::vector<int64_t> FeatureBlocks(const Problem& problem) {
     return {1, kVectorWidth};
   }
   return {1};
+}
+
+bool FitsReordering(const Problem& problem) {
+  return problem.x.type == CONVCHECK_S8 && problem.y.type == CONVCHECK_S8 &&
+         problem.spatial_rank() == 2 && problem.feature_groups == 1 &&
+         problem.w.dims[0] % kReorderedWidth == 0 && problem.w.dims[1] % kReorderedWidth == 0 &&
+         problem.alignment >= kLegacyAlignment &&
+         SpanBytes(problem.w) <= std::numeric_limits<int>::max();
 }
 
 Sizes DenseStrides(const Sizes& dims, uint32_t layout) {

@@ -14,6 +14,11 @@ namespace convcheck::gpu {
 
 // The feature block of int8x4.
 inline constexpr int64_t kVectorWidth = 4;
+// That of int8x32, whose filter and bias are reordered before the convolution.
+inline constexpr int64_t kReorderedWidth = 32;
+
+// The legacy calls take no alignment, and may launch kernels that load 16 bytes at once.
+inline constexpr int64_t kLegacyAlignment = 16;
 
 using plugin::CopyProblem;
 using plugin::PostOp;
@@ -42,6 +47,10 @@ std::string Summarize(const Problem& problem);
 
 // The feature blocks to offer: 1, then kVectorWidth for int8 if it divides dims[1] of x, w and y.
 std::vector<int64_t> FeatureBlocks(const Problem& problem);
+
+// Whether to offer kReorderedWidth too. cudnnReorderFilterAndBias is a legacy call, takes a 2-D
+// filter, and is told nothing of groups. No engine gives int8x32 a result other than int8.
+bool FitsReordering(const Problem& problem);
 
 // The strides of a dense tensor in CONVCHECK_CHANNELS_FIRST or CONVCHECK_CHANNELS_LAST.
 Sizes DenseStrides(const Sizes& dims, uint32_t layout);

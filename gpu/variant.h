@@ -26,7 +26,7 @@ struct Variant {
   std::function<Status(const Device&, const convcheck_buffers&, Scratch&)> launch;
 };
 
-// What the names of variants with this feature block carry: "x4:", or nothing.
+// What the names of variants with this feature block carry: "x4:", "x32:" or nothing.
 inline std::string BlockPrefix(int64_t feature_block) {
   return feature_block > 1 ? "x" + std::to_string(feature_block) + ":" : "";
 }

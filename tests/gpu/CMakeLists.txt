@@ -5,7 +5,7 @@ endif()
 # A stand-in for the GPU under the real backend. It watches cuDNN's descriptors being made.
 add_library(convcheck_gpu_double STATIC
   double_device.cc double_graph.cc double_legacy.cc double_math.cc double_plugin.cc
-  double_record.cc elements.cc)
+  double_record.cc double_reorder.cc elements.cc)
 target_link_libraries(convcheck_gpu_double PUBLIC convcheck_gpu)
 foreach(call SetAttribute GetAttribute Finalize DestroyDescriptor)
   target_link_options(convcheck_gpu_double INTERFACE "LINKER:--wrap=cudnnBackend${call}")

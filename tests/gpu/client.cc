@@ -127,7 +127,7 @@ std::vector<Listed> Client::List(const Spec& spec, const char* only) {
   return planned;
 }
 
-Ran Client::Run(const TestProblem& problem, const Listed& variant) {
+Ran Client::Run(const TestProblem& problem, const Listed& variant, uint64_t plan) {
   Ran ran;
   std::list<Buffer> owned;
   const std::byte* result = nullptr;
@@ -159,7 +159,8 @@ Ran Client::Run(const TestProblem& problem, const Listed& variant) {
       .workspace_bytes = variant.workspace_bytes,
       .channel_scale =
           problem.get().channel_scale != nullptr ? place(problem.channel_scale) : nullptr,
-      .post_ops = listed.data()};
+      .post_ops = listed.data(),
+      .plan = plan};
   if (ran.status != CONVCHECK_OK) return ran;
 
   ran.status = plugin_->run(plugin_->context, &problem.get(), variant.name.c_str(), &buffers);

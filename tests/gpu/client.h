@@ -52,8 +52,8 @@ class Client {
   std::vector<Listed> List(const Spec& spec, const char* only = nullptr);
 
   // Each buffer lies between guards and is no more aligned than the problem says. The result and
-  // the workspace start as 0xFF bytes.
-  Ran Run(const TestProblem& problem, const Listed& variant);
+  // the workspace start as 0xFF bytes. `plan` is that of convcheck_buffers.
+  Ran Run(const TestProblem& problem, const Listed& variant, uint64_t plan = 0);
 
  private:
   std::map<std::string, std::string> options_;

@@ -97,6 +97,7 @@ DeviceCalls StartDouble(Fault fault) {
   calls.destroy_handle = [](cudnnHandle_t) { return CUDNN_STATUS_SUCCESS; };
   AddGraphCalls(calls);
   AddLegacyCalls(calls);
+  AddReorderCall(calls);
   return calls;
 }
 

@@ -36,6 +36,7 @@ void WriteDevice(const Layout& layout, const Values& values, void* pointer);
 
 void AddGraphCalls(DeviceCalls& calls);
 void AddLegacyCalls(DeviceCalls& calls);
+void AddReorderCall(DeviceCalls& calls);
 
 }  // namespace convcheck::gpu
 

@@ -9,6 +9,7 @@
 #include "tests/gpu/double_device.h"
 #include "tests/gpu/double_math.h"
 #include "tests/gpu/double_record.h"
+#include "tests/gpu/double_reorder.h"
 
 namespace convcheck::gpu {
 namespace {
@@ -173,7 +174,11 @@ class Interpreter {
 
   Values Read(const Record& tensor) const {
     void* pointer = Pointer(tensor);
-    return pointer != nullptr ? ReadDevice(LayoutOf(tensor), pointer) : virtual_.at(Uid(tensor));
+    if (pointer == nullptr) return virtual_.at(Uid(tensor));
+    // It takes the mark on trust, so data that was reordered once too seldom or too often is wrong.
+    const bool reordered = tensor.NumberOr(CUDNN_ATTR_TENSOR_REORDERING_MODE, 0) ==
+                           int{CUDNN_TENSOR_REORDERING_INT8x32};
+    return (reordered ? ReadReordered : ReadDevice)(LayoutOf(tensor), pointer);
   }
 
   void Write(const Record& tensor, const Values& values) {

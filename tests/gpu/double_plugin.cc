@@ -21,8 +21,9 @@ convcheck_status ListFewVariants(void* context, const convcheck_problem* problem
   const bool whole_blocks = problem->y->dims[1] / problem->feature_groups % kVectorWidth == 0;
   convcheck_status result = CONVCHECK_UNSUPPORTED;
   // Engine 0 is last, so that its refusal is the reason given if all refuse.
-  for (const char* name : {"legacy:precomp_gemm:default", "legacy:algo1:default",
-                           "legacy:x4:precomp_gemm:default", "generic:eng0", "x4:eng0", "eng0"}) {
+  for (const char* name :
+       {"legacy:precomp_gemm:default", "legacy:algo1:default", "legacy:x4:precomp_gemm:default",
+        "generic:eng0", "x32:eng0", "x4:eng0", "eng0"}) {
     if (std::string_view(name) == "x4:eng0" && !whole_blocks) continue;
     const convcheck_status status = list_all_variants(context, problem, name);
     if (status == CONVCHECK_UNSUPPORTED) continue;

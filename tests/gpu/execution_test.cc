@@ -7,11 +7,14 @@
 #include <cmath>
 #include <memory>
 #include <string>
+#include <utility>
 
 #include "gpu/device.h"
+#include "gpu/plugin.h"
 #include "tests/gpu/client.h"
 #include "tests/gpu/double_device.h"
 #include "tests/gpu/double_plugin.h"
+#include "tests/gpu/double_reorder.h"
 #include "tests/gpu/test_problem.h"
 
 namespace convcheck::gpu {
@@ -86,6 +89,18 @@ void ExpectScalesKeepF64(Client& client) {
                               .side_scale = 1 - 0x1p-31});
 }
 
+void ExpectRightResultsInInt8x32(Client& client) {
+  std::vector<Spec> specs(4, Int8x32Spec());
+  specs[1].bias = false;
+  specs[2].side = specs[2].reversed = true;
+  specs[2].activation = CONVCHECK_RELU;
+  specs[3].layout = CONVCHECK_CHANNELS_FIRST;
+  specs[3].alignment = 16;
+  specs[3].scale = -1;
+  for (const Spec& spec : specs)
+    EXPECT_THAT(ExpectRightResults(client, spec), Contains("x32:eng0"));
+}
+
 // Returns the number of graphs that ran.
 size_t ExpectRightResultsOnGenericGraphs(Client& client) {
   const bool has_float8 = client.plugin().capabilities->next->next != nullptr;
@@ -114,6 +129,13 @@ TEST(CudnnGpu, GenericGraphsAreRight) {
   if (client.status() == CONVCHECK_UNAVAILABLE) GTEST_SKIP() << client.message();
   ASSERT_EQ(client.status(), CONVCHECK_OK) << client.message();
   ExpectRightResultsOnGenericGraphs(client);
+}
+
+TEST(CudnnGpu, EnginesReadReorderedWeights) {
+  Client client(LoadPlugin(PluginPath()));
+  if (client.status() == CONVCHECK_UNAVAILABLE) GTEST_SKIP() << client.message();
+  ASSERT_EQ(client.status(), CONVCHECK_OK) << client.message();
+  ExpectRightResultsInInt8x32(client);
 }
 
 TEST(CudnnGpu, SurvivesRunningOutOfMemory) {
@@ -145,6 +167,87 @@ TEST(CudnnDouble, EveryVariantIsRight) {
 TEST(CudnnDouble, GenericGraphsAreRight) {
   Client client(OpenDouble, {{"double-variants", "all"}});
   EXPECT_EQ(ExpectRightResultsOnGenericGraphs(client), GenericSpecs().size());
+}
+
+TEST(CudnnDouble, Int8x32IsRight) {
+  {
+    Client client(OpenDouble);
+    ExpectRightResultsInInt8x32(client);
+  }
+  EXPECT_EQ(LiveAllocations(), 0);
+}
+
+TEST(CudnnDouble, AConstantKernelIsReorderedOnceForTheRunsOfAPlan) {
+  Client client(OpenDouble);
+  // Each run has another input, and other weights unless it may keep the last ones.
+  const auto reorders = [&](bool constant, const std::vector<uint64_t>& plans) {
+    Spec spec = Int8x32Spec();
+    spec.constant_kernel = constant;
+    TestProblem problem(spec);
+    const Listed variant = client.List(spec, "x32:eng0").at(0);
+    const int64_t before = FiltersReordered();
+    uint64_t last = 0;
+    for (const uint64_t plan : plans) {
+      std::ranges::reverse(problem.x.values);
+      if (std::exchange(last, plan) != plan || plan == 0 || !constant) {
+        std::ranges::reverse(problem.w.values);
+        std::ranges::reverse(problem.bias.values);
+      }
+      EXPECT_EQ(client.Run(problem, variant, plan).result, problem.Expected()) << plan;
+    }
+    return FiltersReordered() - before;
+  };
+  EXPECT_EQ(reorders(/*constant=*/true, {1, 1, 1, 2, 2}), 2);
+  EXPECT_EQ(reorders(/*constant=*/true, {0, 0}), 2);
+  EXPECT_EQ(reorders(/*constant=*/false, {3, 3}), 2);
+}
+
+TEST(CudnnDouble, WeightsThatWereNotReorderedOrReorderedTwiceAreNoticed) {
+  using Reorder = decltype(DeviceCalls::reorder);
+  // Each of these stands between the backend and the double's own call.
+  static const DeviceCalls kCalls = StartDouble(Fault::kNone);
+  static Reorder planted = nullptr;
+  static const TestProblem kProblem(Int8x32Spec());
+  static constexpr auto kCopy = [](void* to, const void* from, size_t bytes) {
+    std::vector<std::byte> host(bytes);
+    kCalls.copy(host.data(), from, bytes, cudaMemcpyDeviceToHost);
+    kCalls.copy(to, host.data(), bytes, cudaMemcpyHostToDevice);
+  };
+  const Reorder plain_filter = [](auto handle, auto filter, auto order, auto w, auto to,
+                                  auto... b) {
+    const cudnnStatus_t status = kCalls.reorder(handle, filter, order, w, to, b...);
+    kCopy(to, w, kProblem.w.values.size());
+    return status;
+  };
+  const Reorder plain_bias = [](auto handle, auto filter, auto order, auto w, auto w_to, int,
+                                auto bias, auto to) {
+    kCopy(to, bias, kProblem.bias.values.size() * sizeof(float));
+    return kCalls.reorder(handle, filter, order, w, w_to, 0, nullptr, nullptr);
+  };
+  const Reorder filter_twice = [](auto handle, auto filter, auto order, auto w, auto to,
+                                  auto... b) {
+    kCalls.reorder(handle, filter, order, w, to, b...);
+    return kCalls.reorder(handle, filter, order, to, to, 0, nullptr, nullptr);
+  };
+  const Reorder bias_twice = [](auto handle, auto filter, auto order, auto w, auto w_to, int,
+                                auto bias, auto to) {
+    kCalls.reorder(handle, filter, order, w, w_to, 1, bias, to);
+    return kCalls.reorder(handle, filter, order, w, w_to, 1, to, to);
+  };
+  for (const Reorder call : {kCalls.reorder, plain_filter, plain_bias, filter_twice, bias_twice}) {
+    planted = call;
+    Client client([](const convcheck_host* host, const convcheck_plugin** out) {
+      DeviceCalls calls = kCalls;
+      calls.reorder = planted;
+      convcheck_plugin* plugin = nullptr;
+      const convcheck_status status = OpenPlugin(*host, calls, &plugin);
+      *out = plugin;
+      return status;
+    });
+    const Ran ran = client.Run(kProblem, client.List(Int8x32Spec(), "x32:eng0").at(0));
+    EXPECT_EQ(ran.status, CONVCHECK_OK) << client.message();
+    EXPECT_EQ(ran.result == kProblem.Expected(), call == kCalls.reorder);
+  }
 }
 
 TEST(CudnnDouble, ABiasThatIsMissingOrInABackwardPassReachesEachApi) {

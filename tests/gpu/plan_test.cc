@@ -264,6 +264,37 @@ TEST(CudnnPlan, EachCardHasItsOwnPlans) {
   EXPECT_EQ(plans.size(), 3);
 }
 
+TEST(CudnnPlan, OffersInt8x32WithReorderedWeights) {
+  for (const char* card : {"a100", "h100", "b200"}) {
+    const std::vector<Listed> variants = OpenPlanner({{"card", card}}).List(Int8x32Spec());
+    EXPECT_THAT(Names(variants), IsSupersetOf({"eng0", "x4:eng0", "x32:eng0"})) << card;
+    for (const Listed& variant : variants) {
+      EXPECT_EQ(variant.feature_block == 32, variant.name.starts_with("x32:")) << variant.name;
+    }
+  }
+  EXPECT_THAT(Names(OpenPlanner({{"card", "a100"}}).List(Int8x32Spec())),
+              Contains(ContainsRegex("^x32:eng[1-9]")));
+  // cuDNN keeps both marks, and the graph still matches the precompiled pattern.
+  EXPECT_THAT(PlanJson(Int8x32Spec(), 32), ContainsRegex("(REORDERING_INT8x32.*){2}"));
+  EXPECT_THAT(PlanJson(Int8x32Spec(), 32), Not(ContainsRegex("(REORDERING_INT8x32.*){3}")));
+  EXPECT_THAT(PlanJson(Int8x32Spec(), 4), Not(HasSubstr("REORDERING_INT8x32")));
+  EXPECT_EQ(EngineCount(Int8x32Spec(), 32), EngineCount(Int8x32Spec()));
+
+  std::vector<Spec> misfits(7, Int8x32Spec());
+  misfits[0].inputs = 48;
+  misfits[1].outputs = 48;
+  misfits[2].groups = 2;
+  misfits[3].result_type = CONVCHECK_F32;
+  misfits[4].axes.resize(1);
+  misfits[5].axes.resize(3);
+  misfits[6].alignment = 8;
+  Client client = OpenPlanner();
+  for (const Spec& spec : misfits) {
+    EXPECT_THAT(Names(client.ListOnce(spec)),
+                AllOf(Contains("x4:eng0"), Not(Contains("x32:eng0"))));
+  }
+}
+
 TEST(CudnnPlan, OffersBlocksWhereTheyDivideTheFeatures) {
   Client client = OpenPlanner();
   Spec spec = {.type = CONVCHECK_S8, .result_type = CONVCHECK_S32};

@@ -204,7 +204,8 @@ TestProblem::TestProblem(const Spec& spec) {
               .alignment = spec.alignment,
               .channel_scale = spec.channel_scale ? &channel_scale.tensor : nullptr,
               .post_op_count = static_cast<int32_t>(post_ops_.size()),
-              .post_ops = post_op_pointers_.data()};
+              .post_ops = post_op_pointers_.data(),
+              .constant_kernel = spec.constant_kernel ? 1 : 0};
 }
 
 const TestProblem::Operand& TestProblem::result() const {

@@ -54,7 +54,17 @@ struct Spec {
   bool channel_scale = false;
   std::vector<Step> post_ops;
   int64_t feature_gap = 0;  // x, y and side are slices of tensors with this many more features.
+  bool constant_kernel = false;
 };
+
+// One that the int8x32 variants take, with more than one vector of inputs and of outputs.
+inline Spec Int8x32Spec() {
+  return {.pass = CONVCHECK_FUSED,
+          .type = CONVCHECK_S8,
+          .inputs = 64,
+          .outputs = 96,
+          .axes = {{.size = 2, .kernel = 2}, {.size = 3}}};
+}
 
 // A small valid problem that every feature of the precompiled engines has a chance to appear in.
 Spec RandomSpec(uint32_t seed);
