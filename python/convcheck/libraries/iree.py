@@ -30,7 +30,7 @@ TARGETS = {
 
 
 class Iree(Library):
-    packages = "iree-base-compiler iree-base-runtime"
+    packages = "iree-base-compiler iree-base-runtime ml_dtypes"
     prelude = PRELUDE
     compiles = True
     capabilities = [
