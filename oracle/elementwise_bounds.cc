@@ -147,7 +147,9 @@ Bounds ElementwiseBounds::Apply(const Bounds& a, const Bounds& b, const Bounds& 
                         weak || a.values.nan || b.values.nan);
     case kSelect:
       // PReLU of 0 is 0 times the slope to some libraries, and 0 whatever the slope to others.
-      if (a.values.high == 0 && b.values.Contains(0) && c.values.nan) {
+      // It is a select between a value and the next step of that value's sum, its product.
+      if (a.values.high == 0 && b.values.Contains(0) && c.values.nan && c.products == b.products &&
+          c.steps == b.steps + 1) {
         return Closed(Hull(c.values, Interval::Point(0)), weak);
       }
       if (a.values.is_point()) return UnderCeiling(a.values.low != 0 ? b : c);
