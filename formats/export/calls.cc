@@ -61,6 +61,13 @@ Id FilterGradient(Builder& b, const ConvView& view, const ConvAttributes& forwar
   return b.Reverse(b.Convolution(view.w->type, x, y, conv), reversed);
 }
 
+// Whether nothing but reshaping follows the last call.
+bool EndsInACall(const Computation& entry) {
+  Id id = entry.root;
+  while (entry[id].opcode == kReshape) id = entry[id].operands[0];
+  return entry[id].opcode == kGetTupleElement && entry[entry[id].operands[0]].opcode == kCustomCall;
+}
+
 Conv WithoutPostOps(Conv call) {
   call.post_ops = {};
   return call;
@@ -82,7 +89,7 @@ Id BiasGradient(Builder& b, const Conv& call, Id y) {
 }
 
 // XLA's own backward calls have no bias.
-Module SpelledOutGradient(const Conv& call) {
+Module SpelledOutGradient(const Conv& call, bool both_gradients) {
   Builder b;
   ByRole<Id> ids;
   const std::vector<Role> roles = call.Roles();
@@ -91,7 +98,8 @@ Module SpelledOutGradient(const Conv& call) {
   if (call.post_ops.Has(Slot::kBiasGradient)) {
     const Id filter =
         b.Reshape(b.Transpose(root, call.labels.kernel), {Product(call.KernelDims())});
-    root = b.Concatenate({filter, BiasGradient(b, call, ids[Role::kOutput])}, 0);
+    const Id bias = BiasGradient(b, call, ids[Role::kOutput]);
+    root = both_gradients ? b.Concatenate({filter, bias}, 0) : bias;
   } else {
     root = BuildPostOps(b, root, call.Labels(call.ResultRole()), call.post_ops, ids);
   }
@@ -193,6 +201,13 @@ absl::StatusOr<Conv> IsolateCall(Subject& subject, const Capabilities& capabilit
     subject.out.remarks.push_back(absl::StrCat("When this failed, convcheck ", kStepNames[step],
                                                ". Here the library is given that work too."));
   }
+  subject.same_result = EndsInACall(lowered->module.entry);
+  subject.contract.may_spread_nan |= lowered->inserted_zeros;
+  if (!subject.same_result && FailedOnlyAsAWhole(subject)) {
+    return Unsupported(
+        "its result is wrong only in being no nearer the truth than zeros, and further steps lie "
+        "between the library's call and that result; 'convcheck reduce' may remove them");
+  }
   std::vector<Tensor> inputs;
   if (subject.has_values) {
     inputs = OperandsOfFirstCall(*lowered, subject.inputs);
@@ -202,7 +217,6 @@ absl::StatusOr<Conv> IsolateCall(Subject& subject, const Capabilities& capabilit
 
   subject.module = alone;
   subject.inputs = std::move(inputs);
-  subject.whole = false;
   if (const std::string steps = ToString(lowered->steps.Assistance()); !steps.empty()) {
     subject.out.remarks.push_back(
         absl::StrCat("Only the library's call is here. Around it, convcheck ", steps, "."));
@@ -210,17 +224,23 @@ absl::StatusOr<Conv> IsolateCall(Subject& subject, const Capabilities& capabilit
   return call;
 }
 
-Acceptable AcceptableValuesOfCall(Subject& subject, const Conv& call) {
-  Subject judged = {.contract = subject.contract, .whole = false};
+Acceptable AcceptableValuesOfCall(Subject& subject, const Conv& call, bool both_gradients) {
+  if (subject.same_result) return AcceptableValues(subject);
+  Subject judged = {.contract = subject.contract};
   if (call.ResultRole() == Role::kOutput) {
     judged.module = BuildModule(Raised(call));
     judged.inputs = RaisedOperands(call, subject.inputs);
   } else {
-    judged.module = SpelledOutGradient(call);
+    judged.module = SpelledOutGradient(call, both_gradients);
     judged.inputs = subject.inputs;
+    // For a gradient call, the oracle lets one infinity in the kernel make any element NaN. It is
+    // stricter about the convolution that the call came from.
+    if (RaiseCalls(judged).ok()) judged.out.remarks.clear();
   }
   Acceptable acceptable = AcceptableValues(judged);
-  std::ranges::move(judged.out.remarks, std::back_inserter(subject.out.remarks));
+  for (const std::string& remark : judged.out.remarks) {
+    if (std::ranges::count(subject.out.remarks, remark) == 0) subject.out.remarks.push_back(remark);
+  }
   return acceptable;
 }
 

@@ -22,6 +22,15 @@ Values Read(const char* path, size_t count) {
 }
 )text";
 
+constexpr const char* kAgainstZeros =
+    R"text(    double excess = 0;  // The result's squared error, less that of all zeros.
+    for (size_t i = 0; i < result.size(); ++i) excess += result[i] * (result[i] - 2 * truth[i]);
+    if (!(excess < 0)) {
+      std::puts("FAIL: the result is no nearer the truth than zeros");
+      return 1;
+    }
+)text";
+
 }  // namespace
 
 std::string CppNumber(double value, ElementType type) {
@@ -61,6 +70,7 @@ std::map<std::string, std::string> CheckWords(const Subject& subject,
   return {{"$acceptable", test},
           {"$expectation", acceptable.exact ? R"(%.17g\n", i, got, expected[i])"
                                             : R"(%.17g to %.17g\n", i, got, low[i], high[i])"},
+          {"$against_zeros", acceptable.truth ? kAgainstZeros : ""},
           {"$repeatable", subject.contract.nondeterministic ? "false" : "true"},
           {"$runs", absl::StrCat(subject.Runs())},
           {"$other_library", subject.OtherLibraryNote()}};

@@ -19,8 +19,8 @@ absl::StatusOr<std::string> DeclareValues(Subject& subject, const std::string& n
 const char* ValuesReader(const Subject& subject);
 
 // For a program's text: $acceptable is a condition on the double `got` at index `i`, and
-// $expectation ends the call of printf that shows both. $runs and $repeatable are for its main
-// loop, and $other_library for its last words.
+// $expectation ends the call of printf that shows both. $runs, $repeatable and $against_zeros
+// are for its main loop, and $other_library for its last words.
 std::map<std::string, std::string> CheckWords(const Subject& subject, const Acceptable& acceptable);
 
 }  // namespace convcheck

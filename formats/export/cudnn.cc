@@ -122,7 +122,8 @@ class CudnnWriter : public KernelLibrary {
     }
     const bool resized = problem.call() != problem_.call();
     words_["$warm_up"] = absl::StrCat(
-        SharesKernels(problem, variant_.form) ? "    kernel_cache.clear();\n" : "", "    ",
+        SharesKernels(problem, variant_.form) ? "    kernel_cache.clear();\n" : "",
+        ReordersOnce(problem, variant_.form) ? "    has_reordered = false;\n" : "", "    ",
         resized ? "warm_up(" : "convolve(", arguments, ");  // Its values are not checked.\n");
     if (resized) {
       words_["$prepare_warm_up"] = "  const auto warm_up = PrepareWarmUp();\n";
@@ -276,9 +277,10 @@ absl::StatusOr<std::string> WriteCudnn(Subject& subject) {
   CudnnWriter writer(subject, problem, *variant);
   RETURN_IF_ERROR(RunAfterWarmUp(writer, problem, {name}, operands).status());
   // A fused call that the module itself has may round only once.
-  ASSIGN_OR_RETURN(const std::string program,
-                   writer.Finish(came_fused ? AcceptableValues(subject)
-                                            : AcceptableValuesOfCall(subject, call)));
+  ASSIGN_OR_RETURN(
+      const std::string program,
+      writer.Finish(came_fused ? AcceptableValues(subject)
+                               : AcceptableValuesOfCall(subject, call, /*both_gradients=*/true)));
   return Comment(subject, "It runs " + name) + program;
 }
 

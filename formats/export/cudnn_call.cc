@@ -46,6 +46,9 @@ std::optional<CudnnVariant> ParseCudnnVariant(absl::string_view name, Pass pass)
   const bool legacy = !variant.form.generic && absl::ConsumePrefix(&name, "legacy:");
   if (absl::ConsumePrefix(&name, "x4:")) variant.form.lanes = kLanes;
   if (!legacy) {
+    if (variant.form == CudnnForm() && absl::ConsumePrefix(&name, "x32:")) {
+      variant.form.lanes = CudnnForm::kReorderedLanes;
+    }
     variant.engine = gpu::ParseEngineChoice(std::string(name));
     const bool known = variant.engine || name == "heuristics" || name == "sweep";
     return known ? std::optional(variant) : std::nullopt;
@@ -110,6 +113,10 @@ std::vector<CudnnForm> CudnnForms(const Problem& problem) {
   const bool divides =
       std::ranges::all_of(std::array{Role::kInput, Role::kKernel, Role::kOutput},
                           [&](Role role) { return problem.dims(role)[1] % kLanes == 0; });
+  const Dims& filter = problem.dims(Role::kKernel);
+  const bool reorders = problem.call().output.type == kS8 && p.spatial_rank == 2 &&
+                        p.feature_groups == 1 && filter[0] % CudnnForm::kReorderedLanes == 0 &&
+                        filter[1] % CudnnForm::kReorderedLanes == 0 && p.alignment >= 16;
   // The precompiled graph has a bias that such a problem lacks, or lacks the bias that it has.
   const bool other_bias =
       p.pass == CONVCHECK_FUSED
@@ -118,6 +125,7 @@ std::vector<CudnnForm> CudnnForms(const Problem& problem) {
   std::vector<CudnnForm> forms;
   if (precompiled) forms.emplace_back();
   if (precompiled && type == kS8 && divides) forms.push_back({.lanes = kLanes});
+  if (precompiled && type == kS8 && reorders) forms.push_back({CudnnForm::kReorderedLanes});
   if ((!precompiled || other_bias) && type != kF64) forms.push_back({.generic = true});
   return forms;
 }

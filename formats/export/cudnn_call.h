@@ -13,8 +13,13 @@
 namespace convcheck {
 
 struct CudnnForm {
-  int64_t lanes = 1;  // 4 for int8x4.
+  static constexpr int64_t kReorderedLanes = 32;
+
+  int64_t lanes = 1;  // 4 for int8x4, and 32 for int8x32.
   bool generic = false;
+
+  // Whether the filter and the bias go through cudnnReorderFilterAndBias first.
+  bool reorders() const { return lanes == kReorderedLanes; }
   bool operator==(const CudnnForm&) const = default;
 };
 

@@ -73,7 +73,7 @@ class GraphWriter {
   }
 
   CudnnCode code() const { return code_; }
-  // The unique ids of the tensors that are not virtual.
+  // The addresses of the tensors that are not virtual, by unique id.
   const std::map<int64_t, std::string>& stored() const { return stored_; }
 
  private:
@@ -170,10 +170,13 @@ class GraphWriter {
 
   std::string Given(Role role) {
     const CudnnTensor tensor = TensorOf(problem_, role);
-    if (role > Role::kOutput && std::ranges::count(problem_.operands(), role) == 0) {
-      code_.constants.push_back({tensor});
-    }
-    return Stored(tensor);
+    const bool missing = role > Role::kOutput && std::ranges::count(problem_.operands(), role) == 0;
+    if (missing) code_.constants.push_back({tensor});
+    const bool reordered = form_.reorders() && (role == Role::kKernel || role == Role::kBias);
+    Stored(tensor, reordered);
+    // The zeros that stand for a missing bias are the same in any order.
+    if (reordered && !missing) stored_[last_uid_] = "reordered_" + tensor.name;
+    return tensor.name;
   }
 
   std::string Scalar(double number) {
@@ -184,9 +187,10 @@ class GraphWriter {
     return Stored(tensor);
   }
 
-  std::string Stored(const CudnnTensor& tensor) {
-    Declare("Tensor", tensor, CudnnDataType(tensor.type));
-    return stored_[last_uid_] = tensor.name;
+  std::string Stored(const CudnnTensor& tensor, bool reordered = false) {
+    Declare("Tensor", tensor, CudnnDataType(tensor.type), reordered);
+    stored_[last_uid_] = tensor.name + ".data()";
+    return tensor.name;
   }
 
   void Virtual(const std::string& name, const std::string& type) {
@@ -194,12 +198,14 @@ class GraphWriter {
             type);
   }
 
-  void Declare(const char* function, CudnnTensor tensor, const std::string& type) {
+  void Declare(const char* function, CudnnTensor tensor, const std::string& type,
+               bool reordered = false) {
     if (form_.lanes > 1) tensor.strides = DenseStrides(problem_, tensor.dims, form_.lanes);
     tensor.dims[1] /= form_.lanes;
     absl::StrAppend(&code_.prepare, "  const Desc ", tensor.name, " = ", function, "(", ++last_uid_,
                     ", ", type, ", ", Braced(tensor.dims), ", /*strides=*/", Braced(tensor.strides),
-                    form_.lanes > 1 ? absl::StrCat(", /*lanes=*/", form_.lanes) : "", ");\n");
+                    form_.lanes > 1 ? absl::StrCat(", /*lanes=*/", form_.lanes) : "",
+                    reordered ? ", /*is_reordered=*/true" : "", ");\n");
   }
 
   const Problem& problem_;
@@ -221,9 +227,9 @@ CudnnCode ForceEngine(const Problem& problem, CudnnForm form, const gpu::EngineC
   for (const auto& [type, value] : choice.knobs) knobs.push_back(Braced({type, value}));
   Dims uids;
   std::vector<std::string> pointers;
-  for (const auto& [uid, name] : writer.stored()) {
+  for (const auto& [uid, address] : writer.stored()) {
     uids.push_back(uid);
-    pointers.push_back(name + ".data()");
+    pointers.push_back(address);
   }
   const bool shares = SharesKernels(problem, form);
   const std::map<std::string, std::string> words = {
@@ -235,7 +241,14 @@ CudnnCode ForceEngine(const Problem& problem, CudnnForm form, const gpu::EngineC
   code.tools.push_back(parts::kEngineTools);
   if (shares) code.tools.push_back(parts::kKernelCache);
   code.prepare += absl::StrReplaceAll(parts::kForceEngine, words);
-  code.launch = absl::StrReplaceAll(
+  if (form.reorders()) {
+    code.tools.push_back(parts::kReorder);
+    code.launch =
+        absl::StrCat("    ", ReordersOnce(problem, form) ? "if (!has_reordered) " : "", "Reorder(",
+                     Braced(problem.dims(Role::kKernel)), ", w.data(), ",
+                     problem.described().bias != nullptr ? "bias.data()" : "nullptr", ");\n");
+  }
+  code.launch += absl::StrReplaceAll(
       absl::StrCat(shares ? parts::kPlanWithCache : "", parts::kExecutePlan), words);
   return code;
 }
@@ -243,13 +256,20 @@ CudnnCode ForceEngine(const Problem& problem, CudnnForm form, const gpu::EngineC
 CudnnCode PlanAllEngines(const Problem& problem, CudnnForm form) {
   CudnnCode code = GraphWriter(problem, form).code();
   code.tools.push_back(parts::kPlanAll);
-  const char* prefix = form.generic ? "generic:" : form.lanes > 1 ? "x4:" : "";
+  const std::string prefix = form.generic     ? "generic:"
+                             : form.lanes > 1 ? absl::StrCat("x", form.lanes, ":")
+                                              : "";
   absl::StrAppend(&code.prepare, "  plans += PlanAll(\"", prefix, "\", graph);\n");
   return code;
 }
 
 bool SharesKernels(const Problem& problem, CudnnForm form) {
   return problem.described().dynamic_shapes != 0 && form.generic;
+}
+
+bool ReordersOnce(const Problem& problem, CudnnForm form) {
+  const Conditions& conditions = problem.conditions();
+  return form.reorders() && conditions.constant_kernel && conditions.warm_up != WarmUp::kNone;
 }
 
 }  // namespace convcheck

@@ -15,6 +15,8 @@ CudnnCode PlanAllEngines(const Problem& problem, CudnnForm form);
 
 // Whether the plans of the warm-up and the run that follows use the program's `kernel_cache`.
 bool SharesKernels(const Problem& problem, CudnnForm form);
+// Whether the checked run takes the weights that its warm-up has reordered.
+bool ReordersOnce(const Problem& problem, CudnnForm form);
 
 }  // namespace convcheck
 

@@ -32,10 +32,14 @@ struct Desc {
   }
 };
 
-// Dimensions come in NCHW order. With lanes = 4 the tensor is int8x4, and they count vectors.
-Desc Tensor(int64_t uid, cudnnDataType_t type, Ints dims, Ints strides, int64_t lanes = 1, bool is_virtual = false) {
+// Dimensions come in NCHW order. With 4 or 32 lanes the tensor is int8x4 or int8x32, and they count vectors.
+Desc Tensor(int64_t uid, cudnnDataType_t type, Ints dims, Ints strides, int64_t lanes = 1, bool is_reordered = false,
+            bool is_virtual = false) {
   Desc tensor(CUDNN_BACKEND_TENSOR_DESCRIPTOR);
   if (lanes > 1) tensor.Set(CUDNN_ATTR_TENSOR_VECTOR_COUNT, {lanes}).Set(CUDNN_ATTR_TENSOR_VECTORIZED_DIMENSION, {1});
+  if (is_reordered) {
+    tensor.Set(CUDNN_ATTR_TENSOR_REORDERING_MODE, CUDNN_TYPE_TENSOR_REORDERING_MODE, CUDNN_TENSOR_REORDERING_INT8x32);
+  }
   return tensor.Set(CUDNN_ATTR_TENSOR_UNIQUE_ID, {uid})
       .Set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, type)
       .Set(CUDNN_ATTR_TENSOR_DIMENSIONS, dims)
@@ -80,7 +84,7 @@ bool CanPlan(Desc engine) {
 
 inline constexpr const char* kPointwise = R"text(
 Desc Virtual(int64_t uid, cudnnDataType_t type, Ints dims, Ints strides, int64_t lanes = 1) {
-  return Tensor(uid, type, dims, strides, lanes, /*is_virtual=*/true);
+  return Tensor(uid, type, dims, strides, lanes, /*is_reordered=*/false, /*is_virtual=*/true);
 }
 
 Desc Pointwise(cudnnPointwiseMode_t mode) {
@@ -177,6 +181,22 @@ Desc CachedPlan(Desc config, int64_t workspace_bytes) {
   const Desc plan = Plan(config, kernel_cache).Finalize();
   if (plan.Get(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE) > workspace_bytes) Skip("the cached kernel needs a larger workspace");
   return plan;
+}
+)text";
+
+inline constexpr const char* kReorder = R"text(
+void *reordered_w = nullptr, *reordered_bias = nullptr;
+bool has_reordered = false;
+
+void Reorder(std::vector<int> dims, const void* w, const void* bias) {
+  if (!reordered_w) CHECK(cudaMalloc(&reordered_w, size_t(dims[0]) * dims[1] * dims[2] * dims[3]));
+  if (bias && !reordered_bias) CHECK(cudaMalloc(&reordered_bias, dims[0] * sizeof(float)));
+  cudnnFilterDescriptor_t filter;
+  CHECK(cudnnCreateFilterDescriptor(&filter));
+  CHECK(cudnnSetFilterNdDescriptor(filter, CUDNN_DATA_INT8x32, CUDNN_TENSOR_NCHW_VECT_C, 4, dims.data()));
+  CHECK(cudnnReorderFilterAndBias(handle, filter, CUDNN_DEFAULT_REORDER, w, reordered_w, bias != nullptr, bias,
+                                  reordered_bias));
+  has_reordered = true;
 }
 )text";
 

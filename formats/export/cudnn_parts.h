@@ -219,7 +219,7 @@ $warm_up    const Values result = convolve($arguments);
       std::printf("element %zu, is %.17g, expected $expectation);
     }
     if (wrong > 0) std::printf("FAIL: %zu of %zu elements are wrong in run %d\n", wrong, result.size(), run);
-    if (run == 1) first = result;
+$against_zeros    if (run == 1) first = result;
     const bool deterministic = $repeatable;
     for (size_t i = 0; deterministic && i < result.size(); ++i) {
       if (std::isnan(first[i]) ? std::isnan(result[i]) : std::memcmp(&first[i], &result[i], sizeof(double)) == 0) continue;

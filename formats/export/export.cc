@@ -47,6 +47,7 @@ absl::Status ApplyRecordedRewrites(Subject& subject) {
     subject.out.remarks.push_back(
         absl::StrCat("This is the module after ", backend.first, " (", variant.first, ")."));
     subject.module = found->module;
+    subject.contract.may_spread_nan |= found->inserted_zeros;
     subject.library = backend.second;
     subject.variant = variant.second;
   }
@@ -59,6 +60,7 @@ void DropConditionsNotMet(Subject& subject) {
   Conditions& conditions = subject.conditions;
   if (steps.Has(Step::kDenseTensors)) conditions.view = View::kDense;
   if (steps.Has(Step::kNoGuardPages)) conditions.guard_page = GuardPage::kNone;
+  if (steps.Has(Step::kVariableKernel)) conditions.constant_kernel = false;
   if (steps.Has(Step::kFixedSizes)) conditions.warm_up = WarmUp::kOtherData;
   // XLA is handed whole modules, and no buffers.
   if (const Library* library = LibraryOf(subject.library);
@@ -120,7 +122,8 @@ absl::StatusOr<Exported> Export(ExportFormat format, const ExportRequest& reques
     return Invalid("only benchdnn, which holds no values, can express it: ", size.message());
   }
   const Notes& notes = request.reproducer.notes;
-  Subject subject = {.module = test_case.module(),
+  Subject subject = {.source = &test_case,
+                     .module = test_case.module(),
                      .inputs = size.ok() ? MakeInputs(test_case) : std::vector<Tensor>(),
                      .has_values = size.ok(),
                      .conditions = test_case.conditions,

@@ -324,20 +324,8 @@ std::string Check(const Subject& subject, const Acceptable& acceptable,
   const std::string result =
       absl::StrCat("np.asarray(run(", arguments, "))", plain ? "" : ".astype(np.float32)");
   std::string text = absl::StrCat("got = ", result, "\n");
-  if (acceptable.exact) {
-    text += "np.testing.assert_array_equal(got, expected)\n";
-  } else {
-    absl::StrAppend(
-        &text, "ok = (low <= got) & (got <= high)\n",
-        acceptable.ranges.size() > 1
-            ? "ok |= (other_low <= got) & (got <= other_high)  # Integers may also saturate.\n"
-            : "",
-        acceptable.may_be_nan ? "ok |= np.isnan(got) & may_be_nan\n" : "",
-        "if not ok.all():\n"
-        "    i = tuple(np.argwhere(~ok)[0].tolist())\n"
-        "    raise AssertionError(f\"{(~ok).sum()} wrong; {got[i]} at {i} is not in "
-        "[{low[i]}, {high[i]}]\")\n");
-  }
+  text += acceptable.exact ? "np.testing.assert_array_equal(got, expected)\n"
+                           : PythonRangeCheck(acceptable);
   if (subject.Runs() > 1 && subject.contract.nondeterministic) {
     text.pop_back();
     text = absl::StrCat("for _ in range(", subject.Runs(), "):\n    ",

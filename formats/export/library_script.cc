@@ -10,8 +10,6 @@
 #include "backends/warm_up.h"
 #include "backends/worker_connection.h"
 #include "cases/npy.h"
-#include "conv/calls.h"
-#include "conv/conv_hlo.h"
 #include "formats/export/text.h"
 #include "nlohmann/json.hpp"
 #include "rewrites/lowering.h"
@@ -19,12 +17,6 @@
 namespace convcheck {
 
 namespace {
-
-constexpr const char* kCheckRanges = R"(ok = (low <= got) & (got <= high)$more
-if not ok.all():
-    i = tuple(np.argwhere(~ok)[0].tolist())
-    raise AssertionError(f"{(~ok).sum()} wrong; {got[i]} at {i} is not in [{low[i]}, {high[i]}]")
-)";
 
 // The same values as the worker has them: in the library's layout, but with no gaps.
 Tensor InLayoutOf(const Problem& problem, Role role, const Tensor& tensor) {
@@ -91,17 +83,17 @@ class ScriptWriter : public KernelLibrary {
     return absl::OkStatus();
   }
 
-  std::string Finish(const Acceptable& acceptable) const {
-    const bool bf16 = acceptable.ranges[0].first.type() == ElementType::kBF16;
-    const std::string result = call_ + (bf16 ? ".astype(np.float32)" : "");
-    std::string check = absl::StrCat("np.testing.assert_array_equal(got, expected",
-                                     bf16 ? ".astype(np.float32)" : "", ", strict=True)\n");
-    if (!acceptable.exact) {
-      const std::string more = absl::StrCat(
-          acceptable.ranges.size() > 1 ? " | (other_low <= got) & (got <= other_high)" : "",
-          acceptable.may_be_nan ? " | np.isnan(got) & may_be_nan" : "");
-      check = absl::StrReplaceAll(kCheckRanges, {{"$more", more}});
+  // Makes the last run, and checks its result.
+  absl::Status Check(const Problem& problem, const Acceptable& acceptable) {
+    for (const auto& [name, tensor] : acceptable.Named()) {
+      RETURN_IF_ERROR(Assign(name, InLayoutOf(problem, problem.result(), *tensor)));
     }
+    const bool bf16 = acceptable.ranges[0].first.type() == ElementType::kBF16;
+    const std::string result = std::exchange(call_, "") + (bf16 ? ".astype(np.float32)" : "");
+    std::string check = acceptable.exact
+                            ? absl::StrCat("np.testing.assert_array_equal(got, expected",
+                                           bf16 ? ".astype(np.float32)" : "", ", strict=True)\n")
+                            : PythonRangeCheck(acceptable);
     check = absl::StrCat("got = ", result, "\n", check);
     if (subject_.Runs() > 1) {
       if (!subject_.contract.nondeterministic) {
@@ -113,8 +105,13 @@ class ScriptWriter : public KernelLibrary {
                                   {{"\n", "\n    "}}) +
               "\n";
     }
+    text_ += check;
+    return absl::OkStatus();
+  }
+
+  std::string Finish() const {
     return absl::StrCat(subject_.IsLarge() ? "from pathlib import Path\n" : "", prelude_, "\n",
-                        text_, check, "print(\"OK\")\n");
+                        text_, "print(\"OK\")\n");
   }
 
  private:
@@ -127,30 +124,6 @@ class ScriptWriter : public KernelLibrary {
   std::string call_;
   std::map<std::string, Tensor> values_;
 };
-
-// Makes the subject, which is the call, a module that the oracle takes: XLA's own calls have no
-// zero points, no list of post-ops, and no bias in a gradient.
-void SpellOut(Subject& subject, const Conv& call) {
-  const std::vector<Role> roles = call.Roles();
-  if (call.call == Pass::kForward || call.call == Pass::kFused) {
-    const Conv raised = Raised(call);
-    std::vector<Tensor> inputs;
-    for (const Role role : raised.Roles()) {
-      inputs.push_back(subject.inputs[std::ranges::find(roles, role) - roles.begin()]);
-    }
-    subject.module = BuildModule(raised);
-    subject.inputs = std::move(inputs);
-    return;
-  }
-  Conv bare = call;
-  bare.post_ops = {};
-  Builder b;
-  ByRole<Id> ids;
-  for (const Role role : roles) ids[role] = b.Parameter(call.ShapeOf(role), kRoleNames[role]);
-  const Id sums = BuildCall(b, bare, {ids[roles[0]], ids[roles[1]]});
-  const Id root = BuildPostOps(b, sums, call.Labels(call.ResultRole()), call.post_ops, ids);
-  subject.module.entry = std::move(b).Finish("main", root);
-}
 
 absl::StatusOr<std::unique_ptr<WorkerConnection>> StartWriter(const Subject& subject,
                                                               absl::string_view library) {
@@ -174,28 +147,30 @@ absl::StatusOr<std::string> WriteLibraryScript(Subject& subject, absl::string_vi
   ASSIGN_OR_RETURN(const Lowered lowered,
                    LowerToBest(subject.module, choices, subject.conditions.backward_passes));
   const Capabilities& capabilities = choices[lowered.choice];
-  ASSIGN_OR_RETURN(const Conv call, IsolateCall(subject, capabilities));
-
-  const Problem problem(capabilities, call, subject.conditions);
+  ASSIGN_OR_RETURN(const Conv last, IsolateCall(subject, capabilities, /*both_gradients=*/true));
   std::vector<const Tensor*> operands;
-  for (const Role role : problem.operands()) {
+  for (const Role role : last.Roles()) {
     operands.push_back(&subject.inputs[operands.size()]);
     if (!capabilities.TakesValues(role, *operands.back())) {
       return Unsupported(library, " takes a narrower range for ", kTensorNames[role]);
     }
   }
-  ScriptWriter writer(subject, *worker);
-  RETURN_IF_ERROR(RunAfterWarmUp(writer, problem, {subject.VariantOf(library)}, operands).status());
 
-  SpellOut(subject, call);
-  const Acceptable acceptable = AcceptableValues(subject);
-  for (const auto& [name, tensor] : acceptable.Named()) {
-    RETURN_IF_ERROR(writer.Assign(name, InLayoutOf(problem, problem.result(), *tensor)));
+  // A worker gives one result. So it is asked for a bias gradient, and then for the filter's.
+  std::vector<Conv> calls = {last};
+  if (last.ResultRole() == Role::kBias) calls.emplace_back(last).post_ops = {};
+  ScriptWriter writer(subject, *worker);
+  for (const Conv& call : calls) {
+    const Problem problem(capabilities, call, subject.conditions);
+    RETURN_IF_ERROR(
+        RunAfterWarmUp(writer, problem, {subject.VariantOf(library)}, operands).status());
+    RETURN_IF_ERROR(
+        writer.Check(problem, AcceptableValuesOfCall(subject, call, /*both_gradients=*/false)));
   }
   return Preamble(
              subject, "#",
              "It fails unless every element is a value that a correct implementation can give.") +
-         writer.Finish(acceptable);
+         writer.Finish();
 }
 
 }  // namespace convcheck

@@ -196,7 +196,11 @@ std::string Values(Subject& subject) {
   return absl::StrCat(
       acceptable.exact ? "Every order of summation gives exactly the expected values."
                        : "Each range holds what any order of summation and its rounding can give.",
-      allowed.empty() ? "" : " They allow for " + allowed + ".", "\n\n", Fenced("", text));
+      allowed.empty() ? "" : " They allow for " + allowed + ".",
+      acceptable.truth ? " The result as a whole must also be nearer to `truth`, in squared error, "
+                         "than zeros are."
+                       : "",
+      "\n\n", Fenced("", text));
 }
 
 // Empty, with a remark, if the format cannot express the case or would be too long.

@@ -154,7 +154,7 @@ $first_run  for (int run = 0; run < $runs; ++run) {
       if (++wrong <= 8) std::printf("element %zu: got %.17g, expected $expectation);
     }
     if (wrong > 0) Exit(1, std::to_string(wrong) + " of " + std::to_string(result.size()) + " elements are wrong");
-$compare_runs  }
+$against_zeros$compare_runs  }
 $same_cpu  Exit(0, "every element is right$other_library");
 } catch (const error& e) {
   Exit(e.status == dnnl_unimplemented ? 77 : 1, e.what());

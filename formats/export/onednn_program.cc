@@ -141,7 +141,7 @@ class OnednnWriter {
       absl::StrAppend(&text_["$fills"], "  ", target, ".Fill(", name, ");",
                       side ? "  // The sum post-op reads the result's buffer.\n" : "\n");
     }
-    const Acceptable acceptable = AcceptableValuesOfCall(subject_, conv_);
+    const Acceptable acceptable = AcceptableValuesOfCall(subject_, conv_, /*both_gradients=*/true);
     for (const auto& [name, tensor] : acceptable.Named()) {
       const std::vector<double> values =
           call_.HasBiasGradient() ? tensor->ToDoubles() : Logical(result_, *tensor);

@@ -220,14 +220,36 @@ std::string Check(const Acceptable& acceptable, const Shape& result) {
   if (acceptable.may_be_nan) {
     ok = combine("or", ok, combine("and", compare("NE", "%got"), "%may_be_nan"));
   }
+  const auto sum = [&](const std::string& values, ElementType type) {
+    const std::string scalar = TypeOf(type, {});
+    const std::string zero = emit("constant dense<", MlirNumber(type, 0), "> : ", scalar);
+    return absl::StrCat("reduce(", values, " init: ", zero,
+                        ") applies stablehlo.add across dimensions = [",
+                        absl::StrJoin(Iota(result.rank()), ", "), "]\n      : (",
+                        TypeOf(type, result.dims), ", ", scalar, ") -> ", scalar);
+  };
+  if (acceptable.truth) {
+    text +=
+        "  // No element counts as right unless the result is nearer the truth than zeros are.\n";
+    const ElementType type = AccumulatorType(result.type);
+    const std::string wide = TypeOf(type, result.dims);
+    const std::string scalar = TypeOf(type, {});
+    const std::string got = emit("convert %got : (", TypeOf(result), ") -> ", wide);
+    const std::string truth = emit("convert %truth : (", TypeOf(result), ") -> ", wide);
+    const std::string twice = emit("add ", truth, ", ", truth, " : ", wide);
+    const std::string factor = emit("subtract ", got, ", ", twice, " : ", wide);
+    const std::string excess = emit(sum(emit("multiply ", got, ", ", factor, " : ", wide), type));
+    const std::string zero = emit("constant dense<0.0> : ", scalar);
+    const std::string nearer =
+        emit("compare LT, ", excess, ", ", zero, " : (", scalar, ", ", scalar, ") -> tensor<i1>");
+    ok = combine("and", ok,
+                 emit("broadcast_in_dim ", nearer, ", dims = [] : (tensor<i1>) -> ", mask));
+  }
   const std::string counts = TypeOf(ElementType::kS32, result.dims);
   const std::string ones =
       emit("convert ", emit("not ", ok, " : ", mask), " : (", mask, ") -> ", counts);
-  const std::string zero = emit("constant dense<0> : tensor<i32>");
-  return absl::StrCat(text, "  %wrong = stablehlo.reduce(", ones, " init: ", zero,
-                      ") applies stablehlo.add across dimensions = [",
-                      absl::StrJoin(Iota(result.rank()), ", "), "]\n      : (", counts,
-                      ", tensor<i32>) -> tensor<i32>\n");
+  const std::string wrong = sum(ones, ElementType::kS32);
+  return absl::StrCat(text, "  %wrong = stablehlo.", wrong, "\n");
 }
 
 }  // namespace

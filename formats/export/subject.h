@@ -1,14 +1,12 @@
-// What the writers of the export formats share: the case as the library under test received it,
-// and its acceptable values.
+// What the writers of the export formats share: the case as the library under test received it.
 #ifndef CONVCHECK_FORMATS_EXPORT_SUBJECT_H_
 #define CONVCHECK_FORMATS_EXPORT_SUBJECT_H_
 
-#include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "backends/problem.h"
+#include "formats/export/acceptable.h"
 #include "formats/export/export.h"
 #include "generators/value_kinds.h"
 #include "rewrites/capabilities.h"
@@ -19,6 +17,8 @@ namespace convcheck {
 inline constexpr int64_t kMaxInlineValues = 4096;
 
 struct Subject {
+  // The case before any rewrite or lowering, which convcheck's verdict is on.
+  const Case* source = nullptr;
   Module module;
   std::vector<Tensor> inputs;
   bool has_values = true;  // Else the case is too large, and `inputs` hold nothing.
@@ -31,7 +31,7 @@ struct Subject {
   std::string forced_variant;
   std::string file_name;
   bool other_library = false;  // A failure is recorded, but of another library than the format's.
-  bool whole = true;           // The module has the result that the notes speak of.
+  bool same_result = true;     // It has the source's result, if perhaps reshaped.
   Exported out;                // Collects files and remarks.
 
   bool IsLarge() const;
@@ -74,28 +74,15 @@ void UnifyOperandTypes(Subject& subject);
 absl::Status KeepConditions(Subject& subject, const Conditions& kept);
 
 // Lowers the module as for a plugin, and keeps only the call: its operands become the parameters.
-// Unimplemented if that leaves out post-ops that the failing library was given. A filter gradient
-// with its bias gradient is two calls, unless the format gets `both_gradients` from the second.
+// Unimplemented if that leaves out post-ops that the failing library was given, or if the failure
+// shows only in the case's result as a whole. A filter gradient with its bias gradient is two
+// calls, and a format that takes `both_gradients` gets the second.
 absl::StatusOr<Conv> IsolateCall(Subject& subject, const Capabilities& capabilities,
                                  bool both_gradients = false);
 
-// An element is acceptable if it lies in one of the ranges, or is NaN where `may_be_nan` says so.
-struct Acceptable {
-  // Low and high ends, of the result's type, and NaN where no number will do. There is a second
-  // range where integers may wrap or saturate.
-  std::vector<std::pair<Tensor, Tensor>> ranges;
-  std::optional<Tensor> may_be_nan;
-  bool exact = true;  // Only the low end of the first range is acceptable, be it NaN.
-
-  // Under the names that scripts give them: "expected" if exact, else "low", "high", "other_low",
-  // "other_high" and "may_be_nan", as far as they exist.
-  std::vector<std::pair<std::string, const Tensor*>> Named() const;
-};
-// Of a call that IsolateCall has left, whether or not XLA has such a call. Both gradients make one
-// vector: the filter's in canonical order, and then the bias's.
-Acceptable AcceptableValuesOfCall(Subject& subject, const Conv& call);
-// Remarks on values that would let the recorded fault, or any dropped product, pass.
-Acceptable AcceptableValues(Subject& subject);
+// Of a call that IsolateCall has left, whether or not XLA has such a call. `both_gradients` make
+// one vector: the filter's in canonical order, and then the bias's.
+Acceptable AcceptableValuesOfCall(Subject& subject, const Conv& call, bool both_gradients);
 
 }  // namespace convcheck
 

@@ -91,4 +91,22 @@ std::string NestedList(const Tensor& tensor, absl::FunctionRef<std::string(doubl
   return out;
 }
 
+std::string PythonRangeCheck(const Acceptable& acceptable) {
+  return absl::StrCat(
+      "ok = (low <= got) & (got <= high)\n",
+      acceptable.ranges.size() > 1
+          ? "ok |= (other_low <= got) & (got <= other_high)  # Integers may also saturate.\n"
+          : "",
+      acceptable.may_be_nan ? "ok |= np.isnan(got) & may_be_nan\n" : "",
+      "if not ok.all():\n"
+      "    i = tuple(np.argwhere(~ok)[0].tolist())\n"
+      "    raise AssertionError(f\"{(~ok).sum()} wrong; {got[i]} at {i} is not in "
+      "[{low[i]}, {high[i]}]\")\n",
+      acceptable.truth
+          ? "# This sum is the result's squared error, less that of all zeros.\n"
+            "if not (got * (got - 2 * truth.astype(np.float64))).sum() < 0:\n"
+            "    raise AssertionError(\"the result is no nearer the truth than zeros\")\n"
+          : "");
+}
+
 }  // namespace convcheck

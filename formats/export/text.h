@@ -1,4 +1,4 @@
-// Comments and lists, as the writers of the export formats print them.
+// Comments, lists and checks, as the writers of the export formats print them.
 #ifndef CONVCHECK_FORMATS_EXPORT_TEXT_H_
 #define CONVCHECK_FORMATS_EXPORT_TEXT_H_
 
@@ -18,6 +18,10 @@ std::string Wrapped(absl::string_view text, absl::string_view indent);
 
 // "[[1, 2], [3, 4]]"
 std::string NestedList(const Tensor& tensor, absl::FunctionRef<std::string(double)> format);
+
+// Python that raises unless the array `got` is acceptable. It is for values that are not exact, and
+// finds them under their names.
+std::string PythonRangeCheck(const Acceptable& acceptable);
 
 }  // namespace convcheck
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from conftest import BUILD, PROGRAM, SANITIZED, SOURCE, execute, run
-from test_export import CONV, call, case, exported, fused
+from test_export import BIAS_GRADIENT, CONV, LOOSE, call, case, exported, fused
 
 # The programs' device calls go to the double. Each is a namespace. The arguments choose the
 # program and the double's fault, and then a download and the byte of it to change.
@@ -32,6 +32,11 @@ cudaError_t Copy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) 
   if (kind == cudaMemcpyDeviceToHost && --download == 0) ((char*)to)[position] ^= 1;
   return error;
 }
+template <typename... Arguments>
+cudnnStatus_t CountReorder(Arguments... arguments) {
+  std::puts("reordering");
+  return calls.reorder(arguments...);
+}
 #define cudaGetDeviceCount calls.get_device_count
 #define cudaMalloc calls.allocate
 #define cudaFree calls.release
@@ -46,6 +51,7 @@ cudaError_t Copy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) 
 #define cudnnConvolutionBackwardData calls.backward_data
 #define cudnnConvolutionBackwardFilter calls.backward_filter
 #define cudnnConvolutionBiasActivationForward calls.fused
+#define cudnnReorderFilterAndBias CountReorder
 #define cudnnAddTensor calls.add_tensor
 #define cudnnConvolutionBackwardBias calls.backward_bias
 %s
@@ -110,6 +116,26 @@ BLOCKS = [
     "w = s8[4,8,3] parameter(1)",
     "y = s32[2,4,298] convolution(x, w), window={size=3}, dim_labels=bf0_oi0->bf0",
 ]
+
+
+def int8x32(bias):
+    y = "[1,2,2,64]"
+    return [
+        "x = s8[1,3,2,32] parameter(0)",
+        "w = s8[64,2,1,32] parameter(1)",
+        f"c = s32{y} convolution(x, w), window={{size=2x1}}, dim_labels=b01f_o01i->b01f",
+        f"wide = f32{y} convert(c)",
+        *(line.replace(Y, f"f32{y}") for line in [*splat("scale", 2**-7), *INT8_RANGE]),
+        "scaled = multiply(wide, scale)",
+        *["b = f32[64] parameter(2)", f"bias = f32{y} broadcast(b), dimensions={{3}}"] * bias,
+        *["biased = add(scaled, bias)"] * bias,
+        f"rounded = round-nearest-even({'biased' if bias else 'scaled'})",
+        "clamped = clamp(low, rounded, high)",
+        f"r = s8{y} convert(clamped)",
+    ]
+
+
+INT8_RANGE = [*splat("low", -128), *splat("high", 127)]
 TRANSPOSED_BIAS = [
     "x = f32[2,4,3] parameter(0)",
     "w = f32[5,3,3] parameter(1)",
@@ -118,17 +144,6 @@ TRANSPOSED_BIAS = [
     " dim_labels=b0f_o0i->b0f",
     "bias = f32[2,9,5] broadcast(b), dimensions={2}",
     "r = add(c, bias)",
-]
-BIAS_GRADIENT = [
-    "x = f32[2,3,5] parameter(0)",
-    "dy = f32[5,4,2] parameter(1)",
-    "dw = f32[3,4,2] convolution(x, dy), window={size=5 stride=2 pad=1_1}, dim_labels=fb0_0oi->bf0",
-    "one = f32[] constant(1)",
-    "ones = f32[1,2,5] broadcast(one), dimensions={}",
-    "sums = f32[1,4,1] convolution(ones, dy), window={size=5}, dim_labels=bf0_0oi->bf0",
-    "db = f32[4] reshape(sums)",
-    "spread = f32[3,4,2] broadcast(db), dimensions={1}",
-    "r = add(dw, spread)",
 ]
 
 
@@ -210,6 +225,8 @@ def test_it_makes_the_plugins_calls_and_notices_each_kind_of_fault():
         "fused": (relu, "eng0", "cropped-view", "normal"),
         "legacy": (no_bias, "legacy:precomp_gemm:fma", "cropped-view after-other-data"),
         "blocks": (BLOCKS, "x4:eng0", "channel-slice"),
+        "constant": (int8x32(bias=True), "x32:eng0", "runs=2 constant-kernel after-other-data"),
+        "variable": (int8x32(bias=False), "x32:eng0", "runs=2 after-other-data"),
         "cached": (HARD_SWISH, "generic:eng0", "runs=2 after-smaller", "normal"),
         "unfused": (SILU, "unfused:eng0", "after-larger"),
         "prelu": (PRELU_AND_CLIP, "generic:eng0", "channel-slice"),
@@ -226,10 +243,18 @@ def test_it_makes_the_plugins_calls_and_notices_each_kind_of_fault():
         run("export", path, "--format", "cudnn", "--output", f"{name}.cc")
         programs[name] = Path(f"{name}.cc").read_text()
     assert "Read(" in programs["blocks"] and "KERNEL_CACHE_DESCRIPTOR" in programs["cached"]
+    loose = case(*FORWARD, notes=["backend: cudnn", "variant: eng0", LOOSE])
+    programs["loose"] = exported(loose, "cudnn")
+    programs["zeros"] = programs["loose"].replace("return result;", "return Values(300);")
     compile_on_double(list(programs.values()))
     index = {name: i for i, name in enumerate(programs)}
 
     assert "\nOK" in execute("./program", index["plans"], 0)
+    assert "\nOK" in execute("./program", index["loose"], 0)
+    assert "no nearer the truth than zeros" in execute("./program", index["zeros"], 0, code=1)
+    # Two runs, each after a warm-up.
+    for name, reorders in [("constant", 2), ("variable", 4)]:
+        assert execute("./program", index[name], 0).count("reordering") == reorders
     for name, (_, variant, *conditions) in list(cases.items())[:-1]:
         printed, own = logged("./program", index[name], 0)
         assert "\nOK" in printed, name

@@ -165,6 +165,40 @@ def test_a_check_that_cannot_fail_says_so():
     assert "wide enough to hide" in exported("m.hlo", "jax", "--contract", "tf32")
 
 
+# Under this contract every range of this convolution holds 0.
+LOOSE = "contract: operands in f16, transform with gain 509"
+
+
+def test_zeros_fail_a_contract_that_accepts_each_of_them(jaxlib):
+    path = case(*dot("f32[4,9]", "f32[9,4]"), notes=[LOOSE])
+    script, module = (Path(name).read_text() for name in export_both(path))
+    expected = {}
+    for factor, verdict in [(1.0, "ok"), (0.1, "ok"), (0.0, "wrong"), (-1.0, "wrong")]:
+        Path(f"{factor}.py").write_text(script.replace("got = np", f"got = {factor} * np"))
+        scaled = f"%f = stablehlo.constant dense<{factor}> : tensor<4x4xf32>\n"
+        scaled += "%got = stablehlo.multiply %result, %f"
+        barrier = "%got = stablehlo.optimization_barrier %result"
+        Path(f"{factor}.mlir").write_text(module.replace(barrier, scaled))
+        expected |= dict.fromkeys([f"{factor}.py", f"{factor}.mlir"], verdict)
+    assert verdicts(expected) == expected
+    assert "no nearer the truth than zeros" in execute(PYTHON, "0.0.py", code=1)
+    assert "nearer to `truth`" in exported(path, "markdown")
+    # convcheck asks this only of 8 results or more, and only where the ranges show little.
+    assert "truth" not in exported(path, "jax", "--contract", "default")
+    case(*dot("f32[2,9]", "f32[9,3]"), notes=[LOOSE])
+    assert "truth" not in exported(path, "jax")
+
+
+def test_a_result_like_zeros_is_refused_where_the_call_gives_only_a_step_toward_it():
+    lines = [*dot("f32[4,9]", "f32[9,4]"), "s = logistic(y)", "r = multiply(y, s)"]
+    notes = [LOOSE, "backend: cudnn", "variant: unfused:eng0", "outcome: wrong result"]
+    notes += ["on its behalf: ran elementwise instructions"]
+    case(*lines, notes=[*notes, "first: [0,0] got 0, expected exactly 1"])
+    assert "no nearer the truth than zeros" in run("export", "m.hlo", "--format", "cudnn", code=2)
+    case(*lines, notes=[*notes, "first: [0,0] got 1e9, expected exactly 1"])
+    assert "truth" not in exported("m.hlo", "cudnn")
+
+
 def test_a_finding_after_a_rewrite_is_exported_rewritten():
     lines = re.findall(r"^  (.*)", (DATA / "two_groups.hlo").read_text(), re.M)
     case(*lines, notes=["backend: group-converter+xla", "variant: F3"])
@@ -203,6 +237,17 @@ def fused(operand, result, scale, activation):
     )
 
 
+BIAS_GRADIENT = [
+    "x = f32[2,3,5] parameter(0)",
+    "dy = f32[5,4,2] parameter(1)",
+    "dw = f32[3,4,2] convolution(x, dy), window={size=5 stride=2 pad=1_1}, dim_labels=fb0_0oi->bf0",
+    "one = f32[] constant(1)",
+    "ones = f32[1,2,5] broadcast(one), dimensions={}",
+    "sums = f32[1,4,1] convolution(ones, dy), window={size=5}, dim_labels=bf0_0oi->bf0",
+    "db = f32[4] reshape(sums)",
+    "spread = f32[3,4,2] broadcast(db), dimensions={1}",
+    "r = add(dw, spread)",
+]
 SCRATCH = [
     *call("Forward", ("y", "f32"), {"x": "f32", "w": "f32"})[:-1],
     "r = u8[0] get-tuple-element(c), index=1",
@@ -257,6 +302,7 @@ def test_text_from_the_file_stays_text():
         ([*dot(), "z = convolution(y, y), dim_labels=bf_io->bf"], ["cudnn"], "the module makes 2"),
         (dot(), ["cudnn", "--variant", "eng0:k1=x"], "is not a cuDNN variant"),
         (dot(), ["cudnn", "--variant", "x4:eng0"], "is not a cuDNN variant"),
+        (dot("s8[2,32]", "s8[32,32]", "s32[2,32]"), ["cudnn", "--variant", "x32:eng0"], "is not a"),
         (dot(), ["benchdnn", "--variant", "eng0"], "is not a oneDNN variant"),
         (dot(), ["onednn", "--variant", "a;b/any/gemm"], "is not a oneDNN variant"),
         (call("BackwardInput", ("x", "s32"), {"y": "s8", "w": "s8"}), ["benchdnn"], "lacks the"),

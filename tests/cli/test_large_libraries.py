@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from conftest import BUILD, DATA, PROGRAM, SOURCE, execute, fuzz, require, run, summary
+from test_export import BIAS_GRADIENT
 
 PYTHON = os.environ.get("CONVCHECK_PYTHON", "python3")
 MODULES = {
@@ -124,6 +125,26 @@ def test_pytorch_computes_a_bias_gradient_itself():
     assert summary()["backends"][0]["coverage"]["features"]["bias-gradient"] > 0
 
 
+@pytest.mark.parametrize(("kind", "conditions"), [("f32", ""), ("bf16", " after-other-data")])
+def test_pytorchs_script_checks_the_bias_gradient_and_the_filters(kind, conditions):
+    need("torch")
+    data = "integers seed=2 limit=3 thinning=1"
+    body = "\n".join(BIAS_GRADIENT).replace("f32", kind)
+    reproducer(body, data, data, conditions=f"runs=1 backward-passes{conditions}")
+    run("export", "case.hlo", "--format", "torch", "--output", "script.py")
+    python("""
+from pathlib import Path
+source = Path("script.py").read_text()
+exec(source, {})
+for call in ("convolution_backward(y", "conv1d_weight(x"):
+    try:
+        exec(source.replace(call, call + " * 2"), {})
+    except AssertionError:
+        continue
+    exit(call + " is not checked")
+""")
+
+
 def test_a_cpu_that_is_held_to_avx2_is_named_as_one_with_only_that(monkeypatch):
     need("torch")
     monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
@@ -138,6 +159,39 @@ def reproducer(body, *inputs, conditions="runs=1"):
     )
 
 
+def test_a_gradients_script_takes_nan_only_where_the_verdict_does():
+    need("torch")
+    body = """
+      x = f32[1,1,2] parameter(0)
+      w = f32[1,1,1] parameter(1)
+      ROOT y = f32[1,1,3] convolution(x, w), window={size=1 lhs_dilate=2},
+        dim_labels=bf0_oi0->bf0"""
+    reproducer(body, "values 1 -1", "values inf", conditions="runs=1 backward-passes")
+    flags = ["--variant", "native/nchw", "--output", "script.py"]
+    run("export", "case.hlo", "--format", "torch", *flags)
+    source = Path("script.py").read_text()
+    assert "conv1d_input" in source and "may_be_nan = np.array([[[False, True, False]]]" in source
+    execute(PYTHON, "-I", "script.py")
+
+
+def variants_on_a_scaled_layer(library, x, w, scale, padding=0):
+    """The outcomes of a 1-D layer with one input feature, and an output feature for each scale."""
+    need(library)
+    size, outputs = len(x.split()), len(scale.split())
+    y = f"f32[1,{outputs},{1 + padding}]"
+    body = f"""
+      x = f32[1,1,{size}] parameter(0)
+      w = f32[{outputs},1,{size}] parameter(1)
+      scale = f32[{outputs}] parameter(2)
+      conv = {y} convolution(x, w), window={{size={size} pad={padding}_0}},
+        dim_labels=bf0_oi0->bf0
+      factors = {y} broadcast(scale), dimensions={{1}}
+      ROOT y = {y} multiply(conv, factors)"""
+    reproducer(body, f"values {x}", f"values {w}", f"values {scale}")
+    run("replay", "case.hlo", "--backend", library, "--out", "out")
+    return summary()["backends"][0]["variants"]
+
+
 @pytest.mark.parametrize(
     ("x", "w", "scale", "folds"),
     [
@@ -148,34 +202,14 @@ def reproducer(body, *inputs, conditions="runs=1"):
     ],
 )
 def test_onnx_runtime_may_fold_a_scale_into_the_weights(x, w, scale, folds):
-    need("onnxruntime")
-    body = """
-      x = f32[1,1,2] parameter(0)
-      w = f32[1,1,2] parameter(1)
-      scale = f32[1] parameter(2)
-      conv = f32[1,1,1] convolution(x, w), window={size=2}, dim_labels=bf0_oi0->bf0
-      factors = f32[1,1,1] broadcast(scale), dimensions={1}
-      ROOT y = f32[1,1,1] multiply(conv, factors)"""
-    reproducer(body, f"values {x}", f"values {w}", f"values {scale}")
-    run("replay", "case.hlo", "--backend", "onnxruntime", "--out", "out")
-    variants = summary()["backends"][0]["variants"]
+    variants = variants_on_a_scaled_layer("onnxruntime", x, w, scale)
     assert variants["cpu/none/constant"].get("pass") and variants["cpu/all/variable"].get("pass")
     assert bool(variants["cpu/all/constant"].get("pass")) == folds
 
 
 @pytest.mark.parametrize(("factor", "folds"), [("2", True), ("nan", False)])
 def test_openvino_may_fold_a_scale_into_the_weights(factor, folds):
-    need("openvino")
-    body = """
-      x = f32[1,1,1] parameter(0)
-      w = f32[2,1,1] parameter(1)
-      scale = f32[2] parameter(2)
-      conv = f32[1,2,2] convolution(x, w), window={size=1 pad=1_0}, dim_labels=bf0_oi0->bf0
-      factors = f32[1,2,2] broadcast(scale), dimensions={1}
-      ROOT y = f32[1,2,2] multiply(conv, factors)"""
-    reproducer(body, "values 2", "values -2 3", f"values {factor} 3")
-    run("replay", "case.hlo", "--backend", "openvino", "--out", "out")
-    variants = summary()["backends"][0]["variants"]
+    variants = variants_on_a_scaled_layer("openvino", "2", "-2 3", f"{factor} 3", padding=1)
     assert variants["variable/static"].get("pass")
     assert bool(variants["constant/static"].get("pass")) == folds
 

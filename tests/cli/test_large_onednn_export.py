@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from conftest import BUILD, PROGRAM, SOURCE, execute, require, run
 from onednn_cases import onednn_cases, onednn_log
-from test_export import case, dot, exported
+from test_export import LOOSE, case, dot, exported
 from test_onednn import F32, FORWARD, module, stray
 
 PLUGIN = Path(os.environ.get("CONVCHECK_ONEDNN_PLUGIN", BUILD / "libconvcheck_onednn.so"))
@@ -106,6 +106,13 @@ def test_a_forced_variant_is_held_to_its_own_contract(build):
     assert "OK" in execute(build(path, "--variant", weaker[0]))
     strict = build(path, "--variant", weaker[0], "--contract", "default")
     assert "elements are wrong" in execute(strict, code=1)
+
+
+def test_zeros_fail_a_contract_that_accepts_each_of_them(build):
+    path = case(*dot("f32[4,9]", "f32[9,4]"), notes=[LOOSE])
+    assert "OK" in execute(build(path))
+    zeros = build(path, edit=lambda text: text.replace("return got;", "return Values(16);"))
+    assert "no nearer the truth than zeros" in execute(zeros, code=1)
 
 
 def test_generated_cases_pass_and_a_changed_expectation_fails(build):

@@ -1,8 +1,10 @@
 // tests/cli/test_export.py and test_cudnn_export.py run what is exported.
 #include "formats/export/export.h"
 
+#include "absl/strings/str_join.h"
 #include "backends/plugin.h"
 #include "backends/python_libraries.h"
+#include "formats/export/cudnn_call.h"
 #include "formats/export/onednn_call.h"
 #include "formats/export/subject.h"
 #include "generators/case_generator.h"
@@ -39,6 +41,41 @@ TEST(Export, ARaisedCallComputesWhatTheCallDoes) {
         << ToString(module);
   }
   EXPECT_GT(raised, 450);
+}
+
+std::string AsText(const Acceptable& acceptable) {
+  std::string text;
+  for (const auto& [name, tensor] : acceptable.Named()) {
+    absl::StrAppend(&text, name, ": ", absl::StrJoin(tensor->ToDoubles(), " "), "\n");
+  }
+  return text;
+}
+
+TEST(Export, AGradientCallIsHeldToTheValuesOfItsConvolution) {
+  int compared = 0;
+  for (int i = 0; i < 4000; ++i) {
+    Conv conv = *GenerateCase(6, i, {256, 1024}).conv();
+    conv.post_ops = {};
+    if (!IsFloat(conv.input.type) || !IsValid(conv)) continue;
+    const Case source = {conv, ChooseData(conv, DataKind::kSpecial, i), {.backward_passes = true}};
+    Subject whole = {
+        .module = source.module(), .inputs = MakeInputs(source), .conditions = source.conditions};
+    Subject subject = whole;
+    subject.source = &source;
+    const absl::StatusOr<Conv> call =
+        IsolateCall(subject, ValueOrDie(CudnnCapabilitiesFor(subject, "eng0")));
+    if (!call.ok() || call->ResultRole() == Role::kOutput || !subject.same_result) continue;
+    ++compared;
+    const std::string verdicts = AsText(AcceptableValues(whole));
+    ASSERT_EQ(AsText(AcceptableValuesOfCall(subject, *call, /*both_gradients=*/false)), verdicts)
+        << ToString(source.module());
+    // If post-ops follow, the call is judged by itself. Only a filter gradient gets stored padding.
+    if (call->call == Pass::kBackwardFilter || !conv.input_padding.empty()) continue;
+    subject.same_result = false;
+    ASSERT_EQ(AsText(AcceptableValuesOfCall(subject, *call, /*both_gradients=*/false)), verdicts)
+        << ToString(source.module());
+  }
+  EXPECT_GT(compared, 200);
 }
 
 TEST(Export, EveryCaseIsWrittenOrDeclined) {
