@@ -100,12 +100,16 @@ Bounds ElementwiseBounds::Apply(const Bounds& a, const Bounds& b, const Bounds& 
   }
   const bool weak = a.weak || b.weak || c.weak;
   switch (opcode) {
-    case kConvert:
-      return Convert(a);
+    case kConvert: {
+      Bounds result = Convert(a);
+      result.quantized = a.quantized;
+      return result;
+    }
     case kRoundNearestEven: {
       Bounds result =
           Closed(Hull(MapEnds(a.values, Nearest), Rounded(a, contract_.rounding)), weak);
       result.rounded = true;
+      result.quantized = !a.values.is_point() || a.values.low != result.values.low;
       return result;
     }
     case kExpm1:
@@ -139,6 +143,7 @@ Bounds ElementwiseBounds::Apply(const Bounds& a, const Bounds& b, const Bounds& 
       }
       Bounds result = Closed(values, weak);
       result.clamped = true;
+      result.quantized = b.quantized;
       if (ByteWidth(operand_type_) > 2) result.last_factor = b.last_factor;
       return result;
     }
@@ -216,7 +221,9 @@ Bounds ElementwiseBounds::Sum(const Bounds& a, const Bounds& b) const {
   // a whole unit when the result is truncated.
   if (a.rounded && b.values.is_point() && b.quantum >= 0 &&
       a.magnitude + b.magnitude <= PowerOfTwo(FormatOf(instruction_.shape.type).significand_bits)) {
-    return Closed(Add(a.values, b.values), a.weak || b.weak);
+    Bounds shifted = Closed(Add(a.values, b.values), a.weak || b.weak);
+    shifted.quantized = a.quantized;
+    return shifted;
   }
   Bounds result = {.values = Add(a.values, b.values),
                    .weak = a.weak || b.weak,

@@ -62,8 +62,8 @@ class Marks {
 }  // namespace
 
 bool IsRoundingSized(const Bounds& bounds, ElementType type, double value) {
-  if (!IsFloat(type)) return false;
   const double error = std::max(bounds.values.low - value, value - bounds.values.high);
+  if (!IsFloat(type)) return bounds.quantized && error <= 1;
   // FP8 is so coarse that only a neighbour of the right value can be put down to rounding.
   if (ByteWidth(type) == 1) {
     const FloatFormat format = FormatOf(type);

@@ -2,6 +2,7 @@
 #include "cases/program.h"
 #include "oracle/evaluator.h"
 #include "oracle/reference.h"
+#include "oracle/verdict.h"
 #include "tests/support/testing.h"
 
 namespace convcheck {
@@ -40,6 +41,23 @@ TEST(Quantized, PaddingHoldsTheZeroPoint) {
   Conv conv = Layer({kU8, kS8, kS32}, 1, {.size = 2, .padding_low = 1, .padding_high = 1});
   conv.quantization = {.input_zero_point = 128, .kernel_zero_point = 1};
   EXPECT_EQ(Allowed(conv, {{130}, {4, 6}}), "exactly 10; exactly 6");
+}
+
+TEST(Quantized, OnlyANeighbourOfARoundedFractionCountsAsLostPrecision) {
+  const auto is_rounding = [](const PostOps& ops, double result) {
+    Conv conv = Layer({kS8, kS8, kS32}, 1, {.size = 1});
+    conv.post_ops = ops;
+    const Program program = conv;
+    const std::vector<Tensor> inputs = InputsOf(program.module(), {{3}, {7}});
+    Reference reference(program.module(), inputs);
+    return IsRoundingSized(reference.Under({}).elements[0], conv.ResultType(), result);
+  };
+  PostOp to_s8 = RoundTo(kS8);
+  to_s8.constant = 100;
+  EXPECT_TRUE(is_rounding({{kScale, 0.25}, to_s8}, 106));  // 105.25
+  EXPECT_FALSE(is_rounding({{kScale, 0.25}, to_s8}, 107));
+  EXPECT_FALSE(is_rounding({to_s8}, 122));  // Exactly 121.
+  EXPECT_FALSE(is_rounding({}, 22));
 }
 
 TEST(Quantized, TheZeroPointIsAddedAfterRoundingAndBeforeSaturating) {

@@ -186,6 +186,14 @@ TEST(Reference, ALooseReluIsExcusedAtTheInfinitiesOnly) {
   EXPECT_EQ(Allowed(relu, {{NAN}, {1}}, loose), "NaN");
 }
 
+TEST(Reference, OnlyAPreluMayKeepTheZeroThatItDidNotSelect) {
+  const std::string body =
+      "x = f32[1,1] parameter(0) w = f32[1,1] parameter(1) n = f32[1,1] parameter(2) "
+      "c = convolution(x, w), dim_labels=bf_io->bf p = compare(c, w), direction=GT "
+      "y = select(p, c, n)";
+  EXPECT_EQ(Allowed(body, {{0}, {1}, {NAN}}), "NaN");
+}
+
 TEST(Reference, PaddingTimesInfinityIsNanOrNothingInThatFeatureOnly) {
   const std::string body =
       "x = f32[1,1,1] parameter(0) w = f32[2,1,2] parameter(1) y = convolution(x, w), "
