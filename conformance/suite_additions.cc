@@ -120,6 +120,11 @@ const std::vector<Crossing>& Version3() {
        kQuick,
        {kConditions, "f32 s8_multiplier3_quantized",
         "nhwc.2d.n2.c3_o5.in5_k3_pad1 nchw.2d.n2.g2_c4_o9.in7_k3_stride2 nhwc.2d.g9.in4_k3.bias"}},
+      // Libraries pack int8 weights ahead of time only in whole vectors of channels.
+      {kMemory,
+       kQuick,
+       {"constant-kernel_after-other-data after-other-data", "s8_multiplier6_quantized",
+        "nhwc.2d.c32_o32.in4_k3_pad1.bias nchw.2d.n2.c64_o32.in3_k1.bias_relu"}},
       {kMemory,
        kFull,
        {kConditions, "f32 f16 bf16", "nchw.1d.n3 nhwc.2d.n2 nchw.3d_last", "c3_o5 c8_o16",

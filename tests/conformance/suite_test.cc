@@ -34,7 +34,7 @@ void ExpectFrozen(int version, size_t quick_cases, size_t full_cases, uint64_t f
 
 TEST(Suite, Version1IsFrozen) { ExpectFrozen(1, 1314, 20495, 6256175650694710848U); }
 TEST(Suite, Version2IsFrozen) { ExpectFrozen(2, 1500, 20807, 9829435764541001179U); }
-TEST(Suite, Version3IsFrozen) { ExpectFrozen(3, 2142, 26365, 9515953575411843551U); }
+TEST(Suite, Version3IsFrozen) { ExpectFrozen(3, 2146, 26369, 3903606831166617734U); }
 
 TEST(Suite, ANameSpellsItsCase) {
   const Case spelled =
