@@ -131,53 +131,44 @@ int Distinct(int64_t trials, int64_t cases, int64_t first) {
   return 0;
 }
 
-// Each fault's waivers on new seeds, and then beside a second fault that fails other cases too.
-// It takes one fault in `step`, by the order of their names.
+// Each fault's waivers on new seeds, and then beside a second fault that fails other cases too: in
+// whole campaigns for random pairs, and case by case for all pairs. It takes one fault in `step`,
+// by the order of their names.
 int Waivers(int64_t pairs, int64_t cases, int64_t seeds, int64_t step) {
   WaiverTrials trials(cases);
-  std::vector<std::string> faults;
+  std::vector<std::string> all;
+  for (const auto& [fault, failing] : trials.FailingCases(1)) all.push_back(fault);
+  std::vector<std::pair<std::string, std::string>> with_added;
+  int64_t faults = 0;
   int64_t green_runs = 0;
   int64_t steady_faults = 0;
-  int64_t position = 0;
-  for (const auto& [fault, failing] : trials.FailingCases(1)) {
-    if (position++ % step != 0) continue;
-    faults.push_back(fault);
+  int64_t hidden_of_all = 0;
+  for (size_t i = 0; i < all.size(); i += step, ++faults) {
+    const std::string& fault = all[i];
     int64_t green = 0;
-    std::string lines;
-    for (const absl::string_view line : absl::StrSplit(trials.PrintedWaivers(fault), '\n')) {
-      if (absl::StartsWith(line, "when")) absl::StrAppend(&lines, "    ", line, "\n");
-    }
-    for (int64_t seed = 2; seed < 2 + seeds; ++seed) {
-      const std::vector<Finding> fresh = trials.NewFindings(fault, "", seed);
-      green += fresh.empty() ? 1 : 0;
-      for (const Finding& finding : fresh) {
-        absl::StrAppend(&lines, "    new on seed ", seed, ", ", finding.origin, ": ",
-                        finding.result.symptom, ", ", ToString(finding.cases.value_or(CaseClass())),
-                        "\n");
-      }
-    }
+    for (int64_t seed = 2; seed < 2 + seeds; ++seed) green += trials.Cover(fault, seed) ? 1 : 0;
     green_runs += green;
     steady_faults += 10 * green >= 9 * seeds ? 1 : 0;
-    absl::PrintF("%s: %d failing cases; green on %d of %d seeds\n%s", fault, failing.size(), green,
-                 seeds, lines);
+    absl::PrintF("%s: green on %d of %d seeds\n", fault, green, seeds);
+    for (const std::string& other : all) {
+      const std::optional<bool> hidden = trials.Hide(fault, other, 2);
+      if (hidden) with_added.emplace_back(fault, other);
+      if (hidden != true) continue;
+      ++hidden_of_all;
+      absl::PrintF("    hides %s\n", other);
+    }
     std::fflush(stdout);
   }
   absl::PrintF("%d of %d runs are green; %d of %d faults are on nine seeds of ten\n", green_runs,
-               seeds * faults.size(), steady_faults, faults.size());
+               seeds * faults, steady_faults, faults);
+  absl::PrintF("in %d of all %d pairs, the second fault stays hidden\n", hidden_of_all,
+               with_added.size());
 
-  Draw draw(rc::Random({1, 0, 0, 0}));
-  int64_t hidden = 0;
-  for (int64_t tried = 0; tried < pairs;) {
-    const std::vector<std::string> order = draw.Shuffled(faults);
-    const std::vector<Case> added = trials.Added(order[0], order[1], 2);
-    if (added.empty()) continue;
-    ++tried;
-    if (trials.Reveals(order[0], order[1], 2)) continue;
-    ++hidden;
-    absl::PrintF("%s hides %s in %d cases, such as %s\n", order[0], order[1], added.size(),
-                 DescribeCase(added[0]));
-  }
-  absl::PrintF("in %d of %d pairs, the second fault stays hidden\n", hidden, pairs);
+  with_added = Draw(rc::Random({1, 0, 0, 0})).Shuffled(with_added);
+  with_added.resize(std::min<size_t>(pairs, with_added.size()));
+  const int64_t hidden = std::ranges::count_if(
+      with_added, [&](const auto& pair) { return !trials.Reveals(pair.first, pair.second, 2); });
+  absl::PrintF("and in %d of %d campaigns with a random pair\n", hidden, with_added.size());
   return hidden == 0 ? 0 : 1;
 }
 

@@ -298,7 +298,9 @@ std::optional<Conv> GradientCallOf(const Module& module) {
     Capabilities capabilities = CudnnCapabilities();
     capabilities.negative_padding = capabilities.asymmetric_padding = true;
     capabilities.transposed_bias = true;
-    capabilities.post_ops.insert(PostOpKind::kBiasGradient);
+    // A backend that takes the gradient leaves its other post-ops to convcheck.
+    std::erase_if(capabilities.types, [](const TypeSupport& t) { return t.pass == Pass::kFused; });
+    capabilities.post_ops = {PostOpKind::kBiasGradient};
     capabilities.min_spatial_rank = 0;
     capabilities.max_spatial_rank = kMaxSpatialRank;
     return capabilities;

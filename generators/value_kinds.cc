@@ -16,10 +16,14 @@ using enum ValueKind;
 constexpr int64_t kMaxInspected = 1 << 18;
 constexpr int kLeastLarge = 10;
 
+// Integers below this magnitude are ordinary. The one beyond it in s4 is its lowest.
+int SmallBelow(ElementType type) { return type == ElementType::kS4 ? 8 : kLeastLarge; }
+
 class Classifier {
  public:
   explicit Classifier(ElementType type)
-      : lowest_(Lowest(type)),
+      : small_below_(SmallBelow(type)),
+        lowest_(Lowest(type)),
         highest_(Highest(type)),
         least_normal_(IsFloat(type) ? FormatOf(type).SmallestNormal() : 0) {}
 
@@ -28,11 +32,12 @@ class Classifier {
     if (value != std::trunc(value)) {
       return std::abs(value) < least_normal_ ? kSubnormals : kFractions;
     }
-    if (std::abs(value) < kLeastLarge) return std::nullopt;
+    if (std::abs(value) < small_below_) return std::nullopt;
     return value == lowest_ || value == highest_ ? kExtremes : kLargeIntegers;
   }
 
  private:
+  int small_below_;
   double lowest_;
   double highest_;
   double least_normal_;
@@ -45,7 +50,7 @@ ValueKinds PossibleKinds(const Recipe& recipe, ElementType type) {
   }
   if (!IsFloat(type) || recipe.pattern == Pattern::kIntegers ||
       recipe.pattern == Pattern::kEvenIntegers) {
-    return recipe.limit < kLeastLarge ? ValueKinds() : ValueKinds{kLargeIntegers};
+    return recipe.limit < SmallBelow(type) ? ValueKinds() : ValueKinds{kLargeIntegers};
   }
   if (recipe.pattern == Pattern::kSubnormals) return {kSubnormals};
   return {recipe.pattern == Pattern::kCancelling ? kLargeIntegers : kFractions};
@@ -111,7 +116,7 @@ void SetValueKinds(const ValueKinds& wanted, uint64_t seed, Case& test_case) {
       missing.erase(kind);
     }
     if (kept == present.size()) continue;
-    const Recipe small = {.seed = Mix(seed, i) >> 32, .limit = kLeastLarge - 1};
+    const Recipe small = {.seed = Mix(seed, i) >> 32, .limit = SmallBelow(shape.type) - 1};
     if (kept == 0 && std::holds_alternative<Recipe>(data)) {
       data = small;
     } else if (std::holds_alternative<Tensor>(data) || shape.size() <= kMaxInspected) {

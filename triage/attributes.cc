@@ -169,9 +169,16 @@ Value ProductsPerSum(const Call& c) {
                                                                          : c.conv.input_features);
 }
 
-// For waivers that are written by hand. With one range, it is never varied.
-Attribute Unmeasured(const char* name, Value least, Value (*get)(const Call&)) {
-  return Number(name, kChoice, {least}, get, [](Value, Draw&, Call&) {});
+// With one range, it is never varied. A waiver's author may name it, and so may Generalized.
+Attribute Unmeasured(const char* name, Attribute::Kind kind, Value least,
+                     Value (*get)(const Call&)) {
+  return Number(name, kind, {least}, get, [](Value, Draw&, Call&) {});
+}
+
+template <Dims (Conv::*kDims)() const, int kAxis>
+Attribute OverGroups(const char* name) {
+  return Unmeasured(name, kTotal, 1,
+                    [](const Call& c) { return std::max<Value>((c.conv.*kDims)()[kAxis], 1); });
 }
 
 Value InputPositions(const Call& c) { return std::max<Value>(Product(c.conv.input_sizes), 1); }
@@ -312,9 +319,14 @@ std::vector<Attribute> Shapes() {
           Number("input_size", kSize, {1, 5, 9, 17, 33, 65, 257}, LongestSide, SetLongestSide)),
       Sides<1>("padded_sides"),
       Sides<-1>("cropped_sides"),
-      Unmeasured("positions", 1, InputPositions),
-      Unmeasured("result_positions", 1, ResultPositions),
-      Unmeasured("padding_windows", 0, PaddingWindows),
+      Unmeasured("positions", kChoice, 1, InputPositions),
+      Unmeasured("result_positions", kChoice, 1, ResultPositions),
+      Unmeasured("padding_windows", kChoice, 0, PaddingWindows),
+      OverGroups<&Conv::InputDims, kBatch>("total_batch"),
+      OverGroups<&Conv::InputDims, kFeature>("total_input_features"),
+      OverGroups<&Conv::OutputDims, kFeature>("total_output_features"),
+      Unmeasured("listed_post_ops", kTotal, 0,
+                 [](const Call& c) -> Value { return std::ssize(c.conv.post_ops.Listed()); }),
       Number("elements", kTotal, totals, LargestTensor, ShrinkTotal<LargestTensor>),
       Number("products", kTotal, totals, ProductsPerSum, ShrinkTotal<ProductsPerSum>)};
 }
@@ -417,6 +429,12 @@ const std::vector<Attribute>& Attributes() {
     return all;
   }();
   return kAll;
+}
+
+Call WithPlainLabels(Call call) {
+  Draw unused(rc::Random{});
+  if (const Value layout = LayoutOf(call); layout != kOtherLayout) SetLayout(layout, unused, call);
+  return call;
 }
 
 size_t PositionOf(absl::string_view name) {

@@ -39,6 +39,10 @@ const std::vector<Attribute>& Attributes();
 // Past the end if there is no such attribute.
 size_t PositionOf(absl::string_view name);
 
+// Sizes of 1 can make an odd order of dimensions count as channels-first or channels-last. This
+// gives the call that layout's own order, so that it keeps the layout at other sizes.
+Call WithPlainLabels(Call call);
+
 // The value of `wide_data` for fractions, large integers or extremes.
 constexpr int64_t WideValue(ValueKind kind) { return static_cast<int64_t>(kind) + 1; }
 

@@ -42,6 +42,22 @@ DataKind KindWith(const ValueKinds& values, uint64_t seed) {
   return seed % 3 == 0 ? DataKind::kReal : DataKind::kProbe;
 }
 
+// The factors were fitted to other data, and may turn all of this into zeros or saturate it.
+Conv WithFittingFactors(Conv conv, const std::vector<Data>& data) {
+  const Recipe* input = std::get_if<Recipe>(&data[0]);
+  const Recipe* kernel = std::get_if<Recipe>(&data[1]);
+  const int shift = input && kernel && IsNarrow(conv.ResultType())
+                        ? RequantizationShift(conv, *input, *kernel)
+                        : 0;
+  for (PostOp& op : conv.post_ops.list) {
+    if (!op.constant || (op.kind != PostOpKind::kScale && op.kind != PostOpKind::kSide)) continue;
+    int exponent = 0;
+    const double significand = std::frexp(*op.constant, &exponent);
+    op.constant = std::ldexp(significand, &op == conv.post_ops.Find(Slot::kScale) ? -shift : 0);
+  }
+  return conv;
+}
+
 void Widen(ElementType type, Conv& conv) {
   conv.input.type = conv.kernel.type = type;
   if (conv.output.type != ElementType::kF64) conv.output.type = type;
@@ -56,13 +72,7 @@ std::optional<Call> CallOf(const Case& test_case, const Steps& steps) {
   if (first == nullptr) return std::nullopt;
   std::optional<Conv> gradient =
       steps.Has(Step::kBackwardPass) ? GradientCallOf(test_case.module()) : std::nullopt;
-  // cuDNN would rather fuse a scale into a forward call, where this backend left it to convcheck.
-  if (!gradient && steps.Has(Step::kBackwardPass) && !first->call) {
-    Conv bare = *first;
-    bare.post_ops = {};
-    gradient = GradientCallOf(BuildModule(bare));
-  }
-  // It was lowered for cuDNN, which would widen the bf16 operands of an f32 gradient.
+  // A class speaks of the operands and the result, whichever tensors of the forward call they are.
   if (gradient && !first->call) gradient->set_types(first->types());
   Conv conv = gradient                               ? *std::move(gradient)
               : first->ResultRole() == Role::kOutput ? Raised(*first)
@@ -114,6 +124,7 @@ std::optional<Case> CaseOf(const Call& call, const Case& source, uint64_t seed) 
   made.conditions = call.conditions;
   made.conditions.backward_passes = call.conv.call.has_value();
   SetValueKinds(call.values, seed, made);
+  if (!own && seed % 8 >= 4) made.program = WithFittingFactors(*conv, made.data);
   return made;
 }
 

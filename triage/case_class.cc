@@ -132,11 +132,14 @@ bool CaseClass::Includes(const CaseClass& other) const {
   for (size_t i = 0; only && i < Attributes().size(); ++i) {
     if (!other.only || other.Requires(i) != Requires(i)) return false;
   }
-  CaseClass own = *this;
-  own.Widen(*this);  // That drops any term which allows every value, such as batch>=1.
-  CaseClass both = own;
-  both.Widen(other);
-  return both.allowed == own.allowed;
+  return std::ranges::all_of(allowed, [&](const auto& term) {
+    const auto theirs = other.allowed.find(term.first);
+    const ValueSet values =
+        theirs != other.allowed.end() ? theirs->second : Range(Attributes()[term.first], 0, kNoEnd);
+    return std::ranges::all_of(values.ranges(), [&](const auto& range) {
+      return term.second.Contains(range.first, range.second);
+    });
+  });
 }
 
 void CaseClass::Widen(const CaseClass& other) {

@@ -8,18 +8,28 @@ namespace convcheck {
 
 namespace {
 
-// The attributes that a class restricts, but for types and for features that it only excludes. One
-// fault mostly has a class for each type, and excludes whatever sends a call down another path.
+// One fault mostly has a class for each type, and the others only say more about the padding.
+constexpr std::array kNoNeeds = {"type", "result", "padded_sides", "cropped_sides", "margins"};
+
+// The attributes that a class restricts, but for features that it only excludes: those are whatever
+// sends a call down another path.
 std::vector<size_t> Needs(const CaseClass& cases) {
   std::vector<size_t> needs;
   for (const auto& [position, values] : cases.allowed) {
     const Attribute& attribute = Attributes()[position];
     if (attribute.optional() ? cases.Requires(position)
-                             : attribute.name != "type" && attribute.name != "result") {
+                             : std::ranges::count(kNoNeeds, attribute.name) == 0) {
       needs.push_back(position);
     }
   }
   return needs;
+}
+
+bool ShareTypes(const CaseClass& a, const CaseClass& b) {
+  return std::ranges::all_of(std::array{PositionOf("type"), PositionOf("result")}, [&](size_t i) {
+    return !a.allowed.contains(i) || !b.allowed.contains(i) ||
+           a.allowed.at(i).Meets(b.allowed.at(i));
+  });
 }
 
 // The share of their needs that two classes have in common.
@@ -51,6 +61,7 @@ bool HaveOneCause(const Finding& a, const Finding& b) {
   if (x.outcome == Outcome::kError) return true;
   if (!x.crashed_in.empty() || !y.crashed_in.empty()) return x.crashed_in == y.crashed_in;
   if (KernelOf(x) != KernelOf(y)) return false;
+  if (x.symptom == kLostPrecision) return !a.cases || !b.cases || ShareTypes(*a.cases, *b.cases);
   if (x.symptom != kWrongValues) return true;
   return a.cases && b.cases && Overlap(*a.cases, *b.cases) >= 0.6;
 }

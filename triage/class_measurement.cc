@@ -8,6 +8,7 @@
 #include "isolation/stop_signal.h"
 #include "rewrites/steps.h"
 #include "triage/attribute_rows.h"
+#include "triage/class_generalization.h"
 #include "triage/membership.h"
 
 namespace convcheck {
@@ -22,6 +23,12 @@ constexpr int kRounds = 24;
 constexpr int kParticularRounds = 96;
 constexpr int kMaxUndecided = 6;
 constexpr int kDraws = 12;
+// The reduced case is a corner of its class, where much passes that fails elsewhere. So the first
+// rounds also take steps from one failing case to another.
+constexpr int kWalkingRounds = 8;
+constexpr int kStepsPerRound = 6;
+// A feature hides the failure only if this many of its tries should have failed.
+constexpr int kLeastExpectedFailures = 6;
 
 // One range of one attribute's values.
 struct Cell {
@@ -31,6 +38,7 @@ struct Cell {
   bool fails = false;
   int passes = 0;
   int undecided = 0;
+  bool known_fails = false;  // A known fault failed it in the same way.
 
   bool Holds(const Call& call) const {
     return std::ranges::any_of(Attributes()[attribute].get(call),
@@ -100,7 +108,7 @@ class Measurement {
         options_(options),
         features_(WithFeaturesOf(reduced)),
         max_work_(std::max(4 * CostOf(reduced.conv), 0x1p17)),
-        bases_{reduced} {
+        bases_{WithPlainLabels(reduced)} {
     for (size_t i = 0; i < Attributes().size(); ++i) AddCells(i);
     MarkFailing(reduced);
   }
@@ -115,6 +123,7 @@ class Measurement {
           if (!Try(cell, round).ok()) return std::nullopt;
         }
       }
+      if (round < kWalkingRounds && rounds > 1 && !Walk(round, deadline).ok()) return std::nullopt;
     }
     CaseClass cases = features_;
     for (size_t i = 0; i < Attributes().size(); ++i) Conclude(i, cases);
@@ -185,7 +194,7 @@ class Measurement {
   std::optional<Case> DrawCase(const Cell& cell, int round, Call& call) {
     for (int draws = 0; draws < kDraws; ++draws) {
       const bool plainly = round == 0 && draws < kDraws / 2;
-      call = plainly && draws == 0 ? reduced_ : bases_[draw_.Between(0, std::ssize(bases_) - 1)];
+      call = bases_[plainly && draws == 0 ? 0 : draw_.Between(0, std::ssize(bases_) - 1)];
       for (int64_t& size : call.conv.input_sizes) {
         size += plainly || draw_.Percent(60) ? 0 : draw_.Between(1, 3);
       }
@@ -217,10 +226,12 @@ class Measurement {
     const Results results = std::move(run).value_or(Results());
     const std::optional<Call> call =
         results.empty() ? std::nullopt : CallOf(*test_case, results[0].steps);
-    if (!call || !cell.Holds(*call) || !HasFeatures(cell, *call) ||
-        (IsFailure(results[0].outcome) && options_.is_known &&
-         options_.is_known({*test_case, failure_.backend, results[0]}))) {
+    if (!call || !cell.Holds(*call) || !HasFeatures(cell, *call)) {
       ++cell.undecided;
+    } else if (IsFailure(results[0].outcome) && options_.is_known &&
+               options_.is_known({*test_case, failure_.backend, results[0]})) {
+      ++cell.undecided;
+      cell.known_fails |= SameFailure(results[0], failure_.result);
     } else if (IsOverflow(cell, results[0])) {
       cell.fails = true;
     } else if (SameFailure(results[0], failure_.result)) {
@@ -235,6 +246,16 @@ class Measurement {
     return absl::OkStatus();
   }
 
+  absl::Status Walk(int round, double deadline) {
+    for (int steps = 0; steps < kStepsPerRound && Now() < deadline && StopSignal() == 0;) {
+      Cell& cell = cells_[draw_.Between(0, std::ssize(cells_) - 1)];
+      if (!cell.fails || !IsSize(cell)) continue;
+      ++steps;
+      RETURN_IF_ERROR(Try(cell, round + 1));
+    }
+    return absl::OkStatus();
+  }
+
   // A fault that loses precision may make an infinity of the largest float.
   bool IsOverflow(const Cell& cell, const CheckResult& result) const {
     return failure_.result.symptom == kLostPrecision && result.symptom == kWrongValues &&
@@ -242,12 +263,29 @@ class Measurement {
            cell.first == WideValue(ValueKind::kExtremes);
   }
 
+  bool IsSize(const Cell& cell) const {
+    const Attribute& attribute = Attributes()[cell.attribute];
+    return attribute.kind == Kind::kSize || attribute.name == "rank" ||
+           (attribute.of_window && features_.Requires(cell.attribute));
+  }
+
   // Other types or features could carry another fault into the measurement.
   bool IsBase(const Cell& cell, const Call& call) const {
     const Attribute& attribute = Attributes()[cell.attribute];
     return (attribute.words.empty() || features_.Requires(cell.attribute)) &&
            WithFeaturesOf(call) == features_ &&
-           CostOf(call.conv) <= std::max(2 * CostOf(reduced_.conv), 0x1p11);
+           CostOf(call.conv) <= std::max(2 * CostOf(reduced_.conv), 0x1p13);
+  }
+
+  // In the ranges that fail at all.
+  double FailureRate() const {
+    double fails = 0;
+    double passes = 0;
+    for (const Cell& cell : cells_) {
+      fails += cell.fails ? 1 : 0;
+      passes += cell.fails ? cell.passes : 0;
+    }
+    return fails / (fails + passes);
   }
 
   void Conclude(size_t position, CaseClass& cases) const {
@@ -261,9 +299,11 @@ class Measurement {
     bool matters = false;
     for (const Cell& cell : cells_) {
       if (cell.attribute != position) continue;
-      const bool fails = cell.fails || (bound_only && !failing.ranges().empty());
+      const bool fails = cell.fails || (cell.known_fails && cell.passes == 0) ||
+                         (bound_only && !failing.ranges().empty());
       if (fails) failing.Add(cell.first, cell.last);
-      matters |= !fails && (cell.passes > 0 || (must_try && cell.undecided == 0));
+      matters |= !fails && (must_try ? cell.passes > 0 || cell.undecided == 0
+                                     : cell.passes * FailureRate() >= kLeastExpectedFailures);
     }
     const int64_t none = attribute.steps[0];
     if (matters) {
@@ -293,10 +333,12 @@ std::optional<CaseClass> MeasureClass(CaseRunner& runner, const Reduction& reduc
   if (!reduction.reproducible || failure.test_case.conv() == nullptr) return std::nullopt;
   const bool particular =
       reduction.particular_data || failure.result.outcome == Outcome::kNondeterministic;
-  const std::optional<CaseClass> cases =
-      Measurement(runner, failure, *CallOf(failure.test_case, failure.result.steps), particular,
-                  options)
-          .Run();
+  const Call reduced = *CallOf(failure.test_case, failure.result.steps);
+  const double deadline = Now() + options.seconds;
+  std::optional<CaseClass> cases = Measurement(runner, failure, reduced, particular, options).Run();
+  if (cases && !IsCostly(failure.test_case)) {
+    cases = Generalized(runner, failure, reduced, *cases, {deadline - Now(), options.is_known});
+  }
   // After a stop signal no check runs, so nothing was seen to pass.
   return StopSignal() == 0 ? cases : std::nullopt;
 }

@@ -11,7 +11,7 @@ namespace {
 // Without a feature, a case may pass by coincidence. So it is tried on other data, and with the
 // input resized in several ways.
 constexpr int kQuickTries = 6;
-constexpr int kTries = 40;
+constexpr int kTries = 48;
 
 // Features to take away, by their positions in Attributes().
 struct Removal {
@@ -41,7 +41,7 @@ std::vector<Removal> PartialRemovals(const Removal& all, const CaseClass& cases)
 
 Call Without(const Removal& removal, const Call& own, const CaseClass& cases, int attempt) {
   Draw draw(rc::Random({static_cast<uint64_t>(attempt), 0, 0, 0}));
-  Call call = own;
+  Call call = WithPlainLabels(own);
   for (const size_t i : removal.features) Attributes()[i].set(Attributes()[i].steps[0], draw, call);
   RestoreFeatures(cases, own, /*spared=*/SIZE_MAX, draw, call);
   // Narrowing makes the largest float an infinity, which no longer looks like lost precision.
@@ -51,17 +51,21 @@ Call Without(const Removal& removal, const Call& own, const CaseClass& cases, in
     Attributes()[PositionOf("wide_data")].set(WideValue(ValueKind::kFractions), draw, finite);
     if (cases.Contains(finite)) call = std::move(finite);
   }
-  if (call == own) return call;
+  if (call == WithPlainLabels(own)) return own;
   Conv& conv = call.conv;
-  if (const int64_t groups = own.conv.groups() / conv.groups(); attempt % 4 == 1) {
-    (own.conv.batch_group_count > 1 ? conv.batch : conv.input_features) *= groups;
-    conv.output_features *= groups;
-  }
+  const int64_t groups = own.conv.groups() / conv.groups();
+  const bool by_batch = own.conv.batch_group_count > 1;
+  const auto merge = [&](const char* total, int64_t& size) {
+    if (attempt % 4 == 1 || cases.allowed.contains(PositionOf(total))) size *= groups;
+  };
+  merge(by_batch ? "total_batch" : "total_input_features",
+        by_batch ? conv.batch : conv.input_features);
+  merge("total_output_features", conv.output_features);
   if (Product(own.conv.OutputDims()) > 0) {
     FitInput(own.conv, /*same_outputs=*/attempt % 2 == 0, conv);
   }
   for (int64_t& size : conv.input_sizes) {
-    size += removal.resizes && attempt >= 4 ? draw.Between(0, 2 + attempt / 4) : 0;
+    size += removal.resizes && attempt >= 4 ? draw.Between(0, std::min(2 + attempt / 4, 12)) : 0;
   }
   return call;
 }
@@ -81,12 +85,23 @@ std::optional<Failure> FailureWithout(const Removal& removal, CaseRunner& runner
     std::optional<Case> test_case = CaseOf(plain, failure.test_case, attempt < 2 ? 0 : attempt);
     if (!test_case) continue;
     for (CheckResult& result : RunAgain(runner, failure, *test_case).value_or(Results())) {
-      if (IsFailure(result.outcome) && is_alike(result)) {
-        return Failure{*std::move(test_case), failure.backend, std::move(result)};
-      }
+      if (!IsFailure(result.outcome)) continue;
+      Failure found = {*test_case, failure.backend, std::move(result)};
+      // In a long sum or a narrow result, a dropped product passes for lost precision.
+      if (!is_alike(found.result) && attempt < 2) found = AsWrongValues(runner, found);
+      if (is_alike(found.result)) return found;
     }
   }
   return std::nullopt;
+}
+
+// Post-ops can magnify lost precision until it looks like a wrong value. But they seldom do so by
+// steps of an 8-bit result, and small integers lose no precision.
+bool IsMoreThanImprecise(CaseRunner& runner, Failure failure, const Call& call) {
+  if (failure.result.symptom != kWrongValues) return false;
+  failure.result.symptom = kLostPrecision;
+  return IsNarrow(call.conv.ResultType()) ||
+         AsWrongValues(runner, failure).result.symptom == kWrongValues;
 }
 
 }  // namespace
@@ -112,12 +127,19 @@ std::optional<Failure> FailureInClass(CaseRunner& runner, const Failure& failure
   if (!cases.Contains(call)) return std::nullopt;
   if (!cases.only) return is_alike(failure.result) ? std::optional(failure) : std::nullopt;
   const int tries = IsCostly(failure.test_case) ? 2 : quickly ? kQuickTries : kTries;
+  const bool any_list = cases.allowed.contains(PositionOf("listed_post_ops"));
   Removal all;
   for (size_t i = 0; i < Attributes().size(); ++i) {
-    if (Attributes()[i].IsIn(call) && !cases.Requires(i)) all.features.push_back(i);
+    const bool stays =
+        cases.Requires(i) || (any_list && Attributes()[i].kind == Attribute::Kind::kPostOp);
+    if (Attributes()[i].IsIn(call) && !stays) all.features.push_back(i);
   }
   std::optional<Failure> evidence =
       FailureWithout(all, runner, failure, call, cases, tries, is_alike);
+  if (evidence && evidence->result.symptom == kLostPrecision &&
+      IsMoreThanImprecise(runner, failure, call)) {
+    return std::nullopt;
+  }
   const auto still_fails = [&](const Removal& removal) {
     return FailureWithout(removal, runner, failure, call, cases, tries,
                           [](const CheckResult&) { return true; })

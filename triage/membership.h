@@ -14,6 +14,7 @@ namespace convcheck {
 // `only`, that result must come with every feature taken away that the class does not require. The
 // case must still fail with any one of its groups, strides, paddings and dilations put back and,
 // unless the class requires a post-op, with all of them at its own sizes.
+// A class of any list of some length keeps the post-ops.
 // The types, batch and channels stay, since other values of those could set off another fault.
 // `quickly` is for where a missed member costs little.
 std::optional<Failure> FailureInClass(CaseRunner& runner, const Failure& failure, const Call& call,

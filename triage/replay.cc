@@ -4,7 +4,6 @@
 
 #include "generators/data.h"
 #include "isolation/strict_runner.h"
-#include "triage/received_case.h"
 
 namespace convcheck {
 
@@ -71,10 +70,6 @@ Replayed Classify(const Replay& replay, const CheckResult& recorded) {
 Finding FindingOf(CaseRunner& runner, const BackendIdentity& identity, const Failure& failure,
                   const std::vector<Waiver>& waivers) {
   std::optional<Finding> waived = FindWaiver(runner, waivers, identity, failure);
-  if (!waived && !waivers.empty()) {
-    const Failure seen = AsTheBackendSawIt(runner, identity.info, failure);
-    if (seen.test_case != failure.test_case) waived = FindWaiver(runner, waivers, identity, seen);
-  }
   return waived ? *std::move(waived) : MakeFinding(identity, failure.test_case, failure.result, "");
 }
 

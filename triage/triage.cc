@@ -221,9 +221,6 @@ Triage::Placement Triage::Place(CaseRunner& runner, const Failure& given,
                                 const std::string& origin) {
   if (const std::optional<Placement> waived = PlaceWaived(runner, given, origin)) return *waived;
   const Failure failure = AsTheBackendSawIt(runner, options_.backends[given.backend].info, given);
-  if (failure.test_case != given.test_case) {
-    if (const auto waived = PlaceWaived(runner, failure, origin)) return *waived;
-  }
   if (const std::optional<Placement> untested = PlaceUntested(failure, 0)) return *untested;
   const Placement placement = PlaceTested(runner, failure, origin);
   const std::lock_guard lock(mutex_);

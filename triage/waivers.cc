@@ -18,6 +18,7 @@
 #include "hlo/scanner.h"
 #include "triage/case_filter.h"
 #include "triage/membership.h"
+#include "triage/received_case.h"
 
 namespace convcheck {
 
@@ -138,8 +139,9 @@ std::optional<CaseClass> ClassToWaive(const Finding& finding) {
   if (finding.cases) return finding.cases->only ? finding.cases : std::nullopt;
   if (!finding.reproducible || finding.test_case.conv() == nullptr) return std::nullopt;
   const std::optional<Call> call = CallOf(finding.test_case, finding.result.steps);
-  if (!call || !WithShapeOf(*call).Contains(*call)) return std::nullopt;
-  return WithShapeOf(*call);
+  if (!call) return std::nullopt;
+  const CaseClass own = WithShapeOf(*call);
+  return own.Contains(*call) ? std::optional(own) : std::nullopt;
 }
 
 bool HasText(const Waiver& waiver, const char* key,
@@ -304,7 +306,10 @@ std::optional<Finding> FindWaiver(CaseRunner& runner, const std::vector<Waiver>&
       return finding;
     }
   }
-  return std::nullopt;
+  if (quickly || waivers.empty()) return std::nullopt;
+  const Failure received = AsTheBackendSawIt(runner, backend.info, failure);
+  return received.test_case != failure.test_case ? FindWaiver(runner, waivers, backend, received)
+                                                 : std::nullopt;
 }
 
 std::vector<const Waiver*> WaiversOver(const std::vector<Waiver>& waivers,

@@ -29,8 +29,8 @@ absl::StatusOr<std::vector<Waiver>> ParseWaivers(absl::string_view text,
 // Each name is a file's or, where there is no such file, a shipped one's, such as "onednn".
 absl::StatusOr<std::vector<Waiver>> ReadWaivers(const std::vector<std::string>& names);
 
-// A finding that stands for the failure, if a waiver covers it on the evidence of its own case.
-// Waivers on reduced cases play no part.
+// A finding that stands for the failure, if a waiver covers it on the evidence of its own case,
+// or of the call that the backend received for it. Waivers on reduced cases play no part.
 std::optional<Finding> FindWaiver(CaseRunner& runner, const std::vector<Waiver>& waivers,
                                   const BackendIdentity& backend, const Failure& failure,
                                   bool quickly = false);

@@ -76,18 +76,34 @@ std::vector<Finding> WaiverTrials::NewFindings(const std::string& fault, const s
   return findings;
 }
 
-std::vector<Case> WaiverTrials::Added(const std::string& fault, const std::string& other,
-                                      uint64_t seed) {
-  auto failing = FailingCases(seed);
-  const std::unique_ptr<Backend> both = convcheck::OpenZoo({{"faults", fault + "," + other}});
-  std::vector<Case> added;
-  for (const int64_t index : failing[other]) {
-    if (failing[fault].contains(index)) continue;
-    Case test_case = GenerateCase(seed, index);
-    if (IsFailure(Checker(test_case).Check(*both).at(0).outcome))
-      added.push_back(std::move(test_case));
+std::optional<bool> WaiverTrials::AllWaived(const std::string& fault, const std::string& planted,
+                                            uint64_t seed, const std::set<int64_t>& indices) {
+  const std::vector<Waiver> waivers = ValueOrDie(ParseWaivers(PrintedWaivers(fault), "printed"));
+  InProcessRunner runner(convcheck::OpenZoo({{"faults", planted}}));
+  const BackendIdentity zoo = {"zoo", convcheck::OpenZoo({})->info()};
+  std::optional<bool> waived;
+  for (const int64_t index : indices) {
+    Failure failure = {.test_case = GenerateCase(seed, index)};
+    failure.result = ValueOrDie(runner.Check(failure.test_case, {}))[0].at(0);
+    if (!IsFailure(failure.result.outcome)) continue;
+    if (!FindWaiver(runner, waivers, zoo, failure)) return false;
+    waived = true;
   }
-  return added;
+  return waived;
+}
+
+bool WaiverTrials::Cover(const std::string& fault, uint64_t seed) {
+  FailingCases(seed);
+  return AllWaived(fault, fault, seed, failing_[seed][fault]).value_or(true);
+}
+
+std::optional<bool> WaiverTrials::Hide(const std::string& fault, const std::string& other,
+                                       uint64_t seed) {
+  FailingCases(seed);
+  std::set<int64_t> added;
+  std::ranges::set_difference(failing_[seed][other], failing_[seed][fault],
+                              std::inserter(added, added.end()));
+  return AllWaived(fault, absl::StrCat(fault, ",", other), seed, added);
 }
 
 bool WaiverTrials::Reveals(const std::string& fault, const std::string& other, uint64_t seed) {

@@ -3,6 +3,7 @@
 #define CONVCHECK_TESTS_FAULTS_WAIVER_TRIALS_H_
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -30,13 +31,18 @@ class WaiverTrials {
   std::vector<Finding> NewFindings(const std::string& fault, const std::string& other,
                                    uint64_t seed);
 
-  // The cases that fail with `other` planted beside the fault, and not without it.
-  std::vector<Case> Added(const std::string& fault, const std::string& other, uint64_t seed);
+  // Whether those waivers cover each failure of the fault alone. It reduces nothing.
+  bool Cover(const std::string& fault, uint64_t seed);
+
+  // Whether they cover each case that fails only with `other` planted too. Nothing without any.
+  std::optional<bool> Hide(const std::string& fault, const std::string& other, uint64_t seed);
 
   // Whether one of the new findings fails with `other` alone.
   bool Reveals(const std::string& fault, const std::string& other, uint64_t seed);
 
  private:
+  std::optional<bool> AllWaived(const std::string& fault, const std::string& planted, uint64_t seed,
+                                const std::set<int64_t>& indices);
   Summary Run(const std::vector<std::string>& faults, uint64_t seed, const std::string& waivers);
 
   const int64_t cases_;

@@ -20,7 +20,9 @@ TEST_P(LikeFaults, TheWaiverOfOneCoversItAndDoesNotHideTheOther) {
   WaiverTrials trials(1500, {first, second});
   EXPECT_THAT(trials.PrintedWaivers(first), HasSubstr(term));
   EXPECT_EQ(trials.NewFindings(first, "", /*seed=*/2).size(), 0);
+  EXPECT_TRUE(trials.Cover(first, /*seed=*/2));
   EXPECT_TRUE(trials.Reveals(first, second, /*seed=*/2));
+  EXPECT_EQ(trials.Hide(first, second, /*seed=*/2), false);
 }
 INSTANTIATE_TEST_SUITE_P(
     Zoo, LikeFaults,
@@ -32,6 +34,15 @@ INSTANTIATE_TEST_SUITE_P(
                       Pair{"wrong-on-nan", "wrong-on-inf", " nan"},
                       Pair{"fp8-result-truncated", "fp8-saturates-before-scale",
                            "message = precision"}));
+
+TEST(Waivers, OneForRoundingAnIntegerDoesNotHideAGrossError) {
+  const std::string first = "fixed-point-shift-truncates";
+  const std::string second = "fixed-point-shift-of-first-channel";
+  WaiverTrials trials(300, {first, second});
+  EXPECT_THAT(trials.PrintedWaivers(first),
+              AllOf(HasSubstr("message = precision"), Not(HasSubstr("message = values"))));
+  EXPECT_EQ(trials.Hide(first, second, /*seed=*/2), false);
+}
 
 }  // namespace
 }  // namespace convcheck::zoo

@@ -11,6 +11,7 @@
 
 namespace convcheck {
 
+using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;

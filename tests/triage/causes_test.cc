@@ -24,6 +24,14 @@ TEST(Causes, WrongValuesGoByImplementationAndNeeds) {
   EXPECT_EQ(CountNewCauses({first, Wrong("avx2/nchw/gemm", "type=f32 reversal")}), 2);
 }
 
+TEST(Causes, LostPrecisionGoesByTypes) {
+  const auto imprecise = [](const std::string& when) {
+    return Failing({.outcome = Outcome::kWrongResult, .symptom = kLostPrecision}, when);
+  };
+  EXPECT_EQ(CountNewCauses({imprecise("type=f16|f32"), imprecise("type=f32 bias")}), 1);
+  EXPECT_EQ(CountNewCauses({imprecise("type=f64"), imprecise("type=s8|u8 scale")}), 2);
+}
+
 TEST(Causes, TheBuildsOfOneKernelAreOneImplementation) {
   Finding first = Wrong("avx2/nchw/jit:avx2", "stride=3");
   Finding second = Wrong("avx512/nchw/jit:avx512", "stride=3");

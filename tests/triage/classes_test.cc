@@ -1,5 +1,6 @@
 // Measuring a class, and testing a failure against one, on the zoo's faults.
 #include "conv/gradients.h"
+#include "generators/data.h"
 #include "tests/support/in_process.h"
 #include "tests/support/testing.h"
 #include "triage/class_measurement.h"
@@ -49,10 +50,58 @@ TEST(Classes, AFaultOfTheSumsDoesNotCoverACaseWithoutProducts) {
   EXPECT_FALSE(IsMember(faults, conv, "only feature_groups"));
 }
 
+TEST(Classes, AClassOfLostPrecisionDoesNotCoverAGrossError) {
+  InProcessRunner runner(OpenZoo({{"faults", "undeclared-tf32,stride-3"}}));
+  Failure failure = FailureOf(runner, Line(30, {.size = 3, .stride = 3}));
+  failure.test_case.data = ChooseData(failure.test_case.program, DataKind::kReal, 1);
+  ASSERT_TRUE(FailsAlike(runner, failure, failure.test_case));
+  EXPECT_FALSE(FailureInClass(runner, failure, *CallOf(failure.test_case, {}),
+                              ValueOrDie(ParseCaseClass("only type=f32 wide_data")),
+                              [](const CheckResult& r) { return r.symptom == kLostPrecision; }));
+}
+
 TEST(Classes, OfTwoActivationsTheOneThatTheClassNeedsStays) {
   Conv conv = Line(40, {.size = 1});
   conv.post_ops = {Usual(PostOpKind::kTanh), Usual(PostOpKind::kHardSigmoid)};
   EXPECT_TRUE(IsMember("hard-sigmoid-slope-is-a-fifth", conv, "only activation=hard-sigmoid"));
+}
+
+// With one position, the result's order of dimensions makes no difference. With more, it does.
+TEST(Classes, ACaseKeepsItsLayoutAtOtherSizes) {
+  Conv conv = Line(2, {.size = 2, .stride = 8, .padding_high = 3});
+  conv.input_features = conv.output_features = 3;
+  conv.labels = ChannelsLastLabels(1);
+  conv.labels.output = ChannelsFirstLabels(1).output;
+  EXPECT_TRUE(IsMember("ohwi-read-as-oihw", conv, "only layout=channels-last kernel>=2"));
+}
+
+TEST(Classes, AFaultOfLongListsNeedsNoParticularPostOp) {
+  using enum PostOpKind;
+  Conv conv = Line(5, {.size = 2});
+  conv.post_ops = {Usual(kAdd), Usual(kScale), Usual(kBias)};
+  const std::string when = ClassOf("third-post-op-dropped", conv);
+  EXPECT_THAT(when, HasSubstr("listed_post_ops>=3"));
+  conv.post_ops = {Usual(kMultiply), Usual(kRelu), Usual(kTanh)};
+  EXPECT_TRUE(IsMember("third-post-op-dropped", conv, when)) << when;
+}
+
+TEST(Classes, AFaultOfOnePostOpIsNotOneOfAnyList) {
+  Conv conv = Line(9, {.size = 2});
+  conv.output_features = 3;
+  conv.post_ops = {{.kind = PostOpKind::kMultiply, .extent = {.batch = true}}};
+  EXPECT_THAT(ClassOf("factor-per-image-read-from-first", conv),
+              AllOf(HasSubstr(" multiply"), Not(HasSubstr("listed_post_ops"))));
+}
+
+TEST(Classes, AFaultOfTheLastChannelsCountsThemOverAllGroups) {
+  Conv conv = Line(20, {.size = 2});
+  conv.labels = ChannelsLastLabels(1);
+  conv.output_features = 11;
+  conv.post_ops = {Usual(PostOpKind::kRelu6)};
+  const std::string when = ClassOf("relu6-tail-has-no-ceiling", conv);
+  EXPECT_THAT(when, HasSubstr("total_output_features>=9"));
+  conv.feature_group_count = std::exchange(conv.output_features, 1);
+  EXPECT_TRUE(IsMember("relu6-tail-has-no-ceiling", conv, when)) << when;
 }
 
 TEST(Classes, AGradientOfMixedTypesKeepsThem) {
