@@ -17,10 +17,11 @@ bool SameFinding(const Finding& a, const Finding& b) {
       a.waiver.empty() != b.waiver.empty() || a.cases.has_value() != b.cases.has_value()) {
     return false;
   }
+  // A mix of two classes would hold cases that neither shard measured.
+  if (a.cases && !a.cases->Includes(*b.cases) && !b.cases->Includes(*a.cases)) return false;
   if (a.name == b.name && a.reduced) return !DifferByValue(a, b);
   if (!a.cases) return !a.reproducible && !b.reproducible;
-  return (a.variants.contains(b.result.variant) || !a.reduced) &&
-         (a.cases->Includes(*b.cases) || b.cases->Includes(*a.cases));
+  return a.variants.contains(b.result.variant) || !a.reduced;
 }
 
 // Returns its name among `findings`.
@@ -33,7 +34,7 @@ std::string MergeFinding(Finding finding, std::vector<Finding>& findings) {
   }
   for (const auto& [variant, count] : finding.variants) same->Count(variant, count);
   same->untested += finding.untested;
-  if (same->cases) same->cases->Widen(*finding.cases);
+  if (same->cases && finding.cases->Includes(*same->cases)) same->cases = finding.cases;
   return same->name;
 }
 

@@ -129,6 +129,7 @@ bool CaseClass::Requires(size_t attribute) const {
 }
 
 bool CaseClass::Includes(const CaseClass& other) const {
+  if (only && other.KeepsPostOps() && !KeepsPostOps()) return false;
   for (size_t i = 0; only && i < Attributes().size(); ++i) {
     if (!other.only || other.Requires(i) != Requires(i)) return false;
   }
@@ -139,17 +140,6 @@ bool CaseClass::Includes(const CaseClass& other) const {
     return std::ranges::all_of(values.ranges(), [&](const auto& range) {
       return term.second.Contains(range.first, range.second);
     });
-  });
-}
-
-void CaseClass::Widen(const CaseClass& other) {
-  only = only && other.only;
-  std::erase_if(allowed, [&](const auto& entry) { return !other.allowed.contains(entry.first); });
-  for (auto& [attribute, set] : allowed) {
-    for (const auto& [first, last] : other.allowed.at(attribute).ranges()) set.Add(first, last);
-  }
-  std::erase_if(allowed, [](const auto& entry) {
-    return entry.second.Contains(Attributes()[entry.first].steps[0], kNoEnd);
   });
 }
 

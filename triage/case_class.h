@@ -37,9 +37,10 @@ struct CaseClass {
   bool Contains(const Call& call) const;
   bool Requires(size_t attribute) const;
 
+  // Whether `only` leaves a failure its post-ops: the class is of any list of some length.
+  bool KeepsPostOps() const { return allowed.contains(PositionOf("listed_post_ops")); }
+
   bool Includes(const CaseClass& other) const;
-  // Adds what `other` allows, attribute by attribute.
-  void Widen(const CaseClass& other);
   bool operator==(const CaseClass&) const = default;
 };
 

@@ -1,0 +1,34 @@
+#include "campaign/merge.h"
+
+#include "tests/support/in_process.h"
+#include "tests/support/testing.h"
+
+namespace convcheck {
+namespace {
+
+// The classes after merging two runs that measured one finding differently.
+std::vector<std::string> MergedClasses(const std::string& first, const std::string& second) {
+  InProcessRunner runner(OpenZoo({{"faults", "wrong-with-stride"}}));
+  std::vector<Summary> runs(2, runner.Fuzz(1, 20));
+  runs[0].findings.at(0).cases = ValueOrDie(ParseCaseClass(first));
+  runs[1].findings.at(0).cases = ValueOrDie(ParseCaseClass(second));
+  runs[1].plan->seed = 2;
+  std::vector<std::string> classes;
+  const Summary merged = ValueOrDie(MergeSummaries(runs, {"a", "b"}));
+  for (const Finding& finding : merged.findings) {
+    classes.push_back(ToString(finding.cases.value()));
+  }
+  return classes;
+}
+
+TEST(Merge, KeepsTheWiderOfTwoClasses) {
+  EXPECT_THAT(MergedClasses("only batch=1 stride", "only stride"), ElementsAre("only stride"));
+}
+
+TEST(Merge, MakesNoClassThatNeitherRunMeasured) {
+  EXPECT_THAT(MergedClasses("only batch=1 stride", "only type=f32 stride"),
+              ElementsAre("only batch=1 stride", "only type=f32 stride"));
+}
+
+}  // namespace
+}  // namespace convcheck
