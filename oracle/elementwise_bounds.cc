@@ -109,7 +109,8 @@ Bounds ElementwiseBounds::Apply(const Bounds& a, const Bounds& b, const Bounds& 
       Bounds result =
           Closed(Hull(MapEnds(a.values, Nearest), Rounded(a, contract_.rounding)), weak);
       result.rounded = true;
-      result.quantized = !a.values.is_point() || a.values.low != result.values.low;
+      result.quantized =
+          a.values.Reach() > 0.25 && (!a.values.is_point() || a.values.low != result.values.low);
       return result;
     }
     case kExpm1:
@@ -143,7 +144,8 @@ Bounds ElementwiseBounds::Apply(const Bounds& a, const Bounds& b, const Bounds& 
       }
       Bounds result = Closed(values, weak);
       result.clamped = true;
-      result.quantized = b.quantized;
+      result.quantized =
+          b.quantized && b.values.high >= a.values.low && b.values.low <= c.values.high;
       if (ByteWidth(operand_type_) > 2) result.last_factor = b.last_factor;
       return result;
     }

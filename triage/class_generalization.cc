@@ -72,7 +72,9 @@ CaseClass ByListLength(Sampler& sampler, const Call& reduced, CaseClass cases) {
   });
   general.allowed[PositionOf("listed_post_ops")].Add(std::ssize(own.Listed()), ValueSet::kNoEnd);
   for (const auto& [position, values] : std::map(general.allowed)) {
-    if (!IsPostOp(position)) continue;
+    // A list of one is no more than its post-op.
+    const auto named = std::ranges::count_if(general.allowed | std::views::keys, IsPostOp);
+    if (!IsPostOp(position) || (own.Listed().size() == 1 && named == 1)) continue;
     CaseClass without = general;
     without.allowed[position] = {};
     without.allowed[position].Add(0, 0);
@@ -82,7 +84,7 @@ CaseClass ByListLength(Sampler& sampler, const Call& reduced, CaseClass cases) {
       if (const PostOp* convert = own.Find(Slot::kConvert)) ops.Set(*convert);
       RestoreFeatures(without, reduced, /*spared=*/SIZE_MAX, draw, call);
     };
-    if (!sampler.Fail(kSamples / 2, without, other_list)) continue;
+    if (!sampler.Fail(kSamples * 3 / 4, without, other_list)) continue;
     general.allowed.erase(position);
     cases = general;
   }

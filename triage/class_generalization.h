@@ -11,8 +11,8 @@
 namespace convcheck {
 
 // `reduced` is the call of `failure`. A post-op that the class requires gives way to the length of
-// the list, if half of the other lists of that length fail too. A size for each group gives way to
-// the total over all groups, if that size fails as a number of groups too.
+// the list, if three in four other lists of that length fail too. A size for each group gives way
+// to the total over all groups, if that size fails as a number of groups too.
 CaseClass Generalized(CaseRunner& runner, const Failure& failure, const Call& reduced,
                       CaseClass cases, const ReduceOptions& options);
 

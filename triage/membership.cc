@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "generators/equivalent_cases.h"
 #include "generators/shrinker.h"
 
 namespace convcheck {
@@ -95,13 +96,20 @@ std::optional<Failure> FailureWithout(const Removal& removal, CaseRunner& runner
   return std::nullopt;
 }
 
-// Post-ops can magnify lost precision until it looks like a wrong value. But they seldom do so by
-// steps of an 8-bit result, and small integers lose no precision.
-bool IsMoreThanImprecise(CaseRunner& runner, Failure failure, const Call& call) {
-  if (failure.result.symptom != kWrongValues) return false;
-  failure.result.symptom = kLostPrecision;
-  return IsNarrow(call.conv.ResultType()) ||
-         AsWrongValues(runner, failure).result.symptom == kWrongValues;
+// Whether a gross error may be the class's lost precision. It takes an overflow or a post-op to
+// magnify that, and neither does so on small integers or by whole steps of an 8-bit result.
+bool MayBeMagnified(CaseRunner& runner, const Failure& gross, const Call& call,
+                    const CaseClass& cases) {
+  Failure imprecise = gross;
+  imprecise.result.symptom = kLostPrecision;
+  if (IsNarrow(call.conv.ResultType()) ||
+      AsWrongValues(runner, imprecise).result.symptom == kWrongValues) {
+    return false;
+  }
+  if (call.values.contains(ValueKind::kExtremes)) return true;
+  const std::optional<Case> sums = WithoutPostOps(gross.test_case);
+  return sums && (cases.Requires(PositionOf("fused")) ? !FailsAlike(runner, gross, *sums)
+                                                      : FailsAlike(runner, imprecise, *sums));
 }
 
 }  // namespace
@@ -127,17 +135,16 @@ std::optional<Failure> FailureInClass(CaseRunner& runner, const Failure& failure
   if (!cases.Contains(call)) return std::nullopt;
   if (!cases.only) return is_alike(failure.result) ? std::optional(failure) : std::nullopt;
   const int tries = IsCostly(failure.test_case) ? 2 : quickly ? kQuickTries : kTries;
-  const bool any_list = cases.allowed.contains(PositionOf("listed_post_ops"));
   Removal all;
   for (size_t i = 0; i < Attributes().size(); ++i) {
-    const bool stays =
-        cases.Requires(i) || (any_list && Attributes()[i].kind == Attribute::Kind::kPostOp);
+    const bool stays = cases.Requires(i) ||
+                       (cases.KeepsPostOps() && Attributes()[i].kind == Attribute::Kind::kPostOp);
     if (Attributes()[i].IsIn(call) && !stays) all.features.push_back(i);
   }
   std::optional<Failure> evidence =
       FailureWithout(all, runner, failure, call, cases, tries, is_alike);
   if (evidence && evidence->result.symptom == kLostPrecision &&
-      IsMoreThanImprecise(runner, failure, call)) {
+      failure.result.symptom == kWrongValues && !MayBeMagnified(runner, failure, call, cases)) {
     return std::nullopt;
   }
   const auto still_fails = [&](const Removal& removal) {

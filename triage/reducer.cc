@@ -294,6 +294,10 @@ Failure AsWrongValues(CaseRunner& runner, const Failure& failure) {
     wide.post_ops.Remove(Slot::kConvert);
     wide.quantization = {};
     programs.emplace_back(wide);
+    // Not every backend has f32, and there a small scale hides as much.
+    Conv unscaled = *own;
+    unscaled.post_ops.Remove(Slot::kScale);
+    if (unscaled != *own) programs.emplace_back(unscaled);
   }
   for (const Program& program : programs) {
     for (uint64_t seed = 0; seed < 3; ++seed) {

@@ -58,6 +58,7 @@ TEST(Quantized, OnlyANeighbourOfARoundedFractionCountsAsLostPrecision) {
   EXPECT_FALSE(is_rounding({{kScale, 0.25}, to_s8}, 107));
   EXPECT_FALSE(is_rounding({to_s8}, 122));  // Exactly 121.
   EXPECT_FALSE(is_rounding({}, 22));
+  EXPECT_FALSE(is_rounding({{kScale, 2.5}, to_s8}, 126));  // 152.5 saturates.
 }
 
 TEST(Quantized, TheZeroPointIsAddedAfterRoundingAndBeforeSaturating) {

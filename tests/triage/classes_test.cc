@@ -50,14 +50,31 @@ TEST(Classes, AFaultOfTheSumsDoesNotCoverACaseWithoutProducts) {
   EXPECT_FALSE(IsMember(faults, conv, "only feature_groups"));
 }
 
+// Loses precision on fractions, and with a stride is grossly wrong on them.
+class WrongOnFractions : public InProcessRunner {
+ public:
+  WrongOnFractions() : InProcessRunner(OpenZoo({})) {}
+
+  absl::StatusOr<CaseResults> Check(const Case& test_case, const CheckRequest&) override {
+    if (ValueKindsOf(test_case).empty()) return CaseResults{{CheckResult()}};
+    const bool strided = test_case.conv()->window[0].stride > 1;
+    return CaseResults{
+        {{.outcome = Outcome::kWrongResult, .symptom = strided ? kWrongValues : kLostPrecision}}};
+  }
+};
+
 TEST(Classes, AClassOfLostPrecisionDoesNotCoverAGrossError) {
-  InProcessRunner runner(OpenZoo({{"faults", "undeclared-tf32,stride-3"}}));
-  Failure failure = FailureOf(runner, Line(30, {.size = 3, .stride = 3}));
-  failure.test_case.data = ChooseData(failure.test_case.program, DataKind::kReal, 1);
-  ASSERT_TRUE(FailsAlike(runner, failure, failure.test_case));
-  EXPECT_FALSE(FailureInClass(runner, failure, *CallOf(failure.test_case, {}),
-                              ValueOrDie(ParseCaseClass("only type=f32 wide_data")),
-                              [](const CheckResult& r) { return r.symptom == kLostPrecision; }));
+  for (const PostOps& ops : {PostOps(), PostOps{Usual(PostOpKind::kRelu)}}) {
+    Conv conv = Line(30, {.size = 3, .stride = 3});
+    conv.post_ops = ops;
+    WrongOnFractions runner;
+    Failure failure = {{conv, ChooseData(conv, DataKind::kReal, 1)}};
+    failure.result = ValueOrDie(runner.Check(failure.test_case, {}))[0][0];
+    ASSERT_EQ(failure.result.symptom, kWrongValues);
+    EXPECT_FALSE(FailureInClass(runner, failure, *CallOf(failure.test_case, {}),
+                                ValueOrDie(ParseCaseClass("only type=f32 wide_data")),
+                                [](const CheckResult& r) { return r.symptom == kLostPrecision; }));
+  }
 }
 
 TEST(Classes, OfTwoActivationsTheOneThatTheClassNeedsStays) {
