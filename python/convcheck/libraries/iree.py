@@ -24,6 +24,7 @@ import numpy as np
 
 TARGETS = {
     "host": ("llvm-cpu", "--iree-llvmcpu-target-cpu=host"),
+    "host-O3": ("llvm-cpu", "--iree-llvmcpu-target-cpu=host", "--iree-opt-level=O3"),
     "generic": ("llvm-cpu", "--iree-llvmcpu-target-cpu=generic"),
     "vmvx": ("vmvx",),
 }

@@ -46,6 +46,8 @@ QUANTIZED_TERMS = [
     "input-zero-point",
     "result-zero-point",
 ]
+# A transposed layer that is quantized, or has post-ops, comes as a convolution of a dilated input.
+TRANSPOSED_WINDOW = ["input-dilation", "padding", "asymmetric-padding"]
 ACTIVATIONS = [
     *("relu", "relu6", "elu", "leaky-relu", "tanh", "sigmoid", "silu", "gelu", "gelu-tanh"),
     *("hard-swish", "hard-sigmoid", "prelu", "clip", "add", "multiply"),
@@ -134,6 +136,29 @@ def survives_folding(conv: Conv, constants: list[str]) -> bool:
                 return False
             w = folded
     return True
+
+
+def has_dilated_input(conv: Conv) -> bool:
+    return max(conv.input_dilation) > 1
+
+
+def crops_of(conv: Conv) -> list[tuple[int, int]]:
+    """What a transposed convolution cuts from each end, to equal this one of a dilated input.
+
+    Less than nothing at the high end is its output padding.
+    """
+    crops = [(d.extent - 1 - d.padding_low, d.extent - 1 - d.padding_high) for d in conv.window]
+    for (low, high), stride in zip(crops, conv.input_dilation, strict=True):
+        if low < 0 or high <= -stride:
+            raise NotImplementedError("more padding than a transposed convolution can give")
+    return crops
+
+
+def transposed_kernel(conv: Conv) -> str:
+    """For that convolution in channels-first: group, input feature, output feature, window."""
+    features, *rest = conv.shapes["w"]
+    grouped = f"w.reshape({[conv.groups, features // conv.groups, *rest]})"
+    return f"np.flip({grouped}, {tuple(range(3, conv.rank + 3))}).swapaxes(1, 2).copy()"
 
 
 def function(parameters: Sequence[str], lines: Sequence[str], name: str = "run") -> str:

@@ -9,12 +9,15 @@ from convcheck.libraries.library import (
     FLOAT_TERMS,
     QUANTIZED_TERMS,
     THREADS,
+    TRANSPOSED_WINDOW,
     WINDOW,
     Contract,
     Library,
     constants_of,
     cpu_name,
+    crops_of,
     function,
+    has_dilated_input,
     once_per_case,
 )
 
@@ -43,6 +46,13 @@ class Model:
     def constant(self, array, quantization=None):
         self.model.buffers.append(schema.BufferT(np.frombuffer(array.tobytes(), np.uint8)))
         return self.tensor(array.shape, array.dtype, quantization, len(self.model.buffers) - 1)
+
+    def constant_int4(self, array, quantization):
+        nibbles = np.pad(array.ravel(), (0, array.size % 2)).view(np.uint8) & 15
+        index = self.constant(nibbles[::2] | nibbles[1::2] << 4, quantization)
+        self.graph.tensors[index].shape = list(array.shape)
+        self.graph.tensors[index].type = schema.TensorType.INT4
+        return index
 
     def operator(self, name, inputs, output, options=None):
         code = getattr(schema.BuiltinOperator, name)
@@ -162,7 +172,7 @@ class Writer:
         conv = self.conv
         fields = [f"padding=schema.Padding.{'SAME' if same else 'VALID'}"]
         for axis, d in zip("DHW"[-conv.rank :], conv.window, strict=True):
-            fields.append(f"stride{axis}={d.stride}")
+            fields.append(f"stride{axis}={d.stride * d.input_dilation}")
             if d.kernel_dilation > 1:
                 fields.append(f"dilation{axis}Factor={d.kernel_dilation}")
         if ops and ops[0].kind in FUSED:
@@ -189,20 +199,27 @@ class Writer:
             options = self.options("DepthwiseConv2D", same, ops, multiplier)
         else:
             name, w, options = "CONV_2D", "w", self.options("Conv2D", same, ops)
-        self.lines.append(f"kernel = model.constant({w}{self.quantization('w', axis)})")
+        constant = "constant_int4" if conv.types["w"] == "s4" else "constant"
+        self.lines.append(f"kernel = model.{constant}({w}{self.quantization('w', axis)})")
         self.operator(name, [x, "kernel", bias], self.shapes["y"], options)
 
-    def transposed(self, bias: str) -> None:
+    def transposed(self, bias: str, ops: list[PostOp]) -> None:
         conv = self.conv
-        same = conv.is_same()
-        pairs = [(0, 0), *([(0, 0)] * conv.rank if same else conv.padding_pairs), (0, 0)]
+        if has_dilated_input(conv):
+            crops, image, w = crops_of(conv), "x_in", "np.flip(w, (1, 2))"
+            overlaps = [d.size - d.input_dilation for d in conv.window]
+            same = crops == [(max(n, 0) // 2, n - max(n, 0) // 2) for n in overlaps]
+            crops = [(low, max(high, 0)) for low, high in crops]
+        else:
+            crops, image, w, same = conv.padding_pairs, "y_in", "w.swapaxes(0, 3)", conv.is_same()
+        pairs = [(0, 0), *([(0, 0)] * conv.rank if same else crops), (0, 0)]
         shape = [n + sum(pair) for n, pair in zip(conv.result_shape, pairs, strict=True)]
-        name, kind, w = "TRANSPOSE_CONV", "TransposeConv", "w.swapaxes(0, 3)"
+        name, kind = "TRANSPOSE_CONV", "TransposeConv"
         if conv.rank == 3:
             name, kind, w = "CONV_3D_TRANSPOSE", "Conv3D", "np.moveaxis(w, 0, -1)"
-        self.lines.append(f"kernel = model.constant({w})")
-        inputs = [self.integers(shape), "kernel", "y_in", bias]
-        self.operator(name, inputs, shape, self.options(kind, same, []))
+        self.lines.append(f"kernel = model.constant({w}{self.quantization('w')})")
+        inputs = [self.integers(shape), "kernel", image, bias]
+        self.operator(name, inputs, shape, self.options(kind, same, ops))
         if tuple(shape) != conv.result_shape:
             window = [self.integers([low for low, _ in pairs]), self.integers(conv.result_shape)]
             self.operator("SLICE", ["v", *window], conv.result_shape, "schema.SliceOptionsT()")
@@ -231,8 +248,8 @@ class Writer:
             ops = [op for op in ops if op.kind in FUSED]  # The scale is the kernel's.
         zeros = f"np.zeros({conv.result_shape[-1]}, np.{'int32' if conv.is_integer else 'float32'})"
         bias = f"model.constant({bias or zeros}{self.quantization('bias')})"
-        if conv.direction == "backward-input":
-            self.transposed(bias)
+        if conv.direction == "backward-input" or has_dilated_input(conv):
+            self.transposed(bias, ops)
         else:
             self.forward(bias, ops)
         for op in ops:
@@ -256,7 +273,9 @@ def taking(entry: dict[str, Any], features: list[str], **more: Any) -> dict[str,
     }
 
 
-INTEGERS = [*WINDOW, *QUANTIZED_TERMS, "integer-bias", "no-float-bias", "dynamic-shapes"]
+FORWARD = [*WINDOW, "dynamic-shapes"]
+INTEGERS = [*QUANTIZED_TERMS, "integer-bias", "no-float-bias"]
+UNSIGNED = [*(feature for feature in INTEGERS if feature != "channel-scale"), "kernel-zero-point"]
 
 
 class LiteRt(Library):
@@ -265,7 +284,7 @@ class LiteRt(Library):
     capabilities = [
         taking(
             types("f32", passes=["forward", "fused"]),
-            [*WINDOW, *FLOAT_TERMS, "dynamic-shapes"],
+            [*FORWARD, *FLOAT_TERMS],
             activations=[kind for kind in POST_OPS if kind != "bias"],
             max_post_ops=4,
         ),
@@ -282,11 +301,15 @@ class LiteRt(Library):
             min_spatial_rank=3,
             max_spatial_rank=3,
         ),
-        # The range is that of "LiteRT 8-bit quantization specification".
-        taking(types("s8", passes=["fused"]), INTEGERS, w_range=[-127, 127]),
-        taking(
-            types("u8", passes=["fused"]),
-            [*(feature for feature in INTEGERS if feature != "channel-scale"), "kernel-zero-point"],
+        taking(types("f32", passes=["fused"]), [*TRANSPOSED_WINDOW, "optional-bias"]),
+        *(  # The range is that of "LiteRT 8-bit quantization specification".
+            taking(types("s8", passes=["fused"]), [*window, *INTEGERS], w_range=[-127, 127])
+            for window in (FORWARD, TRANSPOSED_WINDOW)
+        ),
+        taking(types("s8", "s4", passes=["fused"]), [*FORWARD, *INTEGERS], w_range=[-7, 7]),
+        *(
+            taking(types("u8", passes=["fused"]), [*window, *UNSIGNED])
+            for window in (FORWARD, TRANSPOSED_WINDOW)
         ),
     ]
 

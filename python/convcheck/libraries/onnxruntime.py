@@ -82,13 +82,12 @@ class OnnxRuntime(Library):
             [types("f16", passes=PASSES)], ["optional-bias", "transposed-bias"], ["relu", "relu6"]
         ),
         taking(
-            [
-                *(types(x, w, "s32") for x in ("u8", "s8") for w in ("u8", "s8")),
-                *(
-                    types(x, w, passes=["fused"])
-                    for x, w in (("u8", "u8"), ("u8", "s8"), ("s8", "s8"))
-                ),
-            ],
+            [types(x, w, "s32") for x in ("u8", "s8") for w in ("u8", "s8")],
+            ["input-zero-point", "kernel-zero-point", "channel-zero-points"],
+            [],
+        ),
+        taking(
+            [types(x, w, passes=["fused"]) for x, w in (("u8", "u8"), ("u8", "s8"), ("s8", "s8"))],
             [*QUANTIZED_TERMS, "kernel-zero-point", "integer-bias", "no-float-bias"],
             ["relu"],
         ),
@@ -118,7 +117,10 @@ class OnnxRuntime(Library):
             settings.append("all/variable")
         # Under dynamic shapes the model also gets another size, which SAME would pad otherwise.
         same = (conv.is_same() or conv.is_same("low")) and not conv.dynamic_shapes
-        if same and conv.direction != "backward-input":
+        if conv.direction == "backward-input":  # There, SAME multiplies each size by the stride.
+            sizes = zip(conv.spatial_sizes("x"), conv.stride, strict=True)
+            same &= all(size % stride == 0 for size, stride in sizes)
+        if same:
             settings.append("all/constant/auto-pad")
         if conv.is_integer and conv.direction == "fused":
             settings.append("all/constant/qdq")

@@ -11,15 +11,19 @@ from convcheck.libraries.library import (
     FLOAT_TERMS,
     QUANTIZED_TERMS,
     THREADS,
+    TRANSPOSED_WINDOW,
     WINDOW,
     Contract,
     Library,
     constants_of,
     cpu_flags,
     cpu_name,
+    crops_of,
     function,
+    has_dilated_input,
     saturates_pairs,
     survives_folding,
+    transposed_kernel,
 )
 
 PRELUDE = """\
@@ -59,7 +63,9 @@ POST_OPS = {
     "clip": "ops.clamp(v, {0}, {1})",
 }
 
-FEATURES = [*WINDOW, "asymmetric-padding", "constant-kernel", "dynamic-shapes"]
+PLANS = ["constant-kernel", "dynamic-shapes"]
+FORWARD = [*WINDOW, "asymmetric-padding", *PLANS]
+TRANSPOSED = [*TRANSPOSED_WINDOW, "feature-groups", "kernel-dilation", *PLANS]
 PASSES = ["forward", "backward-input", "fused"]
 RANKS = {"min_spatial_rank": 1, "max_spatial_rank": 3}
 NARROW_FLOATS = ["f16", "bf16"] if "avx512_bf16" in cpu_flags("ONEDNN_MAX_CPU_ISA") else ["f16"]
@@ -74,24 +80,43 @@ def fake_quantize(node: str, conv: Conv, name: str, to_stored: bool) -> str:
     return f"ops.fake_quantize({node}, {ends}, 256)"
 
 
-def sums(conv: Conv) -> list[str]:
-    op = "ops.group_convolution" if conv.groups > 1 else "ops.convolution"
-    window = (
-        f"strides={conv.stride}, pads_begin={conv.padding_low}, pads_end={conv.padding_high}, "
-        f"dilations={conv.dilation}"
-    )
+def window_of(conv: Conv, auto_pad: bool) -> str:
+    strides, low, high, more = conv.stride, conv.padding_low, conv.padding_high, ""
     if conv.direction == "backward-input":
-        window += f", output_padding={conv.output_padding}"
-        return [f"v = {op}_backprop_data(y_node, w_node, {window})"]
+        more = f", output_padding={conv.output_padding}"
+    elif has_dilated_input(conv):
+        crops = crops_of(conv)
+        strides, low = conv.input_dilation, [crop for crop, _ in crops]
+        high = [max(crop, 0) for _, crop in crops]
+        more = f", output_padding={[max(-crop, 0) for _, crop in crops]}"
+    elif auto_pad:
+        low = high = [0] * conv.rank
+        more = f', auto_pad="SAME_{"UPPER" if conv.is_same() else "LOWER"}"'
+    return f"strides={strides}, pads_begin={low}, pads_end={high}, dilations={conv.dilation}{more}"
+
+
+def sums(conv: Conv, auto_pad: bool) -> list[str]:
+    op = "ops.group_convolution" if conv.groups > 1 else "ops.convolution"
+    window = window_of(conv, auto_pad)
+    if conv.direction == "backward-input" or has_dilated_input(conv):
+        op += "_backprop_data"
     if not conv.is_integer:
-        return [f"v = {op}(x_node, w_node, {window})"]
+        return [f"v = {op}({conv.operand_names[0]}_node, w_node, {window})"]
     # The form of a quantized model, which OpenVINO gives to its int8 kernels. The kernel needs a
     # scale to be recognized, and a power of two changes no value.
-    regroup = f"ops.reshape(kernel, {grouped_shape(conv)}, False)" if conv.groups > 1 else "kernel"
+    kernel = "ops.convert(w_node, np.float32)"
+    if "w_zero_points" in conv.shapes:
+        kernel = f"ops.subtract({kernel}, ops.convert(w_zero_points_node, np.float32))"
+    elif conv.zero_points["w"]:
+        zero = f"ops.constant(np.{arrays.DTYPE_NAMES[conv.types['w']]}({conv.zero_points['w']}))"
+        kernel = f"ops.subtract({kernel}, ops.convert({zero}, np.float32))"
+    regroup = "kernel"
+    if conv.groups > 1 and not has_dilated_input(conv):
+        regroup = f"ops.reshape(kernel, {grouped_shape(conv)}, False)"
     return [
         f"v = ops.subtract(ops.convert(x_node, np.float32), np.float32({conv.zero_points['x']}))",
         f"v = {fake_quantize('v', conv, 'x', to_stored=False)}",
-        "kernel = ops.multiply(ops.convert(w_node, np.float32), np.float32(0.5))",
+        f"kernel = ops.multiply({kernel}, np.float32(0.5))",
         f"v = ops.multiply({op}(v, {regroup}, {window}), np.float32(2))",
     ]
 
@@ -101,32 +126,51 @@ def grouped_shape(conv: Conv) -> list[int]:
     return [conv.groups, features // conv.groups, *rest]
 
 
+def arranged(conv: Conv, name: str) -> tuple[str, list[int]]:
+    """An operand's array as its node takes it, and that shape."""
+    shape = conv.broadcast_shape(name)
+    if name == "w" and has_dilated_input(conv):
+        groups, outputs, inputs, *window = grouped_shape(conv)
+        if groups == 1:
+            return f"{transposed_kernel(conv)}[0]", [inputs, outputs, *window]
+        return transposed_kernel(conv), [groups, inputs, outputs, *window]
+    if name == "w" and conv.groups > 1 and not conv.is_integer:
+        shape = grouped_shape(conv)
+    elif name == "w_zero_points":
+        shape[:2] = shape[1], 1
+    return name if tuple(shape) == conv.shapes[name] else f"{name}.reshape({shape})", shape
+
+
+def taking(entries: list[Any], features: list[str], post_ops: int) -> dict[str, Any]:
+    activations = ACTIVATIONS if post_ops else ["relu", "relu6"]
+    return {
+        "types": entries,
+        "features": features,
+        "activations": activations,
+        "max_post_ops": post_ops,
+        **RANKS,
+    }
+
+
+INTEGERS = [types(x, "s8", y, ["fused"]) for x in ("u8", "s8") for y in ("u8", "s8", "f32")]
+INTEGER_TERMS = [*QUANTIZED_TERMS, "optional-bias", "side-input", "kernel-zero-point"]
+
+
 class OpenVino(Library):
     packages = "openvino ml_dtypes"
     prelude = PRELUDE
     environment = ("ONEDNN_MAX_CPU_ISA", "OV_CPU_MAX_ISA")
     capabilities = [
-        {
-            "types": [types("f32", passes=PASSES)],
-            "features": [*FEATURES, *FLOAT_TERMS, "transposed-bias"],
-            "activations": ACTIVATIONS,
-            "max_post_ops": 4,
-            **RANKS,
-        },
-        {  # Each node rounds to 16 bits, so only those are taken that round nothing.
-            "types": [types(name, passes=PASSES) for name in NARROW_FLOATS],
-            "features": [*FEATURES, "optional-bias", "transposed-bias"],
-            "activations": ["relu", "relu6"],
-            **RANKS,
-        },
-        {
-            "types": [
-                types(x, "s8", y, ["fused"]) for x in ("u8", "s8") for y in ("u8", "s8", "f32")
-            ],
-            "features": [*FEATURES, *QUANTIZED_TERMS, "optional-bias"],
-            "activations": ["relu", "relu6"],
-            **RANKS,
-        },
+        taking([types("f32", passes=PASSES)], [*FORWARD, *FLOAT_TERMS, "transposed-bias"], 4),
+        taking([types("f32", passes=["fused"])], [*TRANSPOSED, *FLOAT_TERMS], 4),
+        # Each node rounds to 16 bits, so only those are taken that round nothing.
+        taking(
+            [types(name, passes=PASSES) for name in NARROW_FLOATS],
+            [*FORWARD, "optional-bias", "transposed-bias"],
+            0,
+        ),
+        taking(INTEGERS, [*FORWARD, *INTEGER_TERMS, "channel-zero-points"], 4),
+        taking(INTEGERS, [*TRANSPOSED, *INTEGER_TERMS], 4),
     ]
 
     def identify(self, names: dict[str, Any]) -> tuple[str, str]:
@@ -141,16 +185,21 @@ class OpenVino(Library):
             flag = "saturating-pairs" if conv.types["x"] == "u8" else "exact-on-even-kernel-only"
             flags = [flag] if saturates_pairs("ONEDNN_MAX_CPU_ISA") else []
             contract |= {"flags": flags, "rounding": "nearest-any-tie"}
-        return {
+        variants = {
             f"{weights}/{shapes}": contract
             for weights in ("constant", "variable")
             if weights == "constant" or not (conv.constant_kernel or conv.is_integer)
             for shapes in ("static", "dynamic")
             if shapes == "dynamic" or not conv.dynamic_shapes
         }
+        # Under dynamic shapes the model also gets another size, which SAME would pad otherwise.
+        same = (conv.is_same() or conv.is_same("low")) and not conv.dynamic_shapes
+        if same and conv.direction != "backward-input" and not has_dilated_input(conv):
+            variants["constant/dynamic/auto-pad"] = contract
+        return variants
 
     def source(self, conv: Conv) -> str:
-        weights, shapes = conv.variant.split("/")
+        weights, shapes, *form = conv.variant.split("/")
         constants = constants_of(conv) if weights == "constant" else []
         variables = [name for name in conv.operand_names if name not in constants]
         # `ConvolutionMultiplyFusion`, in the API reference, folds a factor into any weights.
@@ -162,10 +211,7 @@ class OpenVino(Library):
         precision = "bf16" if conv.result_type == "bf16" else "f32"
         lines, feeds = [], []
         for name in conv.operand_names:
-            shape = conv.broadcast_shape(name)
-            if name == "w" and conv.groups > 1 and not conv.is_integer:
-                shape = grouped_shape(conv)
-            array = name if tuple(shape) == conv.shapes[name] else f"{name}.reshape({shape})"
+            array, shape = arranged(conv, name)
             if shapes == "dynamic" and array == name:
                 shape = conv.open_shape(name, -1)
             dtype = arrays.DTYPE_NAMES[conv.types[name]]
@@ -177,11 +223,14 @@ class OpenVino(Library):
                 lines.append(f"{name}_node = ops.parameter({shape}, np.{dtype})")
                 feeds.append(array)
 
-        lines += sums(conv)
+        lines += sums(conv, auto_pad=bool(form))
         dtype = "np.float16" if conv.result_type == "f16" else "np.float32"
         for kind, operand, values in conv.post_ops:
+            node = f"{operand}_node"
+            if operand and conv.types[operand] in ("s8", "u8"):
+                node = f"ops.convert({node}, np.float32)"
             template = POST_OPS["bias" if kind == "add" and values == (1,) else kind]
-            lines.append(f"v = {template.format(*values, operand=f'{operand}_node', dtype=dtype)}")
+            lines.append(f"v = {template.format(*values, operand=node, dtype=dtype)}")
         if conv.result_type in ("u8", "s8"):
             rounded = fake_quantize("v", conv, "y", to_stored=True)
             lines.append(f"v = ops.convert({rounded}, np.{conv.result_dtype})")

@@ -3,9 +3,24 @@
 from collections.abc import Sequence
 
 from convcheck.conv import Conv, types
-from convcheck.libraries.library import QUANTIZED_TERMS, WINDOW, Contract, function, saturates_pairs
+from convcheck.libraries.library import (
+    QUANTIZED_TERMS,
+    TRANSPOSED_WINDOW,
+    WINDOW,
+    Contract,
+    crops_of,
+    function,
+    has_dilated_input,
+    saturates_pairs,
+    transposed_kernel,
+)
 
 ENGINES = ("x86", "fbgemm", "onednn", "qnnpack")
+
+TERMS = [*QUANTIZED_TERMS, "kernel-zero-point", "constant-kernel", "dynamic-shapes"]
+FORWARD = [*WINDOW, *TERMS, "channel-zero-points"]
+TRANSPOSED = [*TRANSPOSED_WINDOW, "feature-groups", "kernel-dilation", *TERMS]
+TRANSPOSED.remove("channel-scale")
 
 # The bias is given as floats. QNNPACK rounds it to s32, so only it gets an integer bias.
 CAPABILITIES = [
@@ -13,12 +28,10 @@ CAPABILITIES = [
         "types": [types("u8", "s8", "u8", passes=["fused"])],
         "min_spatial_rank": 1,
         "max_spatial_rank": 3,
-        "features": [
-            *(*WINDOW, *QUANTIZED_TERMS, *bias),
-            *("kernel-zero-point", "channel-zero-points", "constant-kernel", "dynamic-shapes"),
-        ],
-        "activations": ["relu"],
+        "features": [*features, *bias],
+        "activations": activations,
     }
+    for features, activations in ((FORWARD, ["relu"]), (TRANSPOSED, []))
     for bias in (["optional-bias"], ["integer-bias", "no-float-bias"])
 ]
 
@@ -28,9 +41,13 @@ def variants(conv: Conv, engines: Sequence[str]) -> dict[str, Contract]:
     takes = dict.fromkeys(ENGINES, "integer_bias" not in conv.shapes)
     takes["onednn"] &= symmetric
     takes["qnnpack"] = "bias" not in conv.shapes
+    if has_dilated_input(conv):
+        takes["onednn"] &= not any(transposed_window(conv)[1])  # It refuses output padding.
+        takes["qnnpack"] &= conv.rank < 3  # ConvTranspose3d's manual names only FBGEMM.
     offered = {f"quantized/{e}": contract(e) for e in ENGINES if takes[e] and e in engines}
     # What torch.compile calls. It fuses no activation in 3-d.
-    if "quantized/onednn" in offered and (conv.rank < 3 or conv.activation == "none"):
+    packs = not has_dilated_input(conv) and (conv.rank < 3 or conv.activation == "none")
+    if "quantized/onednn" in offered and packs:
         offered["quantized/onednn/packed"] = contract("onednn")
     return offered
 
@@ -41,6 +58,17 @@ def contract(engine: str) -> Contract:
     # torch.ao.quantization asks for `reduce_range` on FBGEMM, and on oneDNN without VNNI.
     saturates = engine != "onednn" or saturates_pairs("ONEDNN_MAX_CPU_ISA")
     return {"flags": ["saturating-pairs"] * saturates, "rounding": "nearest-any-tie"}
+
+
+def transposed_window(conv: Conv) -> tuple[list[int], list[int], str]:
+    """Its padding, which is equal at both ends; its output padding; and the case's part of it."""
+    paddings, extras, slices = [], [], []
+    for (low, high), stride in zip(crops_of(conv), conv.input_dilation, strict=True):
+        padding = min(low, high + stride - 1)
+        paddings.append(padding)
+        extras.append(max(padding - high, 0))
+        slices.append(f"{low - padding or ''}:{min(padding - high, 0) or ''}")
+    return paddings, extras, f"[..., {', '.join(slices)}]" if set(slices) != {":"} else ""
 
 
 def source(conv: Conv) -> str:
@@ -57,7 +85,13 @@ def source(conv: Conv) -> str:
         if conv.operands and abs(conv.operands["integer_bias"].astype(int)).max() > 2**21:
             raise NotImplementedError("an integer bias that does not survive its way through f32")
         bias = f"torch.tensor(integer_bias * {scale}).float()"
-    window = f"{conv.stride}, {conv.padding}, {conv.dilation}, {conv.groups}"
+    if has_dilated_input(conv):
+        op, w = "conv_transpose", f"torch.tensor({transposed_kernel(conv)}).flatten(0, 1)"
+        padding, extra, part = transposed_window(conv)
+        window = f"{conv.input_dilation}, {padding}, {extra}, {conv.dilation}, {conv.groups}"
+    else:
+        op, w, part = "conv", "torch.tensor(w)", ""
+        window = f"{conv.stride}, {conv.padding}, {conv.dilation}, {conv.groups}"
     _, engine, *packed = conv.variant.split("/")
     lines = [
         f'torch.backends.quantized.engine = "{engine}"',
@@ -79,13 +113,13 @@ def source(conv: Conv) -> str:
             f'*operands, {window}, 1.0, {zero["y"]}, None, "{relu}", [], None).numpy()',
         ]
     else:
-        kernel = f"per_tensor_quantized_tensor(torch.tensor(w), {conv.scale}, {zero['w']})"
+        kernel = f"per_tensor_quantized_tensor({w}, {conv.scale}, {zero['w']})"
         if {"channel_scale", "w_zero_points"} & set(conv.shapes):
             lines.append(
                 f"scales, zeros = torch.tensor({scale}).double(), torch.tensor({zeros}).long()"
             )
             kernel = "per_channel_quantized_tensor(torch.tensor(w), scales, zeros, 0)"
-        op = f"torch.ops.quantized.conv{conv.rank}d"
+        op = f"torch.ops.quantized.{op}{conv.rank}d"
         lines += [
             f"kernel = torch._make_{kernel}",
             f"packed = {op}_prepack(kernel, {bias}, {window})",
@@ -93,6 +127,6 @@ def source(conv: Conv) -> str:
         relu = "_relu" * (conv.activation == "relu")
         body = [
             f"x = torch._make_per_tensor_quantized_tensor(torch.tensor(x), 1.0, {zero['x']})",
-            f"return {op}{relu}(x, packed, 1.0, {zero['y']}).int_repr().numpy()",
+            f"return {op}{relu}(x, packed, 1.0, {zero['y']}).int_repr().numpy(){part}",
         ]
     return "\n".join([*lines, "\n", function(["x"], body)])
