@@ -82,12 +82,13 @@ class OnnxRuntime(Library):
             [types("f16", passes=PASSES)], ["optional-bias", "transposed-bias"], ["relu", "relu6"]
         ),
         taking(
-            [types(x, w, "s32") for x in ("u8", "s8") for w in ("u8", "s8")],
-            ["input-zero-point", "kernel-zero-point", "channel-zero-points"],
-            [],
-        ),
-        taking(
-            [types(x, w, passes=["fused"]) for x, w in (("u8", "u8"), ("u8", "s8"), ("s8", "s8"))],
+            [
+                *(types(x, w, "s32") for x in ("u8", "s8") for w in ("u8", "s8")),
+                *(
+                    types(x, w, passes=["fused"])
+                    for x, w in (("u8", "u8"), ("u8", "s8"), ("s8", "s8"))
+                ),
+            ],
             [*QUANTIZED_TERMS, "kernel-zero-point", "integer-bias", "no-float-bias"],
             ["relu"],
         ),

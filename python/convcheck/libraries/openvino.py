@@ -67,7 +67,6 @@ PLANS = ["constant-kernel", "dynamic-shapes"]
 FORWARD = [*WINDOW, "asymmetric-padding", *PLANS]
 TRANSPOSED = [*TRANSPOSED_WINDOW, "feature-groups", "kernel-dilation", *PLANS]
 PASSES = ["forward", "backward-input", "fused"]
-RANKS = {"min_spatial_rank": 1, "max_spatial_rank": 3}
 NARROW_FLOATS = ["f16", "bf16"] if "avx512_bf16" in cpu_flags("ONEDNN_MAX_CPU_ISA") else ["f16"]
 
 
@@ -141,19 +140,26 @@ def arranged(conv: Conv, name: str) -> tuple[str, list[int]]:
     return name if tuple(shape) == conv.shapes[name] else f"{name}.reshape({shape})", shape
 
 
-def taking(entries: list[Any], features: list[str], post_ops: int) -> dict[str, Any]:
-    activations = ACTIVATIONS if post_ops else ["relu", "relu6"]
+def taking(
+    entries: list[Any], features: list[str], activations: list[str], post_ops: int = 4
+) -> dict[str, Any]:
     return {
         "types": entries,
+        "min_spatial_rank": 1,
+        "max_spatial_rank": 3,
         "features": features,
         "activations": activations,
         "max_post_ops": post_ops,
-        **RANKS,
     }
 
 
-INTEGERS = [types(x, "s8", y, ["fused"]) for x in ("u8", "s8") for y in ("u8", "s8", "f32")]
-INTEGER_TERMS = [*QUANTIZED_TERMS, "optional-bias", "side-input", "kernel-zero-point"]
+def quantized(results: list[str], activations: list[str]) -> list[dict[str, Any]]:
+    entries = [types(x, "s8", y, ["fused"]) for x in ("u8", "s8") for y in results]
+    terms = [*QUANTIZED_TERMS, "optional-bias", "side-input", "kernel-zero-point"]
+    return [
+        taking(entries, [*FORWARD, *terms, "channel-zero-points"], activations),
+        taking(entries, [*TRANSPOSED, *terms], activations),
+    ]
 
 
 class OpenVino(Library):
@@ -161,16 +167,20 @@ class OpenVino(Library):
     prelude = PRELUDE
     environment = ("ONEDNN_MAX_CPU_ISA", "OV_CPU_MAX_ISA")
     capabilities = [
-        taking([types("f32", passes=PASSES)], [*FORWARD, *FLOAT_TERMS, "transposed-bias"], 4),
-        taking([types("f32", passes=["fused"])], [*TRANSPOSED, *FLOAT_TERMS], 4),
+        taking(
+            [types("f32", passes=PASSES)], [*FORWARD, *FLOAT_TERMS, "transposed-bias"], ACTIVATIONS
+        ),
+        taking([types("f32", passes=["fused"])], [*TRANSPOSED, *FLOAT_TERMS], ACTIVATIONS),
         # Each node rounds to 16 bits, so only those are taken that round nothing.
         taking(
             [types(name, passes=PASSES) for name in NARROW_FLOATS],
             [*FORWARD, "optional-bias", "transposed-bias"],
-            0,
+            ["relu", "relu6"],
+            post_ops=0,
         ),
-        taking(INTEGERS, [*FORWARD, *INTEGER_TERMS, "channel-zero-points"], 4),
-        taking(INTEGERS, [*TRANSPOSED, *INTEGER_TERMS], 4),
+        *quantized(["u8", "s8"], ACTIVATIONS),
+        # It divides by the reciprocal of a last factor, which would show in the last bit of f32.
+        *quantized(["f32"], [name for name in ACTIVATIONS if name != "multiply"]),
     ]
 
     def identify(self, names: dict[str, Any]) -> tuple[str, str]:
