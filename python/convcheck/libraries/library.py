@@ -154,10 +154,15 @@ def crops_of(conv: Conv) -> list[tuple[int, int]]:
     return crops
 
 
-def transposed_kernel(conv: Conv) -> str:
-    """For that convolution in channels-first: group, input feature, output feature, window."""
-    features, *rest = conv.shapes["w"]
-    grouped = f"w.reshape({[conv.groups, features // conv.groups, *rest]})"
+def grouped_shape(conv: Conv) -> list[int]:
+    """The kernel's groups, output features, input features and window."""
+    w = conv.shapes["w"]
+    return [conv.groups, w[0] // conv.groups, w[conv.feature_axis], *conv.spatial_sizes("w")]
+
+
+def transposed_kernel(conv: Conv, w: str = "w") -> str:
+    """For that convolution in channels-first: groups, input features, output features, window."""
+    grouped = f"{w}.reshape({grouped_shape(conv)})"
     return f"np.flip({grouped}, {tuple(range(3, conv.rank + 3))}).swapaxes(1, 2).copy()"
 
 

@@ -20,6 +20,7 @@ from convcheck.libraries.library import (
     cpu_name,
     crops_of,
     function,
+    grouped_shape,
     has_dilated_input,
     saturates_pairs,
     survives_folding,
@@ -99,8 +100,11 @@ def sums(conv: Conv, auto_pad: bool) -> list[str]:
     window = window_of(conv, auto_pad)
     if conv.direction == "backward-input" or has_dilated_input(conv):
         op += "_backprop_data"
+    image = f"{conv.operand_names[0]}_node"
+    if conv.channels_last:  # As in a model that was converted from TensorFlow.
+        image = f"ops.transpose({image}, {[0, conv.rank + 1, *range(1, conv.rank + 1)]})"
     if not conv.is_integer:
-        return [f"v = {op}({conv.operand_names[0]}_node, w_node, {window})"]
+        return [f"v = {op}({image}, w_node, {window})"]
     # The form of a quantized model, which OpenVINO gives to its int8 kernels. The kernel needs a
     # scale to be recognized, and a power of two changes no value.
     kernel = "ops.convert(w_node, np.float32)"
@@ -113,31 +117,29 @@ def sums(conv: Conv, auto_pad: bool) -> list[str]:
     if conv.groups > 1 and not has_dilated_input(conv):
         regroup = f"ops.reshape(kernel, {grouped_shape(conv)}, False)"
     return [
-        f"v = ops.subtract(ops.convert(x_node, np.float32), np.float32({conv.zero_points['x']}))",
+        f"v = ops.subtract(ops.convert({image}, np.float32), np.float32({conv.zero_points['x']}))",
         f"v = {fake_quantize('v', conv, 'x', to_stored=False)}",
         f"kernel = ops.multiply({kernel}, np.float32(0.5))",
         f"v = ops.multiply({op}(v, {regroup}, {window}), np.float32(2))",
     ]
 
 
-def grouped_shape(conv: Conv) -> list[int]:
-    features, *rest = conv.shapes["w"]
-    return [conv.groups, features // conv.groups, *rest]
-
-
 def arranged(conv: Conv, name: str) -> tuple[str, list[int]]:
     """An operand's array as its node takes it, and that shape."""
-    shape = conv.broadcast_shape(name)
-    if name == "w" and has_dilated_input(conv):
-        groups, outputs, inputs, *window = grouped_shape(conv)
-        if groups == 1:
-            return f"{transposed_kernel(conv)}[0]", [inputs, outputs, *window]
-        return transposed_kernel(conv), [groups, inputs, outputs, *window]
-    if name == "w" and conv.groups > 1 and not conv.is_integer:
-        shape = grouped_shape(conv)
-    elif name == "w_zero_points":
-        shape[:2] = shape[1], 1
-    return name if tuple(shape) == conv.shapes[name] else f"{name}.reshape({shape})", shape
+    if name == "w_zero_points":
+        shape = [conv.shapes["w"][0], *[1] * (conv.rank + 1)]
+        return f"{name}.reshape({shape})", shape
+    if name != "w":
+        shape = conv.broadcast_shape(name)
+        return name if tuple(shape) == conv.shapes[name] else f"{name}.reshape({shape})", shape
+    array = "np.moveaxis(w, -1, 1).copy()" if conv.channels_last else "w"
+    groups, outputs, inputs, *window = shape = grouped_shape(conv)
+    if has_dilated_input(conv):
+        array, shape = transposed_kernel(conv, array), [groups, inputs, outputs, *window]
+        return (array, shape) if groups > 1 else (f"{array}[0]", shape[1:])
+    if groups > 1 and not conv.is_integer:
+        return f"{array}.reshape({shape})", shape
+    return array, [groups * outputs, inputs, *window]
 
 
 def taking(
@@ -147,6 +149,7 @@ def taking(
         "types": entries,
         "min_spatial_rank": 1,
         "max_spatial_rank": 3,
+        "layouts": ["channels-first", "channels-last"],
         "features": features,
         "activations": activations,
         "max_post_ops": post_ops,
@@ -234,6 +237,8 @@ class OpenVino(Library):
                 feeds.append(array)
 
         lines += sums(conv, auto_pad=bool(form))
+        if conv.channels_last:
+            lines.append(f"v = ops.transpose(v, {[0, *range(2, conv.rank + 2), 1]})")
         dtype = "np.float16" if conv.result_type == "f16" else "np.float32"
         for kind, operand, values in conv.post_ops:
             node = f"{operand}_node"
