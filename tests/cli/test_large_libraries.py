@@ -375,3 +375,55 @@ for case in range(72):
 print(json.dumps(counts))
 """)
     assert json.loads(text.splitlines()[-1]) == {"passed": 168, "caught": 168}
+
+
+@pytest.mark.parametrize(
+    ("library", "operation"),
+    [("torch", "conv_transpose2d("), ("openvino", "_backprop_data("), ("litert", "TRANSPOSE_CONV")],
+)
+@pytest.mark.parametrize(("padding", "size"), [("1_2x1_2", 10), ("2_0x0_1", 9)])
+def test_a_quantized_layer_on_a_dilated_input_is_a_transposed_one(
+    library, operation, padding, size
+):
+    need(library)
+    width = size - (padding == "2_0x0_1")
+    body = QUANTIZED.replace("s8", "u8") if library == "litert" else QUANTIZED
+    body = body.replace("stride=2x2 pad=1_1x1_1", f"pad={padding} lhs_dilate=2x2")
+    data = "integers seed=2 limit=3 thinning=1"
+    reproducer(body.replace("[1,2,3,3]", f"[1,2,{size},{width}]"), data, data)
+    run("export", "case.hlo", "--format", library, "--output", "script.py")
+    assert operation in Path("script.py").read_text()
+    execute(PYTHON, "-I", "script.py")
+
+
+def test_openvino_is_not_asked_for_the_last_bit_where_it_moves_an_int8_layers_scale():
+    need("openvino")
+    body = """
+      x = s8[1,1,1] parameter(0)
+      w = s8[1,1,1] parameter(1)
+      factor = f32[1] parameter(2)
+      sums = s32[1,1,1] convolution(x, w), window={size=1}, dim_labels=bf0_oi0->bf0
+      wide = f32[1,1,1] convert(sums)
+      zero = f32[] constant(0)
+      zeros = f32[1,1,1] broadcast(zero), dimensions={}
+      relu = f32[1,1,1] maximum(wide, zeros)
+      factors = f32[1,1,1] broadcast(factor), dimensions={1}
+      ROOT y = f32[1,1,1] multiply(relu, factors)"""
+    reproducer(body, "values 4", "values 4", "values -7")
+    run("replay", "case.hlo", "--backend", "openvino")
+
+
+def test_iree_gets_a_case_as_onnx_only_where_onnx_can_state_it():
+    need("iree")
+    require(is_installed("onnx"), "onnx")
+    assert "onnx" in variants_run("iree", pointwise(1))
+    Path("case.hlo").write_text(
+        Path("case.hlo").read_text().replace("size=1x1", "size=1x1 pad=-1_1x0_0")
+    )
+    assert "onnx" not in run("backends", "case.hlo", "--backend", "iree")
+
+
+def test_litert_takes_a_kernel_of_four_bits():
+    need("litert")
+    fuzz("--backend", "litert", "--only", "type=s8 kernel_type=s4", "--waivers", "litert", cases=30)
+    assert summary()["backends"][0]["coverage"]["features"]["s4"] > 0

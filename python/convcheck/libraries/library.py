@@ -155,14 +155,14 @@ def crops_of(conv: Conv) -> list[tuple[int, int]]:
 
 
 def grouped_shape(conv: Conv) -> list[int]:
-    """The kernel's groups, output features, input features and window."""
-    w = conv.shapes["w"]
-    return [conv.groups, w[0] // conv.groups, w[conv.feature_axis], *conv.spatial_sizes("w")]
+    """Of a kernel in channels-first, with its groups as a dimension."""
+    features, *rest = conv.shapes["w"]
+    return [conv.groups, features // conv.groups, *rest]
 
 
-def transposed_kernel(conv: Conv, w: str = "w") -> str:
-    """For that convolution in channels-first: groups, input features, output features, window."""
-    grouped = f"{w}.reshape({grouped_shape(conv)})"
+def transposed_kernel(conv: Conv) -> str:
+    """As that convolution takes it: groups, input features, output features, window."""
+    grouped = f"w.reshape({grouped_shape(conv)})"
     return f"np.flip({grouped}, {tuple(range(3, conv.rank + 3))}).swapaxes(1, 2).copy()"
 
 

@@ -100,11 +100,8 @@ def sums(conv: Conv, auto_pad: bool) -> list[str]:
     window = window_of(conv, auto_pad)
     if conv.direction == "backward-input" or has_dilated_input(conv):
         op += "_backprop_data"
-    image = f"{conv.operand_names[0]}_node"
-    if conv.channels_last:  # As in a model that was converted from TensorFlow.
-        image = f"ops.transpose({image}, {[0, conv.rank + 1, *range(1, conv.rank + 1)]})"
     if not conv.is_integer:
-        return [f"v = {op}({image}, w_node, {window})"]
+        return [f"v = {op}({conv.operand_names[0]}_node, w_node, {window})"]
     # The form of a quantized model, which OpenVINO gives to its int8 kernels. The kernel needs a
     # scale to be recognized, and a power of two changes no value.
     kernel = "ops.convert(w_node, np.float32)"
@@ -117,7 +114,7 @@ def sums(conv: Conv, auto_pad: bool) -> list[str]:
     if conv.groups > 1 and not has_dilated_input(conv):
         regroup = f"ops.reshape(kernel, {grouped_shape(conv)}, False)"
     return [
-        f"v = ops.subtract(ops.convert({image}, np.float32), np.float32({conv.zero_points['x']}))",
+        f"v = ops.subtract(ops.convert(x_node, np.float32), np.float32({conv.zero_points['x']}))",
         f"v = {fake_quantize('v', conv, 'x', to_stored=False)}",
         f"kernel = ops.multiply({kernel}, np.float32(0.5))",
         f"v = ops.multiply({op}(v, {regroup}, {window}), np.float32(2))",
@@ -126,20 +123,17 @@ def sums(conv: Conv, auto_pad: bool) -> list[str]:
 
 def arranged(conv: Conv, name: str) -> tuple[str, list[int]]:
     """An operand's array as its node takes it, and that shape."""
-    if name == "w_zero_points":
-        shape = [conv.shapes["w"][0], *[1] * (conv.rank + 1)]
-        return f"{name}.reshape({shape})", shape
-    if name != "w":
-        shape = conv.broadcast_shape(name)
-        return name if tuple(shape) == conv.shapes[name] else f"{name}.reshape({shape})", shape
-    array = "np.moveaxis(w, -1, 1).copy()" if conv.channels_last else "w"
-    groups, outputs, inputs, *window = shape = grouped_shape(conv)
-    if has_dilated_input(conv):
-        array, shape = transposed_kernel(conv, array), [groups, inputs, outputs, *window]
-        return (array, shape) if groups > 1 else (f"{array}[0]", shape[1:])
-    if groups > 1 and not conv.is_integer:
-        return f"{array}.reshape({shape})", shape
-    return array, [groups * outputs, inputs, *window]
+    if name == "w" and has_dilated_input(conv):
+        groups, outputs, inputs, *window = grouped_shape(conv)
+        if groups == 1:
+            return f"{transposed_kernel(conv)}[0]", [inputs, outputs, *window]
+        return transposed_kernel(conv), [groups, inputs, outputs, *window]
+    shape = conv.broadcast_shape(name)
+    if name == "w" and conv.groups > 1 and not conv.is_integer:
+        shape = grouped_shape(conv)
+    elif name == "w_zero_points":
+        shape[:2] = shape[1], 1
+    return name if tuple(shape) == conv.shapes[name] else f"{name}.reshape({shape})", shape
 
 
 def taking(
@@ -149,20 +143,14 @@ def taking(
         "types": entries,
         "min_spatial_rank": 1,
         "max_spatial_rank": 3,
-        "layouts": ["channels-first", "channels-last"],
         "features": features,
         "activations": activations,
         "max_post_ops": post_ops,
     }
 
 
-def quantized(results: list[str], activations: list[str]) -> list[dict[str, Any]]:
-    entries = [types(x, "s8", y, ["fused"]) for x in ("u8", "s8") for y in results]
-    terms = [*QUANTIZED_TERMS, "optional-bias", "side-input", "kernel-zero-point"]
-    return [
-        taking(entries, [*FORWARD, *terms, "channel-zero-points"], activations),
-        taking(entries, [*TRANSPOSED, *terms], activations),
-    ]
+REQUANTIZED = [types(x, "s8", y, ["fused"]) for x in ("u8", "s8") for y in ("u8", "s8")]
+INTEGER_TERMS = [*QUANTIZED_TERMS, "optional-bias", "kernel-zero-point"]
 
 
 class OpenVino(Library):
@@ -181,9 +169,19 @@ class OpenVino(Library):
             ["relu", "relu6"],
             post_ops=0,
         ),
-        *quantized(["u8", "s8"], ACTIVATIONS),
-        # It divides by the reciprocal of a last factor, which would show in the last bit of f32.
-        *quantized(["f32"], [name for name in ACTIVATIONS if name != "multiply"]),
+        taking(
+            REQUANTIZED,
+            [*FORWARD, *INTEGER_TERMS, "side-input", "channel-zero-points"],
+            ACTIVATIONS,
+        ),
+        taking(REQUANTIZED, [*TRANSPOSED, *INTEGER_TERMS, "side-input"], ACTIVATIONS),
+        # Around any more than this, it moves the scale by dividing, which shows in f32's last bit.
+        taking(
+            [types(x, "s8", "f32", ["fused"]) for x in ("u8", "s8")],
+            [*FORWARD, *INTEGER_TERMS],
+            ["relu", "relu6"],
+            post_ops=0,
+        ),
     ]
 
     def identify(self, names: dict[str, Any]) -> tuple[str, str]:
@@ -237,8 +235,6 @@ class OpenVino(Library):
                 feeds.append(array)
 
         lines += sums(conv, auto_pad=bool(form))
-        if conv.channels_last:
-            lines.append(f"v = ops.transpose(v, {[0, *range(2, conv.rank + 2), 1]})")
         dtype = "np.float16" if conv.result_type == "f16" else "np.float32"
         for kind, operand, values in conv.post_ops:
             node = f"{operand}_node"
