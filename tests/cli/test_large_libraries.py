@@ -425,5 +425,6 @@ def test_iree_gets_a_case_as_onnx_only_where_onnx_can_state_it():
 
 def test_litert_takes_a_kernel_of_four_bits():
     need("litert")
-    fuzz("--backend", "litert", "--only", "type=s8 kernel_type=s4", "--waivers", "litert", cases=30)
+    waivers = SOURCE / "corpus" / "litert.waivers"
+    fuzz("--backend", "litert", "--only", "type=s8 kernel_type=s4", "--waivers", waivers, cases=30)
     assert summary()["backends"][0]["coverage"]["features"]["s4"] > 0

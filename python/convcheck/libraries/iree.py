@@ -89,13 +89,7 @@ class Iree(Library):
             ],
             "activations": ACTIVATIONS,
             "max_post_ops": 4,
-        },
-        {
-            "types": [types("f32", passes=["backward-input"])],
-            "min_spatial_rank": 1,
-            "max_spatial_rank": 3,
-            "features": [*WINDOW, "asymmetric-padding", "transposed-bias"],
-        },
+        }
     ]
     has_onnx = True
 
