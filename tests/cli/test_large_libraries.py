@@ -396,6 +396,12 @@ def test_a_quantized_layer_on_a_dilated_input_is_a_transposed_one(
     execute(PYTHON, "-I", "script.py")
 
 
+def test_pytorch_takes_a_quantized_layer_with_unequal_padding():
+    need("torch")
+    body = QUANTIZED.replace("stride=2x2 pad=1_1x1_1", "pad=0_1x1_0")
+    assert "quantized/qnnpack" in variants_run("torch", body.replace("[1,2,3,3]", "[1,2,4,4]"))
+
+
 def test_openvino_is_not_asked_for_the_last_bit_where_it_moves_an_int8_layers_scale():
     need("openvino")
     body = """

@@ -85,13 +85,18 @@ def source(conv: Conv) -> str:
         if conv.operands and abs(conv.operands["integer_bias"].astype(int)).max() > 2**21:
             raise NotImplementedError("an integer bias that does not survive its way through f32")
         bias = f"torch.tensor(integer_bias * {scale}).float()"
+    x = "torch.tensor(x)"
     if has_dilated_input(conv):
         op, w = "conv_transpose", f"torch.tensor({transposed_kernel(conv)}).flatten(0, 1)"
         padding, extra, part = transposed_window(conv)
         window = f"{conv.input_dilation}, {padding}, {extra}, {conv.dilation}, {conv.groups}"
     else:
         op, w, part = "conv", "torch.tensor(w)", ""
-        window = f"{conv.stride}, {conv.padding}, {conv.dilation}, {conv.groups}"
+        padding = [min(pair) for pair in conv.padding_pairs]
+        window = f"{conv.stride}, {padding}, {conv.dilation}, {conv.groups}"
+        if conv.padding_low != conv.padding_high:  # That is declared for transposed layers' sake.
+            rest = [(max(low - high, 0), max(high - low, 0)) for low, high in conv.padding_pairs]
+            x = f"torch.tensor(np.pad(x, {[(0, 0), (0, 0), *rest]}, constant_values={zero['x']}))"
     _, engine, *packed = conv.variant.split("/")
     lines = [
         f'torch.backends.quantized.engine = "{engine}"',
@@ -100,14 +105,16 @@ def source(conv: Conv) -> str:
     ]
     if packed:
         relu = "relu" if conv.activation == "relu" else "none"
-        shape = None if conv.dynamic_shapes else list(conv.shapes["x"])
+        shape = list(conv.shapes["x"])
+        if conv.dynamic_shapes or conv.padding_low != conv.padding_high:
+            shape = []
         lines += [
             f"scales, zeros = torch.tensor({scale}).float(), torch.tensor({zeros}).long()",
             "packed = torch.ops.onednn.qconv_prepack("
-            f"torch.tensor(w), scales, 1.0, {zero['x']}, {window}, {shape})",
+            f"torch.tensor(w), scales, 1.0, {zero['x']}, {window}, {shape or None})",
         ]
         body = [
-            "x = torch.tensor(x).movedim(1, -1).contiguous().movedim(-1, 1)",
+            f"x = {x}.movedim(1, -1).contiguous().movedim(-1, 1)",
             f"operands = x, 1.0, {zero['x']}, packed, scales, zeros, {bias}",
             "return torch.ops.onednn.qconv_pointwise("
             f'*operands, {window}, 1.0, {zero["y"]}, None, "{relu}", [], None).numpy()',
@@ -126,7 +133,7 @@ def source(conv: Conv) -> str:
         ]
         relu = "_relu" * (conv.activation == "relu")
         body = [
-            f"x = torch._make_per_tensor_quantized_tensor(torch.tensor(x), 1.0, {zero['x']})",
+            f"x = torch._make_per_tensor_quantized_tensor({x}, 1.0, {zero['x']})",
             f"return {op}{relu}(x, packed, 1.0, {zero['y']}).int_repr().numpy(){part}",
         ]
     return "\n".join([*lines, "\n", function(["x"], body)])
