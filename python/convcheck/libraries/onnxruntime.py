@@ -118,7 +118,10 @@ class OnnxRuntime(Library):
             settings.append("all/variable")
         # Under dynamic shapes the model also gets another size, which SAME would pad otherwise.
         same = (conv.is_same() or conv.is_same("low")) and not conv.dynamic_shapes
-        if same and conv.direction != "backward-input":
+        if conv.direction == "backward-input":  # There, SAME multiplies each size by the stride.
+            sizes = zip(conv.spatial_sizes("x"), conv.stride, strict=True)
+            same &= all(size % stride == 0 for size, stride in sizes)
+        if same:
             settings.append("all/constant/auto-pad")
         if conv.is_integer and conv.direction == "fused":
             settings.append("all/constant/qdq")
