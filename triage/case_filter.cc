@@ -16,7 +16,8 @@ constexpr Names<SizeKind, 5> kSizeNames = {
     {"rank", "batch", "input_features", "output_features", "groups"}};
 
 // The features that a term of a class asks for. The window and the layout of a gradient's call are
-// not those of its HLO, so they give none.
+// not those of its HLO, so they give none. Nor does a forward call, which any form of HLO may
+// become.
 Features FeaturesAskedBy(const CaseClass& term) {
   Features features;
   const auto add = [&](absl::string_view word) {
@@ -33,6 +34,7 @@ Features FeaturesAskedBy(const CaseClass& term) {
     const Attribute& attribute = Attributes()[position];
     if (attribute.of_window || attribute.name == "layout" || attribute.name == "result" ||
         attribute.name == "kernel_zero_point" ||
+        (attribute.name == "direction" && values.Contains(0, 0)) ||
         (attribute.optional() && !term.Requires(position))) {
       continue;
     }

@@ -66,6 +66,10 @@ def test_a_feature_that_the_backend_never_handled_is_not_checked(term):
     assert summary("merged")["filters"] == [term]
 
 
+def test_a_forward_call_counts_whatever_form_its_hlo_has():
+    assert "PASS" in fuzz(*zoo(), "--only", "lhs_dilation !stride direction=forward", cases=20)
+
+
 def test_a_run_with_another_filter_is_neither_resumed_nor_merged():
     fuzz("--backend", "naive", "--only", "f16", "--shard", "1/2", out="a")
     fuzz("--backend", "naive", "--only", "f32", "--shard", "2/2", out="b")
