@@ -188,6 +188,10 @@ Value ResultPositions(const Call& c) {
   return std::max<Value>(Product({dims.begin() + kSpatial, dims.end()}), 1);
 }
 
+Value ResultWidth(const Call& c) {
+  return c.conv.window.empty() ? 1 : std::max<Value>(c.conv.OutputDims().back(), 1);
+}
+
 // The positions of the result at which every tap meets padding.
 Value PaddingWindows(const Call& c) {
   Value all = 1;
@@ -321,6 +325,7 @@ std::vector<Attribute> Shapes() {
       Sides<-1>("cropped_sides"),
       Unmeasured("positions", kChoice, 1, InputPositions),
       Unmeasured("result_positions", kChoice, 1, ResultPositions),
+      Unmeasured("result_width", kChoice, 1, ResultWidth),
       Unmeasured("padding_windows", kChoice, 0, PaddingWindows),
       OverGroups<&Conv::InputDims, kBatch>("total_batch"),
       OverGroups<&Conv::InputDims, kFeature>("total_input_features"),

@@ -71,6 +71,16 @@ Call Without(const Removal& removal, const Call& own, const CaseClass& cases, in
   return call;
 }
 
+// In a long sum or a narrow result, a dropped product passes for lost precision.
+std::optional<Failure> Alike(CaseRunner& runner, const Failure& failure, const CaseClass& cases,
+                             absl::FunctionRef<bool(const CheckResult&)> is_alike) {
+  if (is_alike(failure.result)) return failure;
+  const Failure sharp = AsWrongValues(runner, failure);
+  return is_alike(sharp.result) && cases.Contains(*CallOf(sharp.test_case, sharp.result.steps))
+             ? std::optional(sharp)
+             : std::nullopt;
+}
+
 std::optional<Failure> FailureWithout(const Removal& removal, CaseRunner& runner,
                                       const Failure& failure, const Call& call,
                                       const CaseClass& cases, int tries,
@@ -87,10 +97,9 @@ std::optional<Failure> FailureWithout(const Removal& removal, CaseRunner& runner
     if (!test_case) continue;
     for (CheckResult& result : RunAgain(runner, failure, *test_case).value_or(Results())) {
       if (!IsFailure(result.outcome)) continue;
-      Failure found = {*test_case, failure.backend, std::move(result)};
-      // In a long sum or a narrow result, a dropped product passes for lost precision.
-      if (!is_alike(found.result) && attempt < 2) found = AsWrongValues(runner, found);
-      if (is_alike(found.result)) return found;
+      const Failure found = {*test_case, failure.backend, std::move(result)};
+      if (attempt >= 2 && !is_alike(found.result)) continue;
+      if (std::optional<Failure> alike = Alike(runner, found, cases, is_alike)) return alike;
     }
   }
   return std::nullopt;
@@ -133,7 +142,7 @@ std::optional<Failure> FailureInClass(CaseRunner& runner, const Failure& failure
                                       absl::FunctionRef<bool(const CheckResult&)> is_alike,
                                       bool quickly) {
   if (!cases.Contains(call)) return std::nullopt;
-  if (!cases.only) return is_alike(failure.result) ? std::optional(failure) : std::nullopt;
+  if (!cases.only) return Alike(runner, failure, cases, is_alike);
   const int tries = IsCostly(failure.test_case) ? 2 : quickly ? kQuickTries : kTries;
   Removal all;
   for (size_t i = 0; i < Attributes().size(); ++i) {

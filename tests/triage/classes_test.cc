@@ -77,6 +77,22 @@ TEST(Classes, AClassOfLostPrecisionDoesNotCoverAGrossError) {
   }
 }
 
+TEST(Classes, ADroppedProductIsAWrongValueEvenInALongSum) {
+  Conv conv = Line(1, {.size = 1});
+  conv.set_types({ElementType::kF16, ElementType::kF16, ElementType::kF16});
+  conv.input_features = 1023;
+  InProcessRunner runner(OpenZoo({{"faults", "channel-tail-dropped"}}));
+  const Failure failure = FailureOf(runner, conv);
+  ASSERT_EQ(failure.result.symptom, kLostPrecision);
+  const auto counts_under = [&](const std::string& when) {
+    return FailureInClass(runner, failure, *CallOf(failure.test_case, {}),
+                          ValueOrDie(ParseCaseClass(when)),
+                          [](const CheckResult& r) { return r.symptom == kWrongValues; });
+  };
+  EXPECT_TRUE(counts_under("input_features>=2"));
+  EXPECT_TRUE(counts_under("only input_features>=2"));
+}
+
 TEST(Classes, OfTwoActivationsTheOneThatTheClassNeedsStays) {
   Conv conv = Line(40, {.size = 1});
   conv.post_ops = {Usual(PostOpKind::kTanh), Usual(PostOpKind::kHardSigmoid)};
@@ -137,7 +153,8 @@ bool Holds(const std::string& when, const Conv& conv) {
 }
 
 TEST(Classes, TheInputAndTheResultHaveTheirOwnPositions) {
-  EXPECT_TRUE(Holds("positions=5 result_positions=3", Line(5, {.size = 4, .padding_low = 1})));
+  EXPECT_TRUE(Holds("positions=5 result_positions=3 result_width=3",
+                    Line(5, {.size = 4, .padding_low = 1})));
 }
 
 TEST(Classes, APaddingWindowHasNoTapOnTheInput) {
