@@ -16,7 +16,8 @@ struct Site {
 // All of a call's products are held at once, and a transposed patch embedding can have billions.
 constexpr int64_t kMaxTerms = 1 << 26;
 
-std::vector<Site> ListSites(const Job& job) {
+// Nothing if there are too many.
+std::optional<std::vector<Site>> ListSites(const Job& job) {
   std::vector<Site> sites = {{0, 0, 0}};
   for (size_t d = 0; d < job.axes.size(); ++d) {
     const Axis& axis = job.axes[d];
@@ -29,6 +30,7 @@ std::vector<Site> ListSites(const Job& job) {
         if (tap.w < 0 || tap.w >= axis.kernel || (!inside && !job.arithmetic.multiplies_padding)) {
           continue;
         }
+        if (longer.size() + sites.size() > kMaxTerms / 4) return std::nullopt;
         for (const Site& s : sites) {
           longer.push_back({inside && s.x >= 0 ? s.x * axis.input + tap.x : -1,
                             s.w * axis.kernel + tap.w, s.y * axis.output + p});
@@ -246,17 +248,18 @@ void Job::Compute() {
       arithmetic.winograd ? WinogradSums(*this) : std::vector<double>();
 
   // A counting sort of the products by their result.
-  const std::vector<Site> sites = arithmetic.winograd ? std::vector<Site>() : ListSites(*this);
+  const std::optional<std::vector<Site>> sites =
+      arithmetic.winograd ? std::vector<Site>() : ListSites(*this);
   std::vector<int64_t> ends(out.size() + 1);
-  ForEachTerm(*this, sites, [&](int64_t at, const Term&) { ++ends[at + 1]; });
+  if (sites) ForEachTerm(*this, *sites, [&](int64_t at, const Term&) { ++ends[at + 1]; });
   std::partial_sum(ends.begin(), ends.end(), ends.begin());
-  if (ends.back() > kMaxTerms) {
+  if (!sites || ends.back() > kMaxTerms) {
     status = CONVCHECK_OUT_OF_MEMORY;
     return;
   }
   static thread_local std::vector<Term> terms;  // Fresh pages would take longer than the sums.
   if (std::ssize(terms) < ends.back()) terms.resize(ends.back());
-  ForEachTerm(*this, sites, [&](int64_t at, const Term& term) { terms[ends[at]++] = term; });
+  ForEachTerm(*this, *sites, [&](int64_t at, const Term& term) { terms[ends[at]++] = term; });
 
   const FloatSums floats(*this, type);
   const bool starts_from_bias =
