@@ -39,8 +39,12 @@ class Sampler {
       if (!Restricts(cases, "batch") && !Restricts(cases, "total_batch")) call.conv.batch *= 8;
       if (Now() > deadline_) break;
       if (!cases.Contains(call)) continue;
-      const std::optional<Case> made = CaseOf(call, failure_.test_case, draw_.Bits() | 1);
+      std::optional<Case> made = CaseOf(call, failure_.test_case, draw_.Bits() | 1);
       if (!made) continue;
+      // The generator's small integers are so small that sums seldom overflow.
+      for (Data& data : made->data) {
+        if (call.values.empty()) data = Recipe{.seed = draw_.Bits() >> 32, .limit = 7};
+      }
       CheckResult result;
       if (!FailsAlike(runner_, failure_, *made, &result)) {
         ++passes;
@@ -91,27 +95,47 @@ CaseClass ByListLength(Sampler& sampler, const Call& reduced, CaseClass cases) {
   return cases;
 }
 
+// A total that a size is a factor of, and a way to make the same total of another factor.
+struct Total {
+  const char* size;
+  const char* total;
+  void (*move)(Draw&, Call&);
+};
+
+template <int64_t Conv::* kSize, int64_t ConvAttributes::* kGroups>
+void IntoGroups(Draw& /*draw*/, Call& call) {
+  call.conv.*kGroups = std::exchange(call.conv.*kSize, 1);
+}
+
+void IntoWindow(Draw& draw, Call& call) {
+  Conv& conv = call.conv;
+  if (conv.window.empty()) Attributes()[PositionOf("rank")].set(1, draw, call);
+  const Conv before = conv;
+  // At the least length, only rare data gives such a sum.
+  conv.window[0].size = std::exchange(conv.input_features, 1) * draw.Between(1, 16);
+  FitInput(before, /*same_outputs=*/true, conv);
+}
+
+constexpr std::array<Total, 4> kTotals = {
+    {{"input_features", "products", IntoWindow},
+     {"batch", "total_batch", IntoGroups<&Conv::batch, &Conv::batch_group_count>},
+     {"input_features", "total_input_features",
+      IntoGroups<&Conv::input_features, &Conv::feature_group_count>},
+     {"output_features", "total_output_features",
+      IntoGroups<&Conv::output_features, &Conv::feature_group_count>}}};
+
 CaseClass ByTotals(Sampler& sampler, const Call& reduced, CaseClass cases) {
-  struct Size {
-    const char* name;
-    int64_t Conv::* size;
-    int64_t ConvAttributes::* groups;
-  };
-  for (const Size& row :
-       {Size{"batch", &Conv::batch, &Conv::batch_group_count},
-        {"input_features", &Conv::input_features, &Conv::feature_group_count},
-        {"output_features", &Conv::output_features, &Conv::feature_group_count}}) {
-    const auto term = cases.allowed.find(PositionOf(row.name));
-    if (reduced.conv.groups() > 1 || term == cases.allowed.end() || term->second.Contains(1, 1)) {
+  for (const Total& row : kTotals) {
+    const size_t size = PositionOf(row.size);
+    const size_t total = PositionOf(row.total);
+    if (!cases.allowed.contains(size) || cases.allowed[size].Contains(1, 1) ||
+        Attributes()[size].get(reduced) != Attributes()[total].get(reduced) ||
+        reduced.conv.groups() > 1) {
       continue;
     }
     CaseClass general = cases;
-    general.allowed.erase(term->first);
-    general.allowed[PositionOf(absl::StrCat("total_", row.name))] = term->second;
-    const auto as_groups = [&](Draw&, Call& call) {
-      call.conv.*row.groups = std::exchange(call.conv.*row.size, 1);
-    };
-    if (sampler.Fail(/*least=*/2, general, as_groups)) cases = std::move(general);
+    general.allowed[total] = general.allowed.extract(size).mapped();
+    if (sampler.Fail(/*least=*/2, general, row.move)) cases = std::move(general);
   }
   return cases;
 }

@@ -11,8 +11,9 @@
 namespace convcheck {
 
 // `reduced` is the call of `failure`. A post-op that the class requires gives way to the length of
-// the list, if three in four other lists of that length fail too. A size for each group gives way
-// to the total over all groups, if that size fails as a number of groups too.
+// the list, if three in four other lists of that length fail too. A size gives way to a total that
+// it is a factor of, such as the features of all groups or the products of a sum, if the same total
+// fails with another factor too.
 CaseClass Generalized(CaseRunner& runner, const Failure& failure, const Call& reduced,
                       CaseClass cases, const ReduceOptions& options);
 

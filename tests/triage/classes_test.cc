@@ -137,6 +137,15 @@ TEST(Classes, AFaultOfTheLastChannelsCountsThemOverAllGroups) {
   EXPECT_TRUE(IsMember("relu6-tail-has-no-ceiling", conv, when)) << when;
 }
 
+TEST(Classes, AFaultOfLongSumsCountsTheWindowToo) {
+  Conv conv = Line(1, {.size = 1});
+  conv.set_types({ElementType::kS8, ElementType::kS8, ElementType::kS8});
+  conv.batch = 8;
+  conv.input_features = 200;
+  EXPECT_THAT(ClassOf("saturates-but-declares-wrap", conv),
+              AllOf(HasSubstr("products>="), Not(HasSubstr("input_features"))));
+}
+
 TEST(Classes, AGradientOfMixedTypesKeepsThem) {
   const Types types = {ElementType::kBF16, ElementType::kBF16, ElementType::kF32};
   Conv gradient = FilterGradient(Line(7, {.size = 2, .stride = 2}));
