@@ -15,6 +15,7 @@ std::vector<std::string> MergedClasses(const std::string& first, const std::stri
   runs[1].plan->seed = 2;
   std::vector<std::string> classes;
   const Summary merged = ValueOrDie(MergeSummaries(runs, {"a", "b"}));
+  classes.reserve(merged.findings.size());
   for (const Finding& finding : merged.findings) {
     classes.push_back(ToString(finding.cases.value()));
   }
