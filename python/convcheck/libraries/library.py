@@ -138,6 +138,20 @@ def survives_folding(conv: Conv, constants: list[str]) -> bool:
     return True
 
 
+def capability(
+    entries: list[Any], features: list[str], activations: list[str], post_ops: int = 4
+) -> dict[str, Any]:
+    """One entry of a library's capabilities, for one to three spatial dimensions."""
+    return {
+        "types": entries,
+        "min_spatial_rank": 1,
+        "max_spatial_rank": 3,
+        "features": features,
+        "activations": activations,
+        "max_post_ops": post_ops,
+    }
+
+
 def has_dilated_input(conv: Conv) -> bool:
     return max(conv.input_dilation) > 1
 

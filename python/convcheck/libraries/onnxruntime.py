@@ -13,6 +13,7 @@ from convcheck.libraries.library import (
     WINDOW,
     Contract,
     Library,
+    capability,
     constants_of,
     cpu_name,
     function,
@@ -52,14 +53,8 @@ PASSES = ["forward", "backward-input", "fused"]
 def taking(
     entries: list[Any], features: list[str], activations: list[str], post_ops: int = 0
 ) -> dict[str, Any]:
-    return {
-        "types": entries,
-        "min_spatial_rank": 1,
-        "max_spatial_rank": 3,
-        "features": [*WINDOW, "asymmetric-padding", "constant-kernel", "dynamic-shapes", *features],
-        "activations": activations,
-        "max_post_ops": post_ops,
-    }
+    always = [*WINDOW, "asymmetric-padding", "constant-kernel", "dynamic-shapes"]
+    return capability(entries, [*always, *features], activations, post_ops)
 
 
 @once_per_case

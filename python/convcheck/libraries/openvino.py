@@ -15,6 +15,7 @@ from convcheck.libraries.library import (
     WINDOW,
     Contract,
     Library,
+    capability,
     constants_of,
     cpu_flags,
     cpu_name,
@@ -136,19 +137,6 @@ def arranged(conv: Conv, name: str) -> tuple[str, list[int]]:
     return name if tuple(shape) == conv.shapes[name] else f"{name}.reshape({shape})", shape
 
 
-def taking(
-    entries: list[Any], features: list[str], activations: list[str], post_ops: int = 4
-) -> dict[str, Any]:
-    return {
-        "types": entries,
-        "min_spatial_rank": 1,
-        "max_spatial_rank": 3,
-        "features": features,
-        "activations": activations,
-        "max_post_ops": post_ops,
-    }
-
-
 REQUANTIZED = [types(x, "s8", y, ["fused"]) for x in ("u8", "s8") for y in ("u8", "s8")]
 INTEGER_TERMS = [*QUANTIZED_TERMS, "optional-bias", "kernel-zero-point"]
 
@@ -158,25 +146,25 @@ class OpenVino(Library):
     prelude = PRELUDE
     environment = ("ONEDNN_MAX_CPU_ISA", "OV_CPU_MAX_ISA")
     capabilities = [
-        taking(
+        capability(
             [types("f32", passes=PASSES)], [*FORWARD, *FLOAT_TERMS, "transposed-bias"], ACTIVATIONS
         ),
-        taking([types("f32", passes=["fused"])], [*TRANSPOSED, *FLOAT_TERMS], ACTIVATIONS),
+        capability([types("f32", passes=["fused"])], [*TRANSPOSED, *FLOAT_TERMS], ACTIVATIONS),
         # Each node rounds to 16 bits, so only those are taken that round nothing.
-        taking(
+        capability(
             [types(name, passes=PASSES) for name in NARROW_FLOATS],
             [*FORWARD, "optional-bias", "transposed-bias"],
             ["relu", "relu6"],
             post_ops=0,
         ),
-        taking(
+        capability(
             REQUANTIZED,
             [*FORWARD, *INTEGER_TERMS, "side-input", "channel-zero-points"],
             ACTIVATIONS,
         ),
-        taking(REQUANTIZED, [*TRANSPOSED, *INTEGER_TERMS, "side-input"], ACTIVATIONS),
+        capability(REQUANTIZED, [*TRANSPOSED, *INTEGER_TERMS, "side-input"], ACTIVATIONS),
         # Around any more than this, it moves the scale by dividing, which shows in f32's last bit.
-        taking(
+        capability(
             [types(x, "s8", "f32", ["fused"]) for x in ("u8", "s8")],
             [*FORWARD, *INTEGER_TERMS],
             ["relu", "relu6"],
