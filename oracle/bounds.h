@@ -38,8 +38,8 @@ struct Bounds {
   bool has_addend = false;  // The last step added something to a convolution.
   bool clamped = false;     // The last step was a clamp.
   bool rounded = false;     // The last step was a rounding to an integer.
-  bool quantized =
-      false;  // It lost a fraction so, was at most shifted since, and did not saturate.
+  // A fraction was rounded away, and since then it has at most been shifted, without saturating.
+  bool quantized = false;
   // What the last steps multiplied by, if that is known. A clamp since then keeps it.
   float last_factor = 1;
 
