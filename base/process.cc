@@ -1,7 +1,6 @@
 #include "base/process.h"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -11,7 +10,6 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
-#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <map>
@@ -40,46 +38,17 @@ absl::StatusOr<std::pair<Descriptor, Descriptor>> MakeSocketPair() {
 }
 
 absl::StatusOr<pid_t> Spawn(const std::vector<std::string>& command,
-                            const std::vector<Redirection>& redirections, bool new_session) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  // Copies with high numbers, so that one redirection cannot overwrite the source of the next.
-  std::vector<Descriptor> copies;
-  for (const auto& [from, to] : redirections) {
-    posix_spawn_file_actions_adddup2(
-        &actions, copies.emplace_back(fcntl(from, F_DUPFD_CLOEXEC, 16)).get(), to);
-  }
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGPIPE);  // convcheck ignores it, which a child would inherit.
-  posix_spawnattr_setsigdefault(&attributes, &signals);
-  posix_spawnattr_setflags(&attributes,
-                           POSIX_SPAWN_SETSIGDEF | (new_session ? POSIX_SPAWN_SETSID : 0));
-
-  std::vector<char*> arguments(command.size() + 1);
-  std::ranges::transform(command, arguments.begin(),
-                         [](const std::string& word) { return const_cast<char*>(word.c_str()); });
-  pid_t child = 0;
-  const int error =
-      posix_spawnp(&child, arguments[0], &actions, &attributes, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  posix_spawnattr_destroy(&attributes);
-  if (error == 0) return child;
+                            const std::vector<Redirection>& redirections,
+                            const SpawnOptions& options) {
+  const pid_t child = TrySpawn(command, redirections, options);
+  if (child >= 0) return child;
   return absl::UnavailableError(
-      absl::StrCat("cannot run ", command[0], ": ", std::generic_category().message(error)));
+      absl::StrCat("cannot run ", command[0], ": ", std::generic_category().message(errno)));
 }
 
 bool IsRunning(pid_t child) {
   siginfo_t ended = {};
   return waitid(P_PID, child, &ended, WEXITED | WNOHANG | WNOWAIT) == 0 && ended.si_pid == 0;
-}
-
-int WaitFor(pid_t child) {
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
-  return status;
 }
 
 int WaitOrKill(pid_t child, double seconds) {
@@ -89,13 +58,6 @@ int WaitOrKill(pid_t child, double seconds) {
   }
   kill(child, SIGKILL);
   return WaitFor(child);
-}
-
-std::string DescribeExit(int wait_status) {
-  if (!WIFSIGNALED(wait_status)) return absl::StrCat("exit code ", WEXITSTATUS(wait_status));
-  const char* name = sigabbrev_np(WTERMSIG(wait_status));
-  return name != nullptr ? absl::StrCat("SIG", name)
-                         : absl::StrCat("signal ", WTERMSIG(wait_status));
 }
 
 absl::StatusOr<std::pair<int, std::string>> RunFilter(const std::vector<std::string>& command,

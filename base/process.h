@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/spawn.h"
 #include "base/status.h"
 
 namespace convcheck {
@@ -34,25 +35,15 @@ class Descriptor {
 absl::StatusOr<std::pair<Descriptor, Descriptor>> MakePipe();
 absl::StatusOr<std::pair<Descriptor, Descriptor>> MakeSocketPair();
 
-struct Redirection {
-  int from;  // In this process.
-  int to;    // In the child.
-};
-
-// Searches the PATH. A command that cannot start is Unavailable. With `new_session`, signals from
-// the terminal or to this process's group do not reach the child.
+// As TrySpawn. A command that cannot start is Unavailable.
 absl::StatusOr<pid_t> Spawn(const std::vector<std::string>& command,
-                            const std::vector<Redirection>& redirections, bool new_session = false);
+                            const std::vector<Redirection>& redirections,
+                            const SpawnOptions& options = {});
 
 // Leaves a child that has ended to be waited for.
 bool IsRunning(pid_t child);
-// Returns the wait status.
-int WaitFor(pid_t child);
-// Gives the child `seconds` to exit, then kills it.
+// Gives the child `seconds` to exit, then kills it. Returns the wait status.
 int WaitOrKill(pid_t child, double seconds);
-
-// "SIGSEGV" or "exit code 3".
-std::string DescribeExit(int wait_status);
 
 // Runs the command with `input` as its standard input. Returns its wait status and standard output.
 absl::StatusOr<std::pair<int, std::string>> RunFilter(const std::vector<std::string>& command,

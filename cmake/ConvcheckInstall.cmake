@@ -47,6 +47,7 @@ file(GLOB waivers CONFIGURE_DEPENDS corpus/*.waivers)
 install(FILES ${waivers} DESTINATION share/convcheck/waivers)
 # From these `compare` builds the plugin for another oneDNN.
 install(DIRECTORY backends/include backends/onednn DESTINATION share/convcheck/source/backends)
+install(FILES base/spawn.cc base/spawn.h DESTINATION share/convcheck/source/base)
 install(FILES cmake/ConvcheckTargets.cmake DESTINATION share/convcheck/source/cmake)
 
 # convcheck_install_printed(PATH ARGUMENTS): installs what the program prints of itself.

@@ -48,7 +48,7 @@ absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(
                                                 {channel.second.get(), kChannelDescriptor},
                                                 {lifeline.first.get(), kLifelineDescriptor},
                                                 {memory.get(), kActivityDescriptor}},
-                                               /*new_session=*/true));
+                                               {.new_session = true}));
   fcntl(output.first.get(), F_SETFL, O_NONBLOCK);
   process->channel_ = std::move(channel.first);
   process->lifeline_ = std::move(lifeline.second);

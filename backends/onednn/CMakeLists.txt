@@ -49,7 +49,8 @@ target_link_libraries(convcheck_onednn_server PRIVATE convcheck_onednn_protocol 
 target_link_options(convcheck_onednn_server PRIVATE "LINKER:--allow-shlib-undefined")
 
 add_library(convcheck_onednn MODULE
-  backend.cc capabilities.cc contract.cc options.cc plugin.cc server_process.cc shared_memory.cc)
+  backend.cc capabilities.cc contract.cc options.cc plugin.cc server_process.cc shared_memory.cc
+  ../../base/spawn.cc)
 target_link_libraries(convcheck_onednn PRIVATE convcheck_onednn_protocol ${CMAKE_DL_LIBS})
 if(NOT CONVCHECK_SANITIZE)  # Clang leaves a sanitizer's runtime to the program.
   target_link_options(convcheck_onednn PRIVATE "LINKER:--no-undefined")

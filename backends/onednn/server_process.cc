@@ -1,8 +1,6 @@
 #include "backends/onednn/server_process.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,6 +9,8 @@
 #include <csignal>
 #include <cstdlib>
 #include <utility>
+
+#include "base/spawn.h"
 
 namespace convcheck::onednn {
 namespace {
@@ -24,46 +24,12 @@ std::string ServerPath() {
 
 // oneDNN divides its work by the number of threads, so a reproducer must not depend on the
 // machine's. Idle threads sleep, since other workers want the cores.
-std::vector<std::string> Environment(int threads) {
-  std::vector<std::string> entries = {"OMP_NUM_THREADS=" + std::to_string(threads)};
-  if (std::getenv("OMP_WAIT_POLICY") == nullptr) entries.emplace_back("OMP_WAIT_POLICY=passive");
+std::map<std::string, std::string> Environment(int threads) {
+  std::map<std::string, std::string> set = {{"OMP_NUM_THREADS", std::to_string(threads)}};
+  if (std::getenv("OMP_WAIT_POLICY") == nullptr) set["OMP_WAIT_POLICY"] = "passive";
   // Otherwise oneDNN prints each primitive into a label for VTune.
-  if (std::getenv("ONEDNN_ITT_TASK_LEVEL") == nullptr)
-    entries.emplace_back("ONEDNN_ITT_TASK_LEVEL=0");
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (!std::string_view(*entry).starts_with("OMP_NUM_THREADS=")) entries.emplace_back(*entry);
-  }
-  return entries;
-}
-
-std::vector<char*> Pointers(std::vector<std::string>& words) {
-  std::vector<char*> pointers;
-  pointers.reserve(words.size() + 1);
-  for (std::string& word : words) pointers.push_back(word.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
-// Returns 0 or an errno.
-int Spawn(std::vector<std::string> words, int threads, int socket, int memory, pid_t& child) {
-  // A copy, since putting the socket in its place may overwrite the original.
-  const int memory_copy = fcntl(memory, F_DUPFD_CLOEXEC, kMemoryDescriptor + 1);
-  if (memory_copy < 0) return errno;
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, socket, kSocketDescriptor);
-  posix_spawn_file_actions_adddup2(&actions, memory_copy, kMemoryDescriptor);
-  std::vector<std::string> environment = Environment(threads);
-  const int error = posix_spawn(&child, words[0].c_str(), &actions, nullptr, Pointers(words).data(),
-                                Pointers(environment).data());
-  posix_spawn_file_actions_destroy(&actions);
-  close(memory_copy);
-  return error;
-}
-
-std::string DescribeEnd(int status) {
-  return WIFSIGNALED(status) ? "signal " + std::to_string(WTERMSIG(status))
-                             : "exit code " + std::to_string(WEXITSTATUS(status));
+  if (std::getenv("ONEDNN_ITT_TASK_LEVEL") == nullptr) set["ONEDNN_ITT_TASK_LEVEL"] = "0";
+  return set;
 }
 
 }  // namespace
@@ -75,16 +41,19 @@ ServerProcess::ServerProcess(const std::string& instruction_set, int threads, in
   }
   socket_ = ends[0];
   const std::string path = ServerPath();
-  const int error = Spawn({path, instruction_set}, threads, ends[1], shared_memory, child_);
+  child_ = TrySpawn({path, instruction_set},
+                    {{ends[1], kSocketDescriptor}, {shared_memory, kMemoryDescriptor}},
+                    {.environment = Environment(threads)});
+  const int error = errno;
   close(ends[1]);
-  if (error != 0) {
+  if (child_ < 0) {
     close(socket_);
     errno = error;
     throw SystemFailure(CONVCHECK_UNAVAILABLE, "cannot start " + path);
   }
   if (!Receive(socket_, greeting_)) {
     throw Failure(CONVCHECK_UNAVAILABLE,
-                  path + " ended with " + DescribeEnd(Stop()) +
+                  path + " ended with " + DescribeExit(Stop()) +
                       " before its greeting: is the oneDNN that it was built with installed?");
   }
 }
@@ -92,10 +61,7 @@ ServerProcess::ServerProcess(const std::string& instruction_set, int threads, in
 int ServerProcess::Stop() {
   if (child_ == 0) return 0;
   close(std::exchange(socket_, -1));
-  int status = 0;
-  TEMP_FAILURE_RETRY(waitpid(child_, &status, 0));
-  child_ = 0;
-  return status;
+  return WaitFor(std::exchange(child_, 0));
 }
 
 std::vector<Offer> ServerProcess::Ask(const Request& request, StrayReads* stray_reads) {
@@ -112,7 +78,7 @@ std::vector<Offer> ServerProcess::Ask(const Request& request, StrayReads* stray_
     std::signal(WTERMSIG(status), SIG_DFL);
     std::raise(WTERMSIG(status));
   }
-  throw Failure(CONVCHECK_DEVICE_LOST, "oneDNN's process ended with " + DescribeEnd(status));
+  throw Failure(CONVCHECK_DEVICE_LOST, "oneDNN's process ended with " + DescribeExit(status));
 }
 
 }  // namespace convcheck::onednn
