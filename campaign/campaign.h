@@ -38,7 +38,7 @@ struct CampaignHooks {
   // Both are called on the caller's thread. `save` gets a state that can be resumed: at the start,
   // after each new finding, and every few seconds. An error from it ends the campaign.
   std::function<absl::Status(const Summary&)> save;
-  std::function<void(int64_t cases, double seconds, int64_t findings, bool reducing)> progress;
+  std::function<void(int64_t cases, double seconds, int64_t new_findings, bool reducing)> progress;
 };
 
 struct CampaignOptions {

@@ -117,8 +117,9 @@ ExitCode CampaignSession::Run(const std::string& title, const CaseSource& source
   const auto save = [&](const Summary& state) {
     for (; !flags_.quiet && announced < state.findings.size(); ++announced) {
       progress.Clear();
-      std::cerr << "found " << state.findings[announced].name << ": "
-                << Headline(state.findings[announced]) << "\n";
+      const Finding& finding = state.findings[announced];
+      std::cerr << (finding.waiver.empty() ? "found " : "waived ") << finding.name << ": "
+                << Headline(finding) << "\n";
     }
     return holds_back(state) ? absl::OkStatus() : folder.Write(state);
   };

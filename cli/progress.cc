@@ -39,7 +39,7 @@ void Progress::Update(int64_t cases, double seconds, int64_t findings, bool redu
       absl::StrCat(total ? absl::StrCat(Grouped(cases), " of ", Counted(*total, "case"))
                          : Counted(cases, "case"),
                    ", ", rate < 10 ? absl::StrFormat("%.1f", rate) : Grouped(std::llround(rate)),
-                   "/s, ", Counted(findings, "finding"));
+                   "/s, ", Counted(findings, "new finding"));
   if (plan_.seconds || rate > 0) {
     absl::StrAppend(&line, ", ",
                     Duration(plan_.seconds ? *plan_.seconds - seconds

@@ -69,7 +69,9 @@ Replayed Classify(const Replay& replay, const CheckResult& recorded) {
 
 Finding FindingOf(CaseRunner& runner, const BackendIdentity& identity, const Failure& failure,
                   const std::vector<Waiver>& waivers) {
-  std::optional<Finding> waived = FindWaiver(runner, waivers, identity, failure);
+  Failure received = failure;
+  std::optional<Finding> waived =
+      waivers.empty() ? std::nullopt : FindWaiver(runner, waivers, identity, received);
   return waived ? *std::move(waived) : MakeFinding(identity, failure.test_case, failure.result, "");
 }
 

@@ -6,7 +6,6 @@
 #include "isolation/stop_signal.h"
 #include "triage/class_measurement.h"
 #include "triage/membership.h"
-#include "triage/received_case.h"
 
 namespace convcheck {
 
@@ -88,25 +87,21 @@ int Triage::FindingFor(CaseRunner& runner, const Failure& failure, bool quickly)
 
 bool Triage::IsKnown(CaseRunner& runner, const Failure& failure) {
   return FindingFor(runner, failure, /*quickly=*/true) >= 0 ||
-         FindWaiver(runner, options_.waivers, options_.backends[failure.backend], failure,
-                    /*quickly=*/true);
+         FindOwnWaiver(runner, options_.waivers, options_.backends[failure.backend], failure,
+                       /*quickly=*/true);
 }
 
 // The failures that one waiver covers are shown as one finding, which is not reduced.
-std::optional<Triage::Placement> Triage::PlaceWaived(CaseRunner& runner, const Failure& failure,
-                                                     const std::string& origin) {
-  std::optional<Finding> waived =
-      FindWaiver(runner, options_.waivers, options_.backends[failure.backend], failure);
-  if (!waived) return std::nullopt;
+Triage::Placement Triage::PlaceWaived(Finding waived, const std::string& origin) {
   const Findings findings = Snapshot();
   const auto same = std::ranges::find_if(findings, [&](const auto& known) {
-    return !known->reduced && known->backend.spec == waived->backend.spec &&
-           known->cases == waived->cases && SameFailure(known->result, waived->result) &&
-           IsWaived(options_.waivers, *known, failure.result.variant);
+    return !known->reduced && known->backend.spec == waived.backend.spec &&
+           known->cases == waived.cases && SameFailure(known->result, waived.result) &&
+           IsWaived(options_.waivers, *known, waived.result.variant);
   });
-  if (same != findings.end()) return Placement{static_cast<int>(same - findings.begin())};
-  waived->origin = origin;
-  return Add(*std::move(waived));
+  if (same != findings.end()) return {static_cast<int>(same - findings.begin())};
+  waived.origin = origin;
+  return Add(std::move(waived));
 }
 
 // Testing may be ahead of the new cases by about one reduction.
@@ -217,10 +212,11 @@ Triage::Placement Triage::PlaceTested(CaseRunner& runner, const Failure& failure
   }
 }
 
-Triage::Placement Triage::Place(CaseRunner& runner, const Failure& given,
-                                const std::string& origin) {
-  if (const std::optional<Placement> waived = PlaceWaived(runner, given, origin)) return *waived;
-  const Failure failure = AsTheBackendSawIt(runner, options_.backends[given.backend].info, given);
+Triage::Placement Triage::Place(CaseRunner& runner, Failure failure, const std::string& origin) {
+  const BackendIdentity& backend = options_.backends[failure.backend];
+  if (std::optional<Finding> waived = FindWaiver(runner, options_.waivers, backend, failure)) {
+    return PlaceWaived(*std::move(waived), origin);
+  }
   if (const std::optional<Placement> untested = PlaceUntested(failure, 0)) return *untested;
   const Placement placement = PlaceTested(runner, failure, origin);
   const std::lock_guard lock(mutex_);

@@ -41,7 +41,7 @@ class Triage {
   Triage(TriageOptions options, const std::vector<Finding>& known);
 
   // Counts nothing: a finding here has only the failures that it came with.
-  Placement Place(CaseRunner& runner, const Failure& failure, const std::string& origin);
+  Placement Place(CaseRunner& runner, Failure failure, const std::string& origin);
 
   // Those from position `first` on. Findings are only ever appended.
   std::vector<Finding> FindingsFrom(size_t first) const;
@@ -55,8 +55,7 @@ class Triage {
   bool FailsOnVariant(CaseRunner& runner, int position, const Finding& finding,
                       const Failure& failure);
   bool IsKnown(CaseRunner& runner, const Failure& failure);
-  std::optional<Placement> PlaceWaived(CaseRunner& runner, const Failure& failure,
-                                       const std::string& origin);
+  Placement PlaceWaived(Finding waived, const std::string& origin);
   Placement PlaceTested(CaseRunner& runner, const Failure& failure, const std::string& origin);
   // Nothing while `seconds` more are left for testing, or if no finding fails in the same way.
   std::optional<Placement> PlaceUntested(const Failure& failure, double seconds) const;

@@ -273,9 +273,9 @@ absl::StatusOr<std::vector<Waiver>> ParseWaivers(absl::string_view text,
 
 std::string Waiver::Title() const { return absl::StrCat(Printable(location), " (", reason, ")"); }
 
-std::optional<Finding> FindWaiver(CaseRunner& runner, const std::vector<Waiver>& waivers,
-                                  const BackendIdentity& backend, const Failure& failure,
-                                  bool quickly) {
+std::optional<Finding> FindOwnWaiver(CaseRunner& runner, const std::vector<Waiver>& waivers,
+                                     const BackendIdentity& backend, const Failure& failure,
+                                     bool quickly) {
   const CheckResult& own = failure.result;
   std::optional<Call> call;
   // Those with its own symptom first. Without its other features, a wrong result may get the other.
@@ -306,10 +306,17 @@ std::optional<Finding> FindWaiver(CaseRunner& runner, const std::vector<Waiver>&
       return finding;
     }
   }
-  if (quickly || waivers.empty()) return std::nullopt;
-  const Failure received = AsTheBackendSawIt(runner, backend.info, failure);
-  return received.test_case != failure.test_case ? FindWaiver(runner, waivers, backend, received)
-                                                 : std::nullopt;
+  return std::nullopt;
+}
+
+std::optional<Finding> FindWaiver(CaseRunner& runner, const std::vector<Waiver>& waivers,
+                                  const BackendIdentity& backend, Failure& failure) {
+  for (;;) {
+    if (auto waived = FindOwnWaiver(runner, waivers, backend, failure)) return waived;
+    Failure received = AsTheBackendSawIt(runner, backend.info, failure);
+    if (received.test_case == failure.test_case) return std::nullopt;
+    failure = std::move(received);
+  }
 }
 
 std::vector<const Waiver*> WaiversOver(const std::vector<Waiver>& waivers,

@@ -29,11 +29,15 @@ absl::StatusOr<std::vector<Waiver>> ParseWaivers(absl::string_view text,
 // Each name is a file's or, where there is no such file, a shipped one's, such as "onednn".
 absl::StatusOr<std::vector<Waiver>> ReadWaivers(const std::vector<std::string>& names);
 
-// A finding that stands for the failure, if a waiver covers it on the evidence of its own case,
-// or of the call that the backend received for it. Waivers on reduced cases play no part.
+// A finding that stands for the failure, if a waiver covers it on the evidence of its own case.
+// Waivers on reduced cases play no part.
+std::optional<Finding> FindOwnWaiver(CaseRunner& runner, const std::vector<Waiver>& waivers,
+                                     const BackendIdentity& backend, const Failure& failure,
+                                     bool quickly = false);
+
+// The same, or else on the evidence of the call that the backend received, which `failure` becomes.
 std::optional<Finding> FindWaiver(CaseRunner& runner, const std::vector<Waiver>& waivers,
-                                  const BackendIdentity& backend, const Failure& failure,
-                                  bool quickly = false);
+                                  const BackendIdentity& backend, Failure& failure);
 
 // The waivers under which a failure of this case could fall, whatever its results were.
 std::vector<const Waiver*> WaiversOver(const std::vector<Waiver>& waivers,

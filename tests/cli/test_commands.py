@@ -172,7 +172,7 @@ def test_a_terminal_gets_progress_and_colour_unless_told_not_to(no_color):
     text = b""
     while b"new finding" not in text:
         text += os.read(ours, 1 << 16)
-    assert re.search(rb"\r[\d,]+ cases, [\d,.]+/s, 0 findings, \ds left", text)
+    assert re.search(rb"\r[\d,]+ cases, [\d,.]+/s, 0 new findings, \ds left", text)
     assert (b"\x1b[" in text) == (no_color == "")
 
 

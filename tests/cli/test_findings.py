@@ -102,6 +102,7 @@ def test_a_pasted_waiver_waives_its_finding_and_no_other():
     Path("known").write_text(pasted + "[waiver]\nbackend = gone\nreason = an old one\n")
     text = fuzz(*FAULT, "--waivers", "known", out="waived")
     assert "WAIVED  zoo" in text and "; 1 finding waived)" in text
+    assert re.search(r"^waived \w+: zoo", text, re.M) and "\nfound " not in text
     assert re.search(r"this waiver covers [34]\d(\.\d)?% of the cases: known:1", text)
     assert re.search(r"matched nothing: known:\d+ \(an old one\)", text)
     assert only_finding("waived")[0]["failures"] > 1
