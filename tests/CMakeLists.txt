@@ -52,7 +52,7 @@ if(TARGET convcheck_onednn)
   set_source_files_properties(formats/export_test.cc PROPERTIES
     COMPILE_DEFINITIONS ONEDNN_PLUGIN="$<TARGET_FILE:convcheck_onednn>")
 endif()
-set(long_campaigns "Zoo/LikeFaults.*:Zoo.FaultsThatMask*")
+set(long_campaigns "Zoo/LikeFaults.*:Zoo/FiveFaults.*:Zoo.FaultsThatMask*")
 gtest_discover_tests(unit_tests DISCOVERY_TIMEOUT 60 TEST_FILTER "-${long_campaigns}")
 gtest_discover_tests(unit_tests DISCOVERY_TIMEOUT 60 TEST_FILTER "${long_campaigns}"
                      PROPERTIES LABELS large)
@@ -63,14 +63,23 @@ file(GLOB cli_tests CONFIGURE_DEPENDS "cli/test_*.py")
 if(NOT TARGET convcheck_cudnn)
   list(FILTER cli_tests EXCLUDE REGEX "test_cudnn")
 endif()
+function(add_cli_test name file label)
+  add_test(NAME "cli/${name}" COMMAND "${TEST_PYTHON}" -B -m pytest "${file}" ${ARGN})
+  # A file in which every test skipped is not a pass.
+  set_tests_properties("cli/${name}" PROPERTIES COST 30 LABELS "${label}"
+    ENVIRONMENT "CONVCHECK_BUILD=${PROJECT_BINARY_DIR}"
+    SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped(, [0-9]+ deselected)? in")
+endfunction()
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${cli_tests})
 foreach(file IN LISTS cli_tests)
   get_filename_component(name "${file}" NAME_WE)
-  add_test(NAME "cli/${name}" COMMAND "${TEST_PYTHON}" -B -m pytest "${file}")
-  # A file in which every test skipped is not a pass.
-  set_tests_properties("cli/${name}" PROPERTIES COST 30
-    ENVIRONMENT "CONVCHECK_BUILD=${PROJECT_BINARY_DIR}"
-    SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in")
+  file(STRINGS "${file}" marked REGEX "^@pytest.mark.large$")
   if(name MATCHES "^test_large_")
-    set_tests_properties("cli/${name}" PROPERTIES LABELS large)
+    add_cli_test(${name} "${file}" large)
+  elseif(marked)
+    add_cli_test(${name} "${file}" "" -m "not large")
+    add_cli_test(${name}/large "${file}" large -m large)
+  else()
+    add_cli_test(${name} "${file}" "")
   endif()
 endforeach()

@@ -27,6 +27,7 @@ def crashes():
         pytest.skip("the crash is known in cuDNN 9.19 and 9.29")
 
 
+@pytest.mark.large
 def test_the_planners_crash_is_found_reduced_and_waived_on_request(crashes):
     fuzz(
         *PLAN, "--variant", "x4:eng0", "--only", "type=s8 groups>1", "--jobs", 2, cases=250, code=1
@@ -82,6 +83,7 @@ def bundle(tmp_path_factory):
     return path
 
 
+@pytest.mark.large
 def test_the_bundle_runs_elsewhere_as_far_as_planning(bundle):
     with tarfile.open(bundle) as archive:
         assert sum(member.size for member in archive) < 50e6
@@ -100,6 +102,7 @@ def test_the_bundle_runs_elsewhere_as_far_as_planning(bundle):
     assert re.search("no NVIDIA (driver|GPU)", text) and not Path("none/plan").exists()
 
 
+@pytest.mark.large
 def test_the_bundle_runs_every_step_on_the_double_of_the_device(bundle):
     shutil.unpack_archive(bundle)
     shutil.copy(BUILD / "libconvcheck_cudnn_double.so", "convcheck-gpu/bin/libconvcheck_cudnn.so")

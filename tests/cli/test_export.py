@@ -67,6 +67,7 @@ def test_both_fail_on_xlas_bug_and_pass_beside_it(jaxlib):
     assert verdicts(expected) == expected
 
 
+@pytest.mark.large
 def test_both_pass_on_generated_cases(jaxlib):
     run("generate", "--seed", 2, "--cases", 25, "--max-elements", 600, "--out", "cases")
     rare = ["s4", "channel-zero-points", "input-zero-point result-zero-point integer-bias"]

@@ -92,6 +92,7 @@ def test_two_assertions_are_two_findings():
     assert len({f["cause"] for f in summary()["findings"]}) == 2
 
 
+@pytest.mark.large
 def test_a_hang_is_reduced_and_leaves_nothing_behind():
     # Measuring the class would wait out hangs for half of the time for reducing.
     small = ["--max-elements", 32, "--reduce-time", "10s"]

@@ -56,6 +56,7 @@ def rewritten_cases(cases):
         assert changed > 0, name
 
 
+@pytest.mark.large
 def test_xla_parses_what_we_print(jax):
     run("generate", "--seed", 1, "--cases", 300, "--out", "cases")
     cases = {path: path.read_text() for path in sorted(Path("cases").iterdir())}

@@ -118,6 +118,7 @@ def test_the_structure_of_xlas_group_converter_beside_ours(jax, name, theirs, ou
     assert root_of(run("rewrite", "case.hlo", "--pass", "group-converter")) == ours
 
 
+@pytest.mark.large
 def test_xlas_group_converter_is_fuzzed_by_itself(jax):
     fuzz("--backend", "xla-passes:cpu", *CONVERTER, *WAIVERS, "--jobs", 2)
     (backend,) = summary()["backends"]
@@ -169,6 +170,7 @@ def test_the_script_of_a_right_case_passes(plugin):
     assert "__cudnn$conv" in execute(PYTHON, "fine.py")
 
 
+@pytest.mark.large
 def test_a_users_gpu_dump_names_the_pass_and_is_reduced(plugin):
     module = """HloModule m
     ENTRY main {
