@@ -24,7 +24,10 @@ inline int QuantumOf(double value) {
 
 struct Bounds {
   Interval values;
-  bool weak = false;   // A dropped product might pass.
+  bool weak = false;  // A dropped product might pass.
+  // Of a result that is not weak: it says nothing of how well the sums were computed. Its sum has
+  // no product, or is weak and was clamped or rounded to one value.
+  bool vacuous = false;
   bool exact = false;  // Every order of summation gives the same value.
 
   double magnitude = 0;      // The sum of the finite terms' absolute values.

@@ -13,6 +13,7 @@ namespace {
 
 constexpr uint8_t kWeak = 1;
 constexpr uint8_t kMayBeNan = 2;
+constexpr uint8_t kVacuous = 4;
 
 }  // namespace
 
@@ -27,7 +28,8 @@ Envelope::Envelope(Reference& reference, const Contract& contract)
           const Interval& values = bounds[i].values;
           low_.Set(offsets[i], values.low);
           high_.Set(offsets[i], values.high);
-          flags_.data()[offsets[i]] = (bounds[i].weak ? kWeak : 0) | (values.nan ? kMayBeNan : 0);
+          flags_.data()[offsets[i]] = (bounds[i].weak ? kWeak : 0) | (values.nan ? kMayBeNan : 0) |
+                                      (bounds[i].vacuous ? kVacuous : 0);
         }
       },
       [&](absl::Span<const int64_t> offsets, const Bounds* bounds) {
@@ -41,6 +43,7 @@ std::optional<Verdict> Envelope::Accept(const Tensor& result) const {
   constexpr int64_t kBlock = 1024;
   const int64_t size = result.size();
   std::atomic<int64_t> weak = 0;
+  std::atomic<int64_t> vacuous = 0;
   std::atomic<bool> all_inside = true;
   ParallelFor(
       (size + kBlock - 1) / kBlock, ThreadsFor(2 * static_cast<double>(size)), [&](int64_t block) {
@@ -55,16 +58,20 @@ std::optional<Verdict> Envelope::Accept(const Tensor& result) const {
         const auto low = load(low_);
         const auto high = load(high_);
         int64_t own_weak = 0;
+        int64_t own_vacuous = 0;
         for (int64_t i = 0; i < count; ++i) {
           const uint8_t flags = flags_.data()[block * kBlock + i];
           const Interval allowed = {low[i], high[i], (flags & kMayBeNan) != 0};
           if (!allowed.Contains(values[i])) all_inside = false;
-          own_weak += IsWeak((flags & kWeak) != 0, allowed, values[i]) ? 1 : 0;
+          const bool is_weak = IsWeak((flags & kWeak) != 0, allowed, values[i]);
+          own_weak += is_weak ? 1 : 0;
+          own_vacuous += !is_weak && (flags & kVacuous) != 0 ? 1 : 0;
         }
         weak += own_weak;
+        vacuous += own_vacuous;
       });
   if (!all_inside) return std::nullopt;
-  return Verdict{.elements = size, .weak = weak};
+  return Verdict{.elements = size, .weak = weak, .vacuous = vacuous};
 }
 
 }  // namespace convcheck

@@ -73,7 +73,9 @@ void Stream::Finish(absl::Span<Bounds> run) const {
       }
       const double low = bounds.values.low;
       const double high = bounds.values.high;
-      bounds.weak = low < high && (bounds.weak || std::isinf(low) || std::isinf(high));
+      const bool weak = low < high && (bounds.weak || std::isinf(low) || std::isinf(high));
+      bounds.vacuous = !weak && (bounds.vacuous || bounds.weak);
+      bounds.weak = weak;
     }
   };
   if (round_) return finish(Rounder(*round_));
@@ -81,7 +83,9 @@ void Stream::Finish(absl::Span<Bounds> run) const {
 }
 
 void Stream::Run(absl::Span<const int64_t> offsets, Bounds* bounds) const {
-  if (result_slot_ >= 0) {
+  if (result_slot_ < 0) {
+    for (size_t i = 0; i < offsets.size(); ++i) bounds[i].vacuous = bounds[i].mean_product == 0;
+  } else {
     absl::InlinedVector<Bounds, 32> own(slots_.begin(), slots_.end());
     Bounds* slots = own.data();
     for (size_t i = 0; i < offsets.size(); ++i) {
@@ -94,6 +98,7 @@ void Stream::Run(absl::Span<const int64_t> offsets, Bounds* bounds) const {
         new (&slots[slot]) Bounds(step.Apply(slots[from[0]], slots[from[1]], slots[from[2]]));
       }
       bounds[i] = slots[result_slot_];
+      bounds[i].vacuous = leader_slot_ >= 0 && slots[leader_slot_].mean_product == 0;
     }
   }
   Finish(absl::MakeSpan(bounds, offsets.size()));

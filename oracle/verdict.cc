@@ -98,6 +98,8 @@ Verdict Judge(const Expected& expected, const Tensor& result) {
     if (IsWeak(bounds.weak, bounds.values, value) ||
         (!expected.alternatives.empty() && expected.alternatives[i].weak)) {
       ++verdict.weak;
+    } else if (bounds.vacuous) {
+      ++verdict.vacuous;
     }
     if (expected.Accepts(i, value)) continue;
     verdict.wrong.push_back(i);
@@ -112,6 +114,7 @@ Verdict JudgeStreaming(Reference& reference, const Contract& contract, const Ten
   CONVCHECK_CHECK(verdict.elements == reference.result_shape().size());
   const ElementType type = reference.result_shape().type;
   Marks weak(verdict.elements);
+  Marks vacuous(verdict.elements);
   Marks wrong(verdict.elements);
   Marks small(verdict.elements);
   std::atomic<int64_t> first = INT64_MAX;
@@ -123,6 +126,7 @@ Verdict JudgeStreaming(Reference& reference, const Contract& contract, const Ten
         for (size_t i = 0; i < offsets.size(); ++i) {
           const double value = result.Get(offsets[i]);
           if (IsWeak(bounds[i].weak, bounds[i].values, value)) weak.Set(offsets[i]);
+          if (bounds[i].vacuous) vacuous.Set(offsets[i]);
           if (bounds[i].values.Contains(value)) continue;
           wrong.Set(offsets[i]);
           if (IsRoundingSized(bounds[i], type, value)) small.Set(offsets[i]);
@@ -143,6 +147,7 @@ Verdict JudgeStreaming(Reference& reference, const Contract& contract, const Ten
         }
       });
   weak.ForEach([&](int64_t) { ++verdict.weak; });
+  vacuous.ForEach([&](int64_t i) { verdict.vacuous += weak.Has(i) ? 0 : 1; });
   wrong.ForEach([&](int64_t i) {
     if (std::ssize(verdict.wrong) < kMaxListed) {
       verdict.wrong.push_back(i);

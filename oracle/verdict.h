@@ -12,6 +12,7 @@ namespace convcheck {
 struct Verdict {
   int64_t elements = 0;
   int64_t weak = 0;            // Elements so loosely bounded that a dropped product might pass.
+  int64_t vacuous = 0;         // Others that say nothing of the sums, such as zeros after a ReLU.
   std::vector<int64_t> wrong;  // Row-major offsets.
   // Every error is a small part of its sum, and less than a product: what lost precision does.
   bool rounding_sized = true;
@@ -22,7 +23,8 @@ struct Verdict {
   int64_t last_wrong = -1;
   std::optional<Interval> first_expected;
 
-  bool inconclusive() const { return wrong.empty() && 2 * weak > elements; }
+  bool mostly_weak() const { return 2 * weak > elements - vacuous; }
+  bool inconclusive() const { return wrong.empty() && mostly_weak(); }
   bool passed() const { return wrong.empty() && !inconclusive(); }
 };
 

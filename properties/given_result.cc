@@ -115,19 +115,25 @@ struct Narrowing {
 struct Trial {
   Verdict verdict;
   double visible_error;
+  double typical;  // The root mean square of the elements that are not vacuous.
 };
 
 Trial Try(Reference& reference, const Contract& contract, const Tensor& result) {
   const Expected& expected = reference.Under(contract);
   std::vector<double> radii;
   radii.reserve(expected.elements.size());
+  double squares = 0;
   for (const Bounds& bounds : expected.elements) {
     const Interval& values = bounds.values;
+    if (bounds.vacuous) continue;
     radii.push_back(values.low < values.high ? (values.high - values.low) / 2 : 0);
+    const double middle = values.low + radii.back();
+    squares += std::isfinite(middle) ? middle * middle : 0;
   }
   const auto ninth = radii.begin() + std::ssize(radii) * 9 / 10;
   std::ranges::nth_element(radii, ninth);
-  return {Judge(expected, result), radii.empty() ? 0 : *ninth};
+  return {Judge(expected, result), radii.empty() ? 0 : *ninth,
+          std::sqrt(squares / std::max(static_cast<double>(radii.size()), 1.0))};
 }
 
 class Assessor {
@@ -147,7 +153,7 @@ class Assessor {
     assessment_.visible_error = worst_case.visible_error;
     if (const std::optional<Answer> answer = FitArithmetic(worst_case.verdict)) {
       assessment_.answer = *answer;
-    } else if (worst_case.verdict.passed()) {
+    } else if (Vouches(worst_case.verdict)) {
       assessment_.answer = Answer::kWithinRounding;
     } else {
       Reject(worst_case.verdict);
@@ -160,6 +166,14 @@ class Assessor {
   Trial On(absl::Span<const Tensor> inputs, const Contract& contract) const {
     Reference reference(module_, inputs);
     return Try(reference, contract, result_);
+  }
+
+  // A few weak elements do not keep a verdict from passing, but one of them could hold a gross
+  // error.
+  bool Vouches(const Verdict& verdict) const {
+    const Errors& errors = assessment_.errors;
+    return verdict.passed() &&
+           (verdict.weak == 0 || errors.largest <= kMostHidden * errors.rms_of_truth);
   }
 
   std::vector<Tensor> Narrowed(const Narrowing& narrowing) const {
@@ -255,8 +269,7 @@ class Assessor {
     if (truncates) arithmetic += ", and sums that truncate, as in tensor cores";
     if (drifts && !truncates) arithmetic += ", and sums of many like terms";
     assessment_.visible_error = trial.visible_error;
-    const bool sharp =
-        worst_case.passed() || trial.visible_error <= kMostHidden * assessment_.errors.rms_of_truth;
+    const bool sharp = Vouches(worst_case) || trial.visible_error <= kMostHidden * trial.typical;
     if (!sharp || (needed.truncating_sums && !truncates)) {
       return IsLikeZeros() ? std::nullopt : std::optional(Answer::kInconclusive);
     }
@@ -298,7 +311,7 @@ class Assessor {
       const Verdict& other =
           assessment_.others.emplace_back(&named, On(inputs_, looser).verdict).second;
       if (IsOneFactor()) continue;
-      if (other.passed()) {
+      if (Vouches(other)) {
         assessment_.answer = Answer::kCoarserRounding;
         assessment_.contracts.emplace_back(named.name);
       }
@@ -306,7 +319,7 @@ class Assessor {
       const Errors& errors = assessment_.errors;
       const bool stalls = named.contract.accumulator_format && traits_.one_sign &&
                           errors.lean_to_zero && errors.rms < errors.rms_of_truth;
-      if (other.inconclusive() && (verdict.rounding_sized || stalls)) {
+      if (other.wrong.empty() && (verdict.rounding_sized || stalls)) {
         assessment_.answer = std::min(assessment_.answer, Answer::kRoundingOrBug);
       }
     }

@@ -28,7 +28,7 @@ bool AcceptsRecordedValue(const Notes& notes, const Dims& dims, const Expected& 
 bool IsHeldAgainstZeros(const Case& source, Reference& reference, absl::Span<const Tensor> inputs,
                         const Contract& contract) {
   const Tensor zeros(reference.result_shape().type, reference.result_shape().dims);
-  return 2 * Judge(reference.Under(contract), zeros).weak > zeros.size() &&
+  return Judge(reference.Under(contract), zeros).mostly_weak() &&
          IsNoNearerThanZeros(source.program, reference, inputs, zeros);
 }
 
@@ -55,28 +55,24 @@ Acceptable AcceptableValues(Subject& subject) {
   const Expected& expected = reference.Under(subject.contract);
   const Tensor zeros(expected.type, subject.module.entry.result_shape().dims);
   Acceptable acceptable;
-  int64_t weak = 0;
   for (const auto* elements : {&expected.elements, &expected.alternatives}) {
     if (elements == &expected.alternatives && elements->empty()) break;
     auto& [low, high] = acceptable.ranges.emplace_back(zeros, zeros);
-    int64_t weak_here = 0;
     for (int64_t i = 0; i < zeros.size(); ++i) {
       const Interval& values = (*elements)[i].values;
       const bool numbers = values.has_numbers();
       low.Set(i, numbers ? values.low : std::numeric_limits<double>::quiet_NaN());
       high.Set(i, numbers ? values.high : std::numeric_limits<double>::quiet_NaN());
-      weak_here += (*elements)[i].weak ? 1 : 0;
       acceptable.exact &= (values.is_point() || !numbers) && values == expected.elements[i].values;
       if (!values.nan) continue;
       if (!acceptable.may_be_nan) acceptable.may_be_nan.emplace(ElementType::kPred, zeros.dims());
       acceptable.may_be_nan->Set(i, 1);
     }
-    weak = std::max(weak, weak_here);
   }
   if (zeros.size() == 0) {
     subject.out.remarks.emplace_back("The result is empty, so only a crash or an error can show.");
   }
-  if (2 * weak > zeros.size()) {
+  if (Judge(expected, zeros).mostly_weak()) {
     subject.out.remarks.emplace_back(
         "On this data most ranges are wide enough to hide a dropped product: a pass shows little.");
   }

@@ -139,6 +139,30 @@ def test_tf32_is_named_even_where_truncating_sums_err_as_much():
         assert_conv(y.astype("f4")[..., None], x, w)
 
 
+def test_zeros_after_a_relu_do_not_hide_a_dropped_channel():
+    x, w = normal((4, 512, 7, 7), (64, 512, 7, 7))
+    w, bias = w / 158, np.full(64, -0.5, "f4")
+
+    def layer(channels):
+        sums = np.einsum("nchw,ochw->no", x[:, :channels].astype(float), w[:, :channels])
+        return np.maximum(sums + bias, 0)[..., None, None].astype("f4")
+
+    assert (layer(512) == 0).mean() > 0.6
+    assert_conv(layer(512), x, w, bias, activation="relu")
+    with pytest.raises(AssertionError, match="A BUG"):
+        assert_conv(layer(511), x, w, bias, activation="relu")
+
+
+def test_a_few_weak_elements_do_not_hide_a_gross_error():
+    x, w = normal((1, 100_000, 1, 1), (16, 100_000, 1, 1))
+    w[:12, 8:] = 0
+    y = (x[..., 0, 0] @ w[..., 0, 0].T.astype(float)).astype("f4")[..., None, None]
+    assert_conv(y, x, w)
+    y[0, 15] += 100
+    with pytest.raises(AssertionError, match="A BUG"):
+        assert_conv(y, x, w)
+
+
 def test_narrowed_operands_fail_until_the_contract_allows_them():
     x, w = normal((1, 16, 8, 8), (4, 16, 3, 3))
     tf32 = [(array.view("u4") & 0xFFFFE000).view("f4") for array in (x, w)]
