@@ -75,35 +75,36 @@ const Primitive* FindPrimitive(absl::string_view name) {
 }
 
 double Reference(const Recognized& f, double x) {
-  switch (f.kind) {
-    case Recognized::kIdentity:
-      return x;
-    case Recognized::kMultiply:
+  using enum PostOpKind;
+  if (!f.kind) return x;
+  switch (*f.kind) {
+    case kMultiply:
       return f.a * x;
-    case Recognized::kAdd:
+    case kAdd:
       return f.a + x;
-    case Recognized::kClip:
+    case kClip:
       return Clip(x, f.a, f.b);
-    case Recognized::kLeakyRelu:
+    case kLeakyRelu:
       return LeakyRelu(x, f.a);
-    case Recognized::kElu:
+    case kElu:
       return Elu(x, 1);
-    case Recognized::kTanh:
+    case kTanh:
       return std::tanh(x);
-    case Recognized::kSigmoid:
+    case kSigmoid:
       return Sigmoid(x);
-    case Recognized::kSilu:
+    case kSilu:
       return x * Sigmoid(x);
-    case Recognized::kGeluErf:
+    case kGelu:
       return GeluErf(x);
-    case Recognized::kGeluTanh:
+    case kGeluTanh:
       return GeluTanh(x);
-    case Recognized::kHardSigmoid:
+    case kHardSigmoid:
       return HardSigmoid(x, 1.0 / 6, 0.5);
-    case Recognized::kHardSwish:
+    case kHardSwish:
       return x * HardSigmoid(x, 1.0 / 6, 0.5);
+    default:
+      return NAN;
   }
-  return x;
 }
 
 class Formula {
@@ -136,7 +137,7 @@ class Formula {
   }
 
   std::optional<Recognized> Recognize(ElementType type) {
-    using enum Recognized::Kind;
+    using enum PostOpKind;
     if (wider_) return std::nullopt;
     for (int i = -24; i <= 24; ++i) probes_.push_back(0.27 * i);
     for (const double far : {1e-3, 9.0, 20.0, 100.0, 1e4, 1e9}) {
@@ -147,7 +148,7 @@ class Formula {
     const double high = At(kHuge);
     // These take their constants from the formula, so they must fit it exactly.
     for (Recognized fitted : std::initializer_list<Recognized>{
-             {kIdentity},
+             {},
              {kMultiply, At(1)},
              {kAdd, At(0)},
              {kClip, low == -kHuge ? -kInfinity : low, high == kHuge ? kInfinity : high},
@@ -167,7 +168,7 @@ class Formula {
                                            {kTanh},
                                            {kSigmoid},
                                            {kSilu},
-                                           {uses_tanh_ ? kGeluTanh : kGeluErf},
+                                           {uses_tanh_ ? kGeluTanh : kGelu},
                                            {kGeluTanh},
                                            {kHardSigmoid},
                                            {kHardSwish}}) {

@@ -1,11 +1,12 @@
 // Recognizes an elementwise function by its values, since every framework, exporter and compiler
 // spells an activation in its own way. `x * logistic(x)`, `x / (1 + exp(-x))` and `silu(x)` all
-// are Recognized::kSilu.
+// are PostOpKind::kSilu.
 #ifndef CONVCHECK_FORMATS_IMPORT_FORMULA_H_
 #define CONVCHECK_FORMATS_IMPORT_FORMULA_H_
 
 #include <optional>
 
+#include "conv/post_ops.h"
 #include "formats/import/layer.h"
 
 namespace convcheck {
@@ -19,22 +20,9 @@ bool IsFormulaFunction(absl::string_view name);
 std::optional<double> Calculate(absl::string_view name, absl::Span<const double> arguments);
 
 struct Recognized {
-  enum Kind : uint8_t {
-    kIdentity,
-    kMultiply,   // By `a`.
-    kAdd,        // Of `a`.
-    kClip,       // From `a` to `b`, either of which may be infinite.
-    kLeakyRelu,  // With the slope `a`.
-    kElu,
-    kTanh,
-    kSigmoid,
-    kSilu,
-    kGeluErf,
-    kGeluTanh,
-    kHardSigmoid,  // relu6(x + 3) / 6
-    kHardSwish,
-  };
-  Kind kind = kIdentity;
+  // Nothing for the identity. kMultiply, kAdd and kLeakyRelu have the constant `a`. kClip is from
+  // `a` to `b`, either of which may be infinite. The others are activations without a constant.
+  std::optional<PostOpKind> kind;
   double a = 0;
   double b = 0;
   const Argument* tensor = nullptr;  // In place of `a`.

@@ -132,46 +132,29 @@ class PostOpChooser {
   }
 
   bool TakeFunction(const Recognized& f) {
-    switch (f.kind) {
-      case Recognized::kIdentity:
-        return true;
-      case Recognized::kMultiply:
+    if (!f.kind) return true;
+    switch (*f.kind) {
+      case Kind::kMultiply:
         return f.tensor != nullptr ? Multiply(*f.tensor) : Scale(f.a);
-      case Recognized::kAdd:
+      case Kind::kAdd:
         return f.tensor != nullptr && Add(*f.tensor);
-      case Recognized::kClip:
+      case Kind::kClip:
         return Clip(f.a, f.b);
-      case Recognized::kLeakyRelu:
+      case Kind::kLeakyRelu:
         if (f.tensor == nullptr) return Append({Kind::kLeakyRelu, f.a});
         return (f.tensor->axes & all_ & ~kFeatureAxis) == 0 && Append({Kind::kPrelu}, f.tensor);
-      case Recognized::kElu:
-        return Append({Kind::kElu});
-      case Recognized::kTanh:
-        return Append({Kind::kTanh});
-      case Recognized::kSigmoid:
-        return Append({Kind::kSigmoid});
-      case Recognized::kSilu:
-        return Append({Kind::kSilu});
-      case Recognized::kGeluErf:
-        return Append({Kind::kGelu});
-      case Recognized::kGeluTanh:
-        return Append({Kind::kGeluTanh});
-      case Recognized::kHardSigmoid:
-        return Append({Kind::kHardSigmoid});
-      case Recognized::kHardSwish:
-        return Append({Kind::kHardSwish});
+      default:
+        return Append({*f.kind});
     }
-    return false;
   }
 
   // Of arithmetic on integers, only what gives the same on their floats.
   bool TakeOnIntegers(const Recognized& f) {
-    if (f.kind == Recognized::kAdd && f.tensor != nullptr) {
+    if (f.kind == Kind::kAdd && f.tensor != nullptr) {
       return conv_.output.type == ElementType::kS32 && IsAlongFeatures(*f.tensor) &&
              Append({Kind::kIntegerBias}, f.tensor);
     }
-    return f.kind == Recognized::kIdentity ||
-           (f.kind == Recognized::kClip && NextIs(Stage::kQuantize) && Clip(f.a, f.b));
+    return !f.kind || (f.kind == Kind::kClip && NextIs(Stage::kQuantize) && Clip(f.a, f.b));
   }
 
   bool TakeBatchNorm() {

@@ -81,7 +81,7 @@ class Splitter {
       return false;
     }
     if (arguments[1].scalar != 1) {
-      Push({.function = {Recognized::kMultiply, 1 / arguments[1].scalar}}, at_);
+      Push({.function = {PostOpKind::kMultiply, 1 / arguments[1].scalar}}, at_);
     }
     return Push(
         {.kind = Stage::kQuantize, .type = operation.type, .zero_point = arguments[2].scalar},
@@ -110,11 +110,11 @@ class Splitter {
     };
     const auto is_round = [](const Stage& stage) { return stage.kind == Stage::kRound; };
     const auto is_zero_point = [](const Stage& stage) {
-      return stage.Is(Recognized::kAdd) && stage.function.tensor == nullptr &&
+      return stage.Is(PostOpKind::kAdd) && stage.function.tensor == nullptr &&
              stage.function.a == std::round(stage.function.a);
     };
     const Stage* round = take(is_round);
-    const Stage* clip = take([](const Stage& stage) { return stage.Is(Recognized::kClip); });
+    const Stage* clip = take([](const Stage& stage) { return stage.Is(PostOpKind::kClip); });
     if (round == nullptr) round = take(is_round);
     const Stage* shift = IsInteger(type) ? take(is_zero_point) : nullptr;
     if (round == nullptr) round = take(is_round);

@@ -22,7 +22,7 @@ struct Stage {
   double zero_point = 0;
   int last = 0;  // The last operation that is done when it is.
 
-  bool Is(Recognized::Kind wanted) const { return kind == kFunction && function.kind == wanted; }
+  bool Is(PostOpKind wanted) const { return kind == kFunction && function.kind == wanted; }
 };
 
 // As far as each has one value in and one out, and no value inside it has another use. The stages
