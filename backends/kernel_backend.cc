@@ -14,8 +14,6 @@ namespace {
 
 using Variants = absl::StatusOr<std::vector<Variant>>;
 
-constexpr const char* kUnfusedPrefix = "unfused:";
-
 // A lowered module, shared by its variants.
 struct LoweredCase {
   Lowered lowered;

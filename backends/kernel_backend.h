@@ -12,6 +12,9 @@
 
 namespace convcheck {
 
+// Starts the name of a variant whose activation convcheck applies outside the call.
+inline constexpr const char* kUnfusedPrefix = "unfused:";
+
 struct KernelVariant {
   std::string name;
   Contract contract;

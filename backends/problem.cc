@@ -82,7 +82,7 @@ Problem::Problem(const Capabilities& capabilities, Conv call, const Conditions& 
       .w_zero_point = static_cast<int32_t>(call_.quantization.kernel_zero_point),
       .y_zero_point = static_cast<int32_t>(call_.ResultZeroPoint()),
       .constant_kernel = conditions_.constant_kernel ? 1 : 0,
-      .dynamic_shapes = conditions_.warm_up > WarmUp::kOtherData ? 1 : 0};
+      .dynamic_shapes = ChangesSizes(conditions_.warm_up) ? 1 : 0};
   ChooseLayout(layout);
   DescribeWindow();
   DescribePostOps();
@@ -95,7 +95,7 @@ Problem::Problem(const Capabilities& capabilities, Conv call, const Conditions& 
                                     {Role::kIntegerBias, &problem_.integer_bias},
                                     {Role::kKernelZeroPoints, &problem_.w_zero_points}}) {
     const bool present =
-        role <= Role::kOutput || role == result() || std::ranges::count(operands_, role) > 0;
+        IsMain(role) || role == result() || std::ranges::count(operands_, role) > 0;
     if (present && !IsListed(role)) *field = Describe(role);
   }
 }
@@ -112,7 +112,7 @@ void Problem::KeepDeclaredConditions() {
     c.constant_kernel = false;
     steps_.Add(Step::kVariableKernel);
   }
-  if (c.warm_up > WarmUp::kOtherData && !capabilities_.dynamic_shapes) {
+  if (ChangesSizes(c.warm_up) && !capabilities_.dynamic_shapes) {
     c.warm_up = WarmUp::kOtherData;
     steps_.Add(Step::kFixedSizes);
   }
@@ -138,7 +138,7 @@ bool Problem::IsListed(Role role) const {
 
 // Whether it has the layout that the problem names, and may be a view or in blocks.
 bool Problem::IsImage(Role role) const {
-  return role <= Role::kOutput || (role == Role::kSide && !IsListed(role));
+  return IsMain(role) || (role == Role::kSide && !IsListed(role));
 }
 
 void Problem::DescribePostOps() {

@@ -42,7 +42,7 @@ class Campaign {
         deadline_(start_ + plan_.seconds.value_or(INFINITY)),
         unfinished_(summary.pending) {
     summary_.state = RunState::kRunning;
-    summary_.gaps.clear();
+    summary_.gaps.assign(summary_.lasting_gap.empty() ? 0 : 1, summary_.lasting_gap);
     if (!plan_.only.empty()) summary_.filters = {plan_.only};
   }
 
@@ -70,7 +70,9 @@ class Campaign {
     summary_.state = failed              ? RunState::kFailed
                      : StopSignal() != 0 ? RunState::kInterrupted
                                          : RunState::kFinished;
-    if (failed) summary_.gaps.emplace_back(error_.message());
+    if (failed && std::ranges::count(summary_.gaps, error_.message()) == 0) {
+      summary_.gaps.emplace_back(error_.message());
+    }
     return failed ? error_ : absl::OkStatus();
   }
 
@@ -189,6 +191,14 @@ class Campaign {
     return summary_.findings[placement.finding].name;
   }
 
+  absl::Status VerifyStillTaken(DeclineWatch& watch, CaseRunner& runner) {
+    ASSIGN_OR_RETURN(const std::string gap, watch.Verify(runner, plan_.variant, summary_.backends));
+    if (gap.empty()) return absl::OkStatus();
+    const std::lock_guard lock(mutex_);
+    summary_.lasting_gap = gap;
+    return absl::InternalError(gap);
+  }
+
   void Work(CaseRunner& runner) {
     absl::Status status;
     Batch batch;
@@ -213,7 +223,7 @@ class Campaign {
       drop_done(batch.indices);
       drop_done(batch.cases);
       drop_done(batch.origins);
-      status = watch.Verify(runner, {.variant = plan_.variant}, summary_.backends);
+      status = VerifyStillTaken(watch, runner);
       if (!status.ok()) break;
     }
     const std::lock_guard lock(mutex_);

@@ -23,7 +23,7 @@ bool Took(const Results& results) {
 
 bool Checked(const Results& results) {
   return std::ranges::any_of(results, [](const CheckResult& result) {
-    return result.outcome <= Outcome::kPlanned || IsFailure(result.outcome);
+    return IsClean(result.outcome) || IsFailure(result.outcome);
   });
 }
 
@@ -52,7 +52,12 @@ Steps AddedHelp(const Results& before, const Results& after) {
 std::optional<CheckResult> Declined(const Results& before, const Results& after, bool one_library) {
   if (!Took(before) || after.empty()) return std::nullopt;
   if (!Took(after)) return after[0];
-  const std::string help = one_library ? ToString(AddedHelp(before, after)) : "";
+  if (!one_library) return std::nullopt;
+  for (const CheckResult& now : after) {
+    const auto then = std::ranges::find(before, now.variant, &CheckResult::variant);
+    if (now.outcome == Outcome::kUnsupported && then != before.end() && Took({*then})) return now;
+  }
+  const std::string help = ToString(AddedHelp(before, after));
   if (help.empty()) return std::nullopt;
   return CheckResult{.outcome = Outcome::kUnsupported,
                      .message = "it now runs only since convcheck " + help};

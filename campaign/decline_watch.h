@@ -1,8 +1,10 @@
-// Notices a backend that has stopped taking cases, as one that leaks its device's memory does.
+// Notices a backend or a variant that has stopped taking cases, as one that leaks its device's
+// memory does.
 #ifndef CONVCHECK_CAMPAIGN_DECLINE_WATCH_H_
 #define CONVCHECK_CAMPAIGN_DECLINE_WATCH_H_
 
-#include <optional>
+#include <map>
+#include <string>
 #include <vector>
 
 #include "campaign/summary.h"
@@ -15,18 +17,23 @@ class DeclineWatch {
  public:
   void Note(const Case& test_case, const CaseResults& results);
 
-  // After a long run of declined cases, gives the backend one that it took before. An error if it
-  // now declines that too. Reads only the identities of `backends`.
-  absl::Status Verify(CaseRunner& runner, CheckRequest request,
-                      const std::vector<BackendTally>& backends);
+  // After a long run of declined cases, gives the backend or variant one that it took before. If it
+  // now declines that too, returns a sentence that says so, and else "". Reads only the identities
+  // of `backends`.
+  absl::StatusOr<std::string> Verify(CaseRunner& runner, const std::string& only_variant,
+                                     const std::vector<BackendTally>& backends);
 
  private:
   struct Watched {
-    std::optional<Case> taken;
+    Case taken;
     int64_t declined = 0;  // Since the last case that it took.
     int64_t patience = 16;
   };
-  std::vector<Watched> watched_;
+  using Key = std::pair<int, std::string>;  // A backend and a variant, or "" for all of them.
+
+  void Note(const Case& test_case, const Key& key, absl::Span<const CheckResult> results);
+
+  std::map<Key, Watched> watched_;
 };
 
 }  // namespace convcheck

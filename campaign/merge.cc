@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "absl/strings/str_join.h"
 #include "base/text.h"
 #include "campaign/run_verdict.h"
 #include "triage/reducer.h"
@@ -38,6 +39,17 @@ std::string MergeFinding(Finding finding, std::vector<Finding>& findings) {
   return same->name;
 }
 
+auto SettingsOf(BackendIdentity identity) {
+  identity.options.erase("device");
+  return std::pair(identity.options, identity.info.flags);
+}
+
+// Shards are judged together, whichever device each one had.
+bool IsOneBackend(const BackendIdentity& a, const BackendIdentity& b, bool in_shard) {
+  return a == b || (in_shard && a.spec == b.spec && a.info.name == b.info.name &&
+                    a.info.version == b.info.version && SettingsOf(a) == SettingsOf(b));
+}
+
 // What keeps two shards of one seed from being parts of one run. Empty if nothing.
 std::string Mismatch(const Summary& a, const Summary& b) {
   if (a.plan->cases != b.plan->cases) return "numbers of cases";
@@ -45,13 +57,9 @@ std::string Mismatch(const Summary& a, const Summary& b) {
   for (const BackendTally& one : a.backends) {
     for (const BackendTally& other : b.backends) {
       if (one.identity.spec != other.identity.spec) continue;
-      const auto options = [](BackendIdentity identity) {
-        identity.options.erase("device");
-        return std::pair(identity.options, identity.info.flags);
-      };
       const std::string& name = one.identity.info.name;
       if (one.identity.info.version != other.identity.info.version) return "versions of " + name;
-      if (options(one.identity) != options(other.identity)) return "options of " + name;
+      if (SettingsOf(one.identity) != SettingsOf(other.identity)) return "options of " + name;
     }
   }
   return "";
@@ -153,6 +161,7 @@ absl::StatusOr<Summary> MergeSummaries(const std::vector<Summary>& runs,
                                        const std::vector<std::string>& names) {
   Summary merged = {.command = "report", .state = RunState::kFinished};
   RETURN_IF_ERROR(FindMissingShards(runs, names, merged));
+  std::map<int64_t, std::set<std::string>> devices;  // By position among the merged backends.
   for (const Summary& run : runs) merged.cases += run.cases;
   for (size_t i = 0; i < runs.size(); ++i) {
     const Summary& run = runs[i];
@@ -182,12 +191,19 @@ absl::StatusOr<Summary> MergeSummaries(const std::vector<Summary>& runs,
         tally.conformance->RenameFindings(new_names);
         tally.conformance->some_cases |= run.plan && !run.plan->variant.empty();
       }
-      const auto same = std::ranges::find(merged.backends, tally.identity, &BackendTally::identity);
+      const auto same = std::ranges::find_if(merged.backends, [&](const BackendTally& known) {
+        return IsOneBackend(known.identity, tally.identity, run.IsShard());
+      });
       if (same == merged.backends.end()) {
         merged.backends.push_back(std::move(tally));
-      } else {
-        RETURN_IF_ERROR(InContext(names[i], same->Merge(tally)));
+        continue;
       }
+      RETURN_IF_ERROR(InContext(names[i], same->Merge(tally)));
+      if (same->identity.options != tally.identity.options) same->identity.options.erase("device");
+      std::set<std::string>& seen = devices[same - merged.backends.begin()];
+      if (seen.empty()) seen = {same->identity.info.device};
+      seen.insert(tally.identity.info.device);
+      same->identity.info.device = absl::StrJoin(seen, " and ");
     }
     for (const std::string& skipped : run.skipped) {
       if (std::ranges::count(merged.skipped, skipped) == 0) merged.skipped.push_back(skipped);

@@ -101,8 +101,9 @@ std::string UncheckedVariants(const Summary& summary) {
 }
 
 // For a run of the suite in which nothing failed.
-RunVerdict ConformanceVerdict(const Summary& summary, const Conformance& conformance,
+RunVerdict ConformanceVerdict(const Summary& summary, const BackendTally& tally,
                               const std::string& clean) {
+  const Conformance& conformance = *tally.conformance;
   if (conformance.Total(&GroupTally::pass) == 0) {
     return {kExitUnavailable, "NOTHING CHECKED", "no case passed" + Scope(summary)};
   }
@@ -114,7 +115,7 @@ RunVerdict ConformanceVerdict(const Summary& summary, const Conformance& conform
       conformance.groups.size() < kGroupNames.spellings.size()) {
     return {kExitClean, "PASS", absl::StrCat(clean, ", a part of ", suite, unchecked)};
   }
-  if (!unchecked.empty()) {
+  if (!tally.UncheckedVariants().empty()) {
     return {kExitBadInput, "INCOMPLETE", absl::StrCat(clean, " of ", suite, unchecked)};
   }
   const std::vector<std::string> covered = conformance.Groups(/*covered=*/true);
@@ -191,8 +192,10 @@ RunVerdict VerdictOf(const Summary& summary) {
                           [](const BackendTally& t) { return OnlyPlans(t) || t.Checked() == 0; })) {
     return {kExitClean, "PLANNED", clean + "; they were only planned, and no value was checked"};
   }
-  if (summary.backends.size() == 1 && summary.backends[0].conformance) {
-    return ConformanceVerdict(summary, *summary.backends[0].conformance, clean);
+  for (const BackendTally& tally : summary.backends) {
+    if (!tally.conformance) continue;
+    RunVerdict own = ConformanceVerdict(summary, tally, clean);
+    if (summary.backends.size() == 1 || own.exit_code != kExitClean) return own;
   }
   return {kExitClean, "PASS", clean + UncheckedVariants(summary)};
 }

@@ -49,6 +49,10 @@ absl::StatusOr<SuiteSource::Requirement> SuiteSource::ParseRequirement(const std
 absl::StatusOr<SuiteSource> SuiteSource::Select(const SuiteSelection& selection) {
   SuiteSource source;
   source.smoke_ = selection.smoke;
+  source.tries_all_variants_ =
+      selection.smoke && selection.required.empty() && selection.patterns.empty() &&
+      selection.only.empty() &&
+      (selection.groups.empty() || selection.groups.size() == kGroupNames.spellings.size());
   source.start_ = {
       .level = selection.level,
       .some_cases = selection.smoke || !selection.patterns.empty() || !selection.only.empty()};
@@ -115,6 +119,11 @@ void SuiteSource::Record(int64_t index, const Case& test_case, const CaseResults
                          const std::set<std::string>& findings, Summary& summary) const {
   const SuiteCase& one = cases_[index];
   BackendTally& backend = summary.backends[0];
+  if (tries_all_variants_ && summary.cases + 1 == std::ssize(cases_) && backend.Checked() > 0) {
+    for (const std::string& variant : backend.UncheckedVariants()) {
+      summary.gaps.push_back(absl::StrCat("the variant ", variant, " was never conclusive"));
+    }
+  }
   GroupTally& tally = backend.conformance->groups[one.group];
   if (!findings.empty()) {
     tally.failed[one.name] = findings;
@@ -142,8 +151,9 @@ void SuiteSource::Record(int64_t index, const Case& test_case, const CaseResults
 
 bool SuiteSource::Enough(const Summary& summary) const {
   const Conformance& conformance = *summary.backends[0].conformance;
-  return smoke_ && (summary.NewFindings() > 0 || (conformance.Total(&GroupTally::pass) > 0 &&
-                                                  conformance.UnmetRequirements().empty()));
+  if (!smoke_ || summary.NewFindings() > 0) return smoke_;
+  return conformance.Total(&GroupTally::pass) > 0 && conformance.UnmetRequirements().empty() &&
+         (!tries_all_variants_ || summary.backends[0].UncheckedVariants().empty());
 }
 
 }  // namespace convcheck

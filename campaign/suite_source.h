@@ -51,6 +51,9 @@ class SuiteSource : public CaseSource {
   std::vector<Requirement> requirements_;
   Conformance start_;
   bool smoke_ = false;
+  // A smoke run of the whole level goes on until each variant that it has met was conclusive. No
+  // single group can ask that of a variant.
+  bool tries_all_variants_ = false;
 };
 
 }  // namespace convcheck

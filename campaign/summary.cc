@@ -134,4 +134,9 @@ void Summary::Waive(const std::vector<Waiver>& waivers) {
 
 int64_t Summary::NewFindings() const { return std::ranges::count(findings, "", &Finding::waiver); }
 
+bool Summary::RanNothing() const {
+  return findings.empty() &&
+         std::ranges::all_of(backends, [](const BackendTally& b) { return b.variants.empty(); });
+}
+
 }  // namespace convcheck

@@ -96,6 +96,8 @@ struct Summary {
   std::vector<std::string> unused_waivers;
   std::map<std::string, int64_t> waiver_cases;  // By waiver, the cases that meet its conditions.
   std::vector<std::string> gaps;  // Why the run is incomplete: an error, a missing shard.
+  // One of them, if a backend stopped taking cases. A new process would not show that again.
+  std::string lasting_gap;
   std::vector<std::string> inapplicable_waivers;  // For other versions, devices or variants.
   Discovery discovery;
   std::set<std::string> filters;  // The --only of the run, or of each merged one that had any.
@@ -103,6 +105,7 @@ struct Summary {
   // Applies them to the findings, and lists those that are unused or inapplicable.
   void Waive(const std::vector<Waiver>& waivers);
   int64_t NewFindings() const;
+  bool RanNothing() const;  // No variant was offered, and nothing failed.
   bool IsShard() const { return plan && plan->shard_count > 1; }
 };
 

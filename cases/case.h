@@ -28,6 +28,9 @@ inline constexpr Names<View, 4> kViewNames = {
 enum class WarmUp : uint8_t { kNone, kOtherData, kSmaller, kLarger };
 inline constexpr Names<WarmUp, 4> kWarmUpNames = {
     {"none", "after-other-data", "after-smaller", "after-larger"}};
+constexpr bool ChangesSizes(WarmUp warm_up) {
+  return warm_up == WarmUp::kSmaller || warm_up == WarmUp::kLarger;
+}
 
 // Where each tensor that is read meets a page that cannot be.
 enum class GuardPage : uint8_t { kNone, kAfter, kBefore };

@@ -1,5 +1,9 @@
 #include "cases/program.h"
 
+#include <algorithm>
+
+#include "hlo/cudnn_call.h"
+
 namespace convcheck {
 
 Program::Program(const Conv& conv) {
@@ -12,6 +16,16 @@ Program::Program(const Conv& conv) {
 Program::Program(Module module) {
   std::optional<ConvMatch> match = MatchConv(module);
   views_ = std::make_shared<Views>(Views{std::move(module), std::move(match)});
+}
+
+const Conv* Program::sole_conv() const {
+  if (first_conv() == nullptr || only_conv() != nullptr) return first_conv();
+  const Computation& entry = module().entry;
+  const auto count = std::ranges::count_if(entry.instructions, [&](const Instruction& instruction) {
+    return ViewConvolution(entry, instruction).has_value();
+  });
+  return count == (first_conv()->post_ops.Has(Slot::kBiasGradient) ? 2 : 1) ? first_conv()
+                                                                            : nullptr;
 }
 
 }  // namespace convcheck

@@ -20,7 +20,9 @@ class Program {
   const Module& module() const { return views_->module; }
   // The first convolution or library call, whatever else the module holds. Null if there is none.
   const Conv* first_conv() const { return views_->match ? &views_->match->conv : nullptr; }
-  // The same, but null if the module holds more.
+  // The same, but null if the module holds another, a bias gradient's sum aside.
+  const Conv* sole_conv() const;
+  // The same, but null if the module holds anything else.
   const Conv* only_conv() const {
     return views_->match && views_->match->parameters ? first_conv() : nullptr;
   }

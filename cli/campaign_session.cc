@@ -111,8 +111,7 @@ ExitCode CampaignSession::Run(const std::string& title, const CaseSource& source
   size_t announced = summary_.findings.size();
   // A misspelt variant shows only as cases go by, and must not cost an earlier run.
   const auto holds_back = [&](const Summary& state) {
-    return folder.holds_earlier_run() && !state.plan->variant.empty() && state.findings.empty() &&
-           std::ranges::all_of(state.backends, [](const auto& b) { return b.variants.empty(); });
+    return folder.holds_earlier_run() && !state.plan->variant.empty() && state.RanNothing();
   };
   const auto save = [&](const Summary& state) {
     for (; !flags_.quiet && announced < state.findings.size(); ++announced) {

@@ -213,7 +213,9 @@ ExitCode CheckCommand(const CheckFlags& flags) {
   for (const ReplaySession::Target& target : targets) RETURN_IF_ERROR(target.unavailable);
   std::optional<OutputFolder> folder;
   if (!flags.out.empty()) {
-    ASSIGN_OR_RETURN(folder, OpenOutput(flags, flags.paths));
+    std::vector<std::string> inputs = flags.paths;
+    std::ranges::copy(files.read, std::back_inserter(inputs));
+    ASSIGN_OR_RETURN(folder, OpenOutput(flags, inputs));
   }
 
   const double start = Now();
@@ -233,6 +235,7 @@ ExitCode CheckCommand(const CheckFlags& flags) {
   if (import.problem_count > 0) {
     summary.gaps.push_back(Counted(import.problem_count, "problem") + " in reading the input");
   }
+  DropIfNothingRan(flags, summary, folder);
   if (folder) {
     RETURN_IF_ERROR(folder->Write(summary));
     RETURN_IF_ERROR(WriteFileAtomically(folder->path() + "/junit.xml",

@@ -57,7 +57,8 @@ CommandLine::CommandLine(const std::string& description, const std::string& foot
   app_->require_subcommand(0, 1);
   app_->footer(footer);
   app_->set_config("--config", "", "Read flags from this TOML file; it may follow the command")
-      ->type_name("FILE");
+      ->type_name("FILE")
+      ->each([this](const std::string& path) { config_ = path; });
   app_->config_formatter(std::make_shared<ConfigFile>(*app_));
 }
 

@@ -84,7 +84,11 @@ class CommandLine {
   std::pair<Command, Flags&> Add(const char* name, const char* help,
                                  ExitCode (*run)(const Flags&)) {
     const auto flags = std::make_shared<Flags>();
-    return {AddCommand(name, help, [run, flags] { return run(*flags); }), *flags};
+    const auto start = [this, run, flags] {
+      if constexpr (requires { flags->config; }) flags->config = config_;
+      return run(*flags);
+    };
+    return {AddCommand(name, help, start), *flags};
   }
 
   // Returns what the program exits with.
@@ -101,6 +105,7 @@ class CommandLine {
   absl::Status UnknownWord() const;
 
   std::unique_ptr<CLI::App> app_;
+  std::string config_;
   std::map<CLI::App*, std::function<ExitCode()>> commands_;
 };
 

@@ -13,6 +13,7 @@ namespace convcheck {
 
 struct Flags {
   std::vector<std::string> paths;
+  std::string config;  // The file that flags were read from, if any.
 
   std::vector<std::string> backends;
   std::vector<std::string> options;  // KEY=VALUE

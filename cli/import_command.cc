@@ -63,7 +63,7 @@ ExitCode ImportCommand(const ImportFlags& flags) {
   }
 
   std::cout << "imported " << Counted(std::ssize(import.cases), "distinct convolution") << " from "
-            << Counted(import.places, "place") << " in " << Counted(files.read, "file");
+            << Counted(import.places, "place") << " in " << Counted(std::ssize(files.read), "file");
   if (import.problem_count > 0) std::cout << ", with " << Counted(import.problem_count, "problem");
   std::cout << "\nto check them: convcheck replay " << Printable(ShellQuote(flags.out)) << "\n";
   return import.problem_count > 0 ? kExitBadInput : kExitClean;

@@ -48,6 +48,7 @@ std::vector<std::string> FilesOfBackends(const Flags& flags) {
 absl::Status VerifyOutput(const TensorFlags& flags, const std::string& output) {
   RETURN_IF_ERROR(VerifyNotAnInput("--output", output, FilesOfBackends(flags)));
   RETURN_IF_ERROR(VerifyNotAnInput("--output", output, flags.paths));
+  RETURN_IF_ERROR(VerifyNotAnInput("--output", output, {flags.config}));
   return VerifyNotAnInput("--output", output, flags.inputs);
 }
 

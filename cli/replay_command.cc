@@ -221,7 +221,7 @@ ExitCode ReplayCommand(const ReplayFlags& flags) {
       finding.waiver = replayer.surprises() == 0 ? "as recorded" : "";
     }
   }
-  if (folder && folder->holds_earlier_run() && summary.backends.empty()) folder.reset();
+  DropIfNothingRan(flags, summary, folder);
   if (folder) RETURN_IF_ERROR(folder->Write(summary));
   Narration(flags) << "\n";
   PrintSummary(flags, summary, folder ? folder->path() : "");

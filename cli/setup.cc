@@ -130,9 +130,15 @@ absl::StatusOr<std::vector<std::string>> ListFiles(const std::vector<std::string
       continue;
     }
     std::set<std::string> found;
-    for (fs::recursive_directory_iterator entry(path, error), end; !error && entry != end;
-         entry.increment(error)) {
+    std::set<fs::path> folders = {fs::canonical(path, error)};  // So that links cannot loop.
+    constexpr auto kThroughLinks = fs::directory_options::follow_directory_symlink;
+    for (fs::recursive_directory_iterator entry(path, kThroughLinks, error), end;
+         !error && entry != end; entry.increment(error)) {
       if (entry->path().extension() == ".hlo") found.insert(entry->path());
+      if (std::error_code ignored;
+          entry->is_directory(ignored) && !folders.insert(fs::canonical(*entry, ignored)).second) {
+        entry.disable_recursion_pending();
+      }
     }
     if (error) return Invalid(path, ": ", error.message());
     if (found.empty())
@@ -150,6 +156,13 @@ absl::StatusOr<OutputFolder> OpenOutput(const Flags& flags,
                             : flags.overwrite ? kReplace
                                               : kRefuse,
                             inputs);
+}
+
+void DropIfNothingRan(const Flags& flags, const Summary& summary,
+                      std::optional<OutputFolder>& folder) {
+  if (!folder || !folder->holds_earlier_run() || !summary.RanNothing()) return;
+  Narration(flags) << "the earlier run in " << Printable(folder->path()) << " is kept\n";
+  folder.reset();
 }
 
 std::ostream& Narration(const Flags& flags) {

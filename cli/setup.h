@@ -37,6 +37,9 @@ absl::StatusOr<std::vector<std::string>> ListFiles(const std::vector<std::string
 
 // `inputs` are the files that the command reads.
 absl::StatusOr<OutputFolder> OpenOutput(const Flags& flags, const std::vector<std::string>& inputs);
+// A run that came to nothing, as under a misspelt variant, must not cost an earlier one.
+void DropIfNothingRan(const Flags& flags, const Summary& summary,
+                      std::optional<OutputFolder>& folder);
 
 absl::StatusOr<double> SecondsFrom(const char* flag, const std::string& text);
 

@@ -184,7 +184,8 @@ class Matcher {
     if (vector.opcode != kReshape || !IsKernelSum(computation_, vector.operands[0])) return false;
     const Instruction& main = computation_[value()];
     const Instruction& ones = computation_[vector.operands[0]];
-    if (ones.operands[1] != main.operands[1] ||
+    // The lowering builds the sum's call from the main one's operands, so those must come first.
+    if (vector.operands[0] < value() || ones.operands[1] != main.operands[1] ||
         ones.conv.labels.kernel != main.conv.labels.kernel ||
         ones.conv.precision != main.conv.precision) {
       return false;

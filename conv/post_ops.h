@@ -28,6 +28,10 @@ enum class Role : uint8_t {
   kFactor,
   kKernelZeroPoints,
 };
+// One of the three tensors that every convolution has.
+constexpr bool IsMain(Role role) {
+  return role == Role::kInput || role == Role::kKernel || role == Role::kOutput;
+}
 inline constexpr Names<Role, 11> kRoleNames = {{"input", "kernel", "gradient", "scale", "side",
                                                 "bias", "integer_bias", "slope", "addend", "factor",
                                                 "zero_points"}};

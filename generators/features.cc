@@ -189,7 +189,7 @@ std::vector<Row> MakeTable() {
        {"reused-plan", "condition", [](F c) { return c.conditions.warm_up != WarmUp::kNone; }},
        {"dynamic-shapes",
         "condition",
-        [](F c) { return c.conditions.warm_up > WarmUp::kOtherData; },
+        [](F c) { return ChangesSizes(c.conditions.warm_up); },
         "",
         {kFixedSizes}},
        {"guard-pages",

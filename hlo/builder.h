@@ -53,9 +53,6 @@ class Builder {
   Id Reverse(Id operand, Dims dimensions);
   Id Slice(Id operand, std::vector<SliceDimension> slice);
   Id Pad(Id operand, std::vector<PadDimension> padding, double value);
-  Id PadWithZeros(Id operand, std::vector<PadDimension> padding) {
-    return Pad(operand, std::move(padding), 0);
-  }
 
   // Adds the instruction with its inferred shape.
   Id Infer(Instruction instruction);

@@ -6,6 +6,7 @@
 
 namespace convcheck {
 
+// Stored reproducers have these words, and replay knows them by nothing else.
 constexpr const char* kDeclined = "declined what it declares";
 
 absl::StatusOr<CaseResults> StrictRunner::Check(const Case& test_case,
@@ -24,7 +25,8 @@ absl::StatusOr<CaseResults> StrictRunner::Check(const Case& test_case,
     results = {{.variant = request.variant,
                 .outcome = Outcome::kError,
                 .message = message,
-                .symptom = SymptomOf(message)}};
+                .symptom = SymptomOf(message),
+                .refusal = Refusal::kDeclined}};
   }
   return all;
 }

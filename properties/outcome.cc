@@ -22,6 +22,7 @@ std::string ToString(const Mismatch& mismatch, ElementType type) {
                       FormatValue(type, mismatch.got));
 }
 
+// The wording of this note is a part of the reproducer format, and cannot change.
 std::optional<Mismatch> RecordedMismatch(const Notes& notes, ElementType type) {
   const std::vector<std::string> words = absl::StrSplit(FindNote(notes, "first"), ' ');
   if (words.size() < 4 || words[3] != "expected") return std::nullopt;

@@ -29,6 +29,9 @@ inline constexpr Names<Outcome, kOutcomeCount> kOutcomeNames = {
     {"pass", "planned", "unsupported", "inconclusive", "wrong result", "crash", "hang",
      "memory damage", "nondeterministic", "error"}};
 
+constexpr bool IsClean(Outcome outcome) {
+  return outcome == Outcome::kPass || outcome == Outcome::kPlanned;
+}
 constexpr bool IsFailure(Outcome outcome) { return outcome >= Outcome::kWrongResult; }
 
 // The symptoms of a wrong result.

@@ -5,9 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
+#include <nlohmann/json.hpp>
 
-#include "absl/strings/match.h"
 #include "base/files.h"
 #include "reports/comparison_reports.h"
 
@@ -27,12 +28,14 @@ absl::StatusOr<std::set<std::string>> EarlierComparison(const std::string& folde
     }
     names.insert(name);
   }
-  const std::string listed = ReadFile(folder + "/compare.json").value_or("");
+  const nlohmann::json report = nlohmann::json::parse(
+      ReadFile(folder + "/compare.json").value_or(""), nullptr, /*allow_exceptions=*/false);
+  const nlohmann::json values = report.flatten();
   std::error_code error;
   for (std::filesystem::directory_iterator entry(folder + "/findings", error), end;
        !error && entry != end; entry.increment(error)) {
     const std::string name = "findings/" + entry->path().filename().string();
-    if (absl::StrContains(listed, absl::StrCat(R"("file": ")", name, "\"")) &&
+    if (std::count(values.begin(), values.end(), name) > 0 &&
         WasWrittenWith(entry->path(), "// finding: ")) {
       names.insert(name);
     }

@@ -292,6 +292,7 @@ absl::StatusOr<Summary> FromJson(const Json& json) {
       .unused_waivers = json.at("unused_waivers"),
       .waiver_cases = json.value("waiver_cases", Json::object()),
       .gaps = json.at("gaps"),
+      .lasting_gap = json.at("resume").value("lasting_gap", ""),
       .inapplicable_waivers = json.value("inapplicable_waivers", Json::array()),
       .filters = json.value("filters", Json::array())};
   if (json.contains("discovery")) summary.discovery = DiscoveryFromJson(json.at("discovery"));
@@ -323,7 +324,10 @@ std::string ToJson(const Summary& summary) {
                {"cases", summary.cases},
                {"seconds", summary.seconds},
                {"case_digest", absl::StrFormat("%016x", summary.case_digest)},
-               {"resume", {{"pending", summary.pending}, {"next", summary.next}}},
+               {"resume",
+                {{"pending", summary.pending},
+                 {"next", summary.next},
+                 {"lasting_gap", summary.lasting_gap}}},
                {"new_findings", CountNewCauses(summary.findings)},
                {"guessed_failures", summary.guessed_failures},
                {"unplaced_failures", summary.unplaced_failures},

@@ -25,7 +25,8 @@ bool IsFusable(const PostOp& op) {
   // A call does not read a side input whose scale is 0, though 0 times an infinity is NaN.
   return op.axis == kFeature && (!info.fixed_constant || op.constant == info.constant) &&
          (op.kind != PostOpKind::kConvert || RoundTo(op.type).kind == op.kind) &&
-         op.kind != PostOpKind::kBiasGradient && op != PostOp{PostOpKind::kSide, 0};
+         op.kind != PostOpKind::kBiasGradient && op != PostOp{PostOpKind::kSide, 0} &&
+         (op.kind != PostOpKind::kClip || op.constant <= op.ceiling);
 }
 
 // The post-ops as a fused call of the backend has them, if it takes them.
@@ -394,7 +395,7 @@ absl::StatusOr<Lowered> LowerToBest(const Module& module, absl::Span<const Capab
     return std::pair(lowered.steps.Assistance().bits.count(), lowered.module.entry.size());
   };
   absl::StatusOr<Lowered> best = Lower(module, choices[0], backward_passes);
-  // No choice betters one call on the parameters themselves, and the taking of its result.
+  // The best there can be: no help, and only the parameters, one call and its get-tuple-element.
   const std::pair least(size_t{0}, static_cast<Id>(module.entry.Parameters().size() + 2));
   for (size_t i = 1; i < choices.size() && !(best.ok() && help(*best) == least); ++i) {
     absl::StatusOr<Lowered> other = Lower(module, choices[i], backward_passes);

@@ -169,7 +169,8 @@ Value ProductsPerSum(const Call& c) {
                                                                          : c.conv.input_features);
 }
 
-// With one range, it is never varied. A waiver's author may name it, and so may Generalized.
+// An attribute that measuring a class does not vary. It enters a class only if a waiver's author
+// writes it, or if class_generalization.h restates the class with it.
 Attribute Unmeasured(const char* name, Attribute::Kind kind, Value least,
                      Value (*get)(const Call&)) {
   return Number(name, kind, {least}, get, [](Value, Draw&, Call&) {});

@@ -68,7 +68,7 @@ void Widen(ElementType type, Conv& conv) {
 }  // namespace
 
 std::optional<Call> CallOf(const Case& test_case, const Steps& steps) {
-  const Conv* first = test_case.program.first_conv();
+  const Conv* first = test_case.program.sole_conv();
   if (first == nullptr) return std::nullopt;
   std::optional<Conv> gradient =
       steps.Has(Step::kBackwardPass) ? GradientCallOf(test_case.module()) : std::nullopt;

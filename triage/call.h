@@ -17,7 +17,7 @@ struct Call {
   bool operator==(const Call&) const = default;
 };
 
-// Nothing if the case has no convolution.
+// Nothing if the case has no convolution, or several: a failure does not say which one is wrong.
 std::optional<Call> CallOf(const Case& test_case, const Steps& steps);
 
 // Resizes the input so that `conv` has as many outputs as `before`, or with `same_outputs` false,

@@ -105,7 +105,7 @@ absl::StatusOr<CaseFilter> CaseFilter::Parse(absl::string_view text) {
 
 bool CaseFilter::Admits(const Case& test_case) const {
   if (empty()) return true;
-  const Conv* conv = test_case.program.first_conv();
+  const Conv* conv = test_case.program.sole_conv();
   const Features features = FeaturesOf(test_case);
   const auto holds = [&](const std::string& term) { return *CaseTermHolds(term, features, *conv); };
   if (conv == nullptr || !std::ranges::all_of(terms_, holds)) return false;

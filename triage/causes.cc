@@ -8,8 +8,13 @@ namespace convcheck {
 
 namespace {
 
-// One fault mostly has a class for each type, and the others only say more about the padding.
-constexpr std::array kNoNeeds = {"type", "result", "padded_sides", "cropped_sides", "margins"};
+// Left out when two classes are compared. One fault often has a class for each type, and the last
+// three only say more about a padding that is counted already.
+constexpr std::array kIgnoredAttributes = {"type", "result", "padded_sides", "cropped_sides",
+                                           "margins"};
+
+// Chosen on the zoo: less merges distinct faults, and more splits single ones.
+constexpr double kLeastOverlap = 0.6;
 
 // The attributes that a class restricts, but for features that it only excludes: those are whatever
 // sends a call down another path.
@@ -18,7 +23,7 @@ std::vector<size_t> Needs(const CaseClass& cases) {
   for (const auto& [position, values] : cases.allowed) {
     const Attribute& attribute = Attributes()[position];
     if (attribute.optional() ? cases.Requires(position)
-                             : std::ranges::count(kNoNeeds, attribute.name) == 0) {
+                             : std::ranges::count(kIgnoredAttributes, attribute.name) == 0) {
       needs.push_back(position);
     }
   }
@@ -63,7 +68,7 @@ bool HaveOneCause(const Finding& a, const Finding& b) {
   if (KernelOf(x) != KernelOf(y)) return false;
   if (x.symptom == kLostPrecision) return !a.cases || !b.cases || ShareTypes(*a.cases, *b.cases);
   if (x.symptom != kWrongValues) return true;
-  return a.cases && b.cases && Overlap(*a.cases, *b.cases) >= 0.6;
+  return a.cases && b.cases && Overlap(*a.cases, *b.cases) >= kLeastOverlap;
 }
 
 }  // namespace

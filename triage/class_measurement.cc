@@ -241,7 +241,7 @@ class Measurement {
     } else {
       const bool unseen = Attributes()[cell.attribute].kind == Kind::kPostOp && cell.first > 0 &&
                           results[0].steps.Has(Step::kPostOps);
-      ++(results[0].outcome <= Outcome::kPlanned && !unseen ? cell.passes : cell.undecided);
+      ++(IsClean(results[0].outcome) && !unseen ? cell.passes : cell.undecided);
     }
     return absl::OkStatus();
   }

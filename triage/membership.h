@@ -10,13 +10,14 @@
 
 namespace convcheck {
 
-// The evidence that it does: its `call` is in the class, and it has a result that `is_alike`. Under
-// `only`, that result must come with every feature taken away that the class does not require. The
-// case must still fail with any one of its groups, strides, paddings and dilations put back and,
-// unless the class requires a post-op, with all of them at its own sizes.
-// A class of any list of some length keeps the post-ops.
-// The types, batch and channels stay, since other values of those could set off another fault.
-// `quickly` is for where a missed member costs little.
+// Returns the failure that shows membership, or nothing. The `call` must be in the class, and have
+// a result that `is_alike`. A class with `only` asks for more:
+// - That result also comes once every feature that the class does not require is removed. If the
+//   class is of any list of some length, the post-ops stay.
+// - The case still fails with any one of its groups, strides, paddings and dilations put back.
+// - Unless the class requires a post-op, it fails with all of those put back, at its own sizes.
+// The types, batch and channels never change, since other values could set off another fault.
+// `quickly` makes fewer tries, for a caller to whom a missed member costs little.
 std::optional<Failure> FailureInClass(CaseRunner& runner, const Failure& failure, const Call& call,
                                       const CaseClass& cases,
                                       absl::FunctionRef<bool(const CheckResult&)> is_alike,

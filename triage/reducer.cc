@@ -40,7 +40,7 @@ absl::StatusOr<Retry> Compare(const Failure& failure, absl::StatusOr<Results> re
   RETURN_IF_ERROR(results.status());
   bool passes = !results->empty();
   for (CheckResult& now : *results) {
-    passes = passes && now.outcome <= Outcome::kPlanned;
+    passes = passes && IsClean(now.outcome);
     if (!SameFailure(failure.result, now)) continue;
     if (result != nullptr) *result = std::move(now);
     return Retry::kFails;

@@ -180,8 +180,9 @@ Triage::Placement Triage::Add(Finding finding) {
       return {.finding = i, .untested = true};
     }
     if (known.name != finding.name) continue;
-    if (same_backend && known.reduced == finding.reduced && known.cases == finding.cases &&
-        !DifferByValue(known, finding)) {
+    // The findings of a run of version 0.1.0 have no class.
+    if (same_backend && known.reduced == finding.reduced &&
+        (!known.cases || known.cases == finding.cases) && !DifferByValue(known, finding)) {
       return {i};
     }
     finding.name += "b";

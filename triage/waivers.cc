@@ -176,7 +176,7 @@ bool CaseTermsHold(const Waiver& waiver, const Case& test_case, bool reduced) {
   if (reduced && named("only") && !std::ranges::all_of(EssentialTerms(features), named)) {
     return false;
   }
-  const Conv* conv = test_case.program.first_conv();
+  const Conv* conv = test_case.program.sole_conv();
   return conv != nullptr && std::ranges::all_of(waiver.case_terms, [&](const std::string& term) {
            return ValueOrDie(CaseTermHolds(term, features, *conv));
          });
@@ -363,8 +363,7 @@ std::vector<std::string> ApplyWaivers(const std::vector<Waiver>& waivers,
       if (!covered) uncovered.push_back(variant);
     }
     if (finding.untested > 0) {
-      uncovered.push_back(Counted(finding.untested, "untested failure") +
-                          ", which a run with the waivers would test");
+      uncovered.push_back(Counted(finding.untested, "untested failure"));
     }
     finding.waiver = uncovered.empty() ? absl::StrJoin(reasons, "; ") : "";
     finding.near_waiver = reasons.empty() ? "" : Abbreviate(absl::StrJoin(uncovered, ", "), 300);

@@ -8,6 +8,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "backends/kernel_backend.h"
 #include "backends/plugin_types.h"
 #include "formats/export/cpp_values.h"
 #include "gpu/capabilities.h"
@@ -19,7 +20,6 @@ namespace {
 
 using enum ElementType;
 
-constexpr const char* kUnfused = "unfused:";
 constexpr const char* kGeneric = "generic:";
 constexpr int64_t kLanes = 4;
 
@@ -41,7 +41,7 @@ std::pair<const char*, const char*> Spell(ElementType type) {
 
 std::optional<CudnnVariant> ParseCudnnVariant(absl::string_view name, Pass pass) {
   CudnnVariant variant;
-  absl::ConsumePrefix(&name, kUnfused);
+  absl::ConsumePrefix(&name, kUnfusedPrefix);
   variant.form.generic = absl::ConsumePrefix(&name, kGeneric);
   const bool legacy = !variant.form.generic && absl::ConsumePrefix(&name, "legacy:");
   if (absl::ConsumePrefix(&name, "x4:")) variant.form.lanes = kLanes;
@@ -79,7 +79,7 @@ std::optional<CudnnVariant> ParseCudnnVariant(absl::string_view name, Pass pass)
 
 absl::StatusOr<Capabilities> CudnnCapabilitiesFor(const Subject& subject,
                                                   absl::string_view variant) {
-  const bool unfused = absl::ConsumePrefix(&variant, kUnfused);
+  const bool unfused = absl::ConsumePrefix(&variant, kUnfusedPrefix);
   const bool generic = unfused || absl::StartsWith(variant, kGeneric);
   // Operands were widened on a card without FP8, and on any other that changes nothing.
   const char* card = subject.RecordedSteps().Has(Step::kWidenToF32) ? "a100" : "h100";
@@ -138,8 +138,8 @@ int64_t CudnnTensor::span() const {
 
 CudnnTensor TensorOf(const Problem& problem, Role role) {
   const Conv& call = problem.call();
-  const bool given = role <= Role::kOutput || role == problem.result() ||
-                     std::ranges::count(problem.operands(), role) > 0;
+  const bool given =
+      IsMain(role) || role == problem.result() || std::ranges::count(problem.operands(), role) > 0;
   if (given && problem.dims(role).size() > 1) {
     return {kTensorNames[role], problem.shape(role).type, problem.dims(role),
             problem.strides(role)};

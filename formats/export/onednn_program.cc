@@ -347,7 +347,7 @@ class OnednnWriter {
 }  // namespace
 
 absl::StatusOr<std::string> WriteOnednn(Subject& subject) {
-  if (subject.conditions.warm_up > WarmUp::kOtherData) {
+  if (ChangesSizes(subject.conditions.warm_up)) {
     subject.conditions.warm_up = WarmUp::kOtherData;
     subject.out.remarks.emplace_back(
         "A primitive's sizes are fixed, so the run before has the same.");

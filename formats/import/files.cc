@@ -78,7 +78,7 @@ void ImportFile(const std::string& path, ImportedFiles& files, Import& import) {
     const int64_t before = import.places + import.problem_count;
     const absl::Status status = ImportContent(path, name, import);
     if (!status.ok()) return import.AddProblem(status);
-    ++files.read;
+    files.read.push_back(path);
     if (import.places + import.problem_count == before) files.without_convolutions.push_back(name);
   } catch (const std::bad_alloc&) {
     import.AddProblem(Invalid(name, ": it does not fit in the memory that this process may use"));

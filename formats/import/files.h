@@ -10,7 +10,7 @@
 namespace convcheck {
 
 struct ImportedFiles {
-  int64_t read = 0;
+  std::vector<std::string> read;
   std::vector<std::string> without_convolutions;
   std::vector<std::string> passed_over;  // In a folder, and by their names of no known format.
 };

@@ -113,6 +113,11 @@ def test_a_failure_on_a_case_that_the_old_side_declines_is_listed_and_no_regress
     assert report()["gained"] > 50 and report()["compared"] == 0
 
 
+def test_a_variant_that_now_declines_is_listed():
+    text = compare(*side(1, "", "variants=pair"), *side(2, "declines-all", "variants=pair"))
+    assert "DECLINED  zoo" in text and counts()["declined"] > 50
+
+
 def test_declined_cases_are_listed_and_most_of_them_are_no_pass():
     text = compare(*side(1), *side(2, "declines-most"), code=2)
     assert "DECLINED  zoo" in text and "2 checked too few" in text and counts()["declined"] > 40

@@ -138,6 +138,8 @@ def test_a_stored_run_of_format_1_resumes():
     resume = ["fuzz", "--resume", "--out", "out", "--backend", "plugin:./libconvcheck_zoo.so"]
     run(*resume, *FAULT[2:], "--cases", 30, code=1)
     assert summary()["cases"] == 30 and summary()["backends"][0]["declares"]
+    run(*resume, *FAULT[2:], "--cases", 60, code=1)
+    assert only_finding()[0]["name"] == "66755b5617"
 
 
 def test_a_waiver_for_only_some_variants_says_which_are_left():

@@ -91,6 +91,28 @@ def test_a_run_that_cannot_start_leaves_the_earlier_one(flags, code):
     assert contents("out") == before
 
 
+@pytest.mark.parametrize(
+    "command, code",
+    [
+        (["check", "out/findings"], 2),
+        (["check", DATA / "two_groups.hlo", "--variant", "misspelt"], 77),
+        (["replay", DATA / "two_groups.hlo", "--variant", "misspelt"], 77),
+    ],
+)
+def test_check_and_replay_leave_an_earlier_run_that_they_read_or_cannot_replace(command, code):
+    fuzz(*FAULT, code=1)
+    before = contents("out")
+    run(*command, *zoo(), "--out", "out", "--overwrite", code=code)
+    assert contents("out") == before
+
+
+def test_an_output_may_not_be_the_file_of_flags():
+    Path("mine.toml").write_text("# mine\n")
+    case = DATA / "format-1/run/findings/66755b5617.hlo"
+    text = run("eval", case, "--config", "mine.toml", "--output", "mine.toml", code=2)
+    assert "would overwrite" in text and Path("mine.toml").read_text() == "# mine\n"
+
+
 def test_overwrite_removes_only_what_the_earlier_run_wrote():
     fuzz(*FAULT, code=1)
     old = only_finding()[1]

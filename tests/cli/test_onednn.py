@@ -336,3 +336,14 @@ def test_the_report_for_upstream_has_the_machine_the_log_and_what_a_default_call
     assert all(f"\n- {label}: `" in text for label in ("CPU", "OS", "Compiler"))
     assert re.search(r"onednn_verbose,.*create.*convolution,jit_dw:sse41", text)
     assert "#include <oneapi/dnnl/dnnl.hpp>" in text and "./benchdnn" in text
+
+
+def test_a_clamp_whose_floor_is_above_its_ceiling_is_not_fused():
+    Path("clamp.hlo").write_text("""HloModule m
+    ENTRY main {
+      x = f32[1,2,4] parameter(0)
+      w = f32[2,2,1] parameter(1)
+      c = f32[1,2,4] convolution(x, w), window={size=1}, dim_labels=bf0_oi0->bf0
+      ROOT y = f32[1,2,4] clamp(f32[] constant(3), c, f32[] constant(-3))
+    }""")
+    assert "passes on" in run("replay", "clamp.hlo", "--backend", "onednn")

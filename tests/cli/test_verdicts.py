@@ -8,6 +8,7 @@ import signal
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from conftest import DATA, SOURCE, fuzz, only_finding, run, summary, worker, zoo
 
@@ -33,6 +34,89 @@ def test_a_variant_that_was_never_checked_is_named_and_does_not_conform():
     assert re.search("^INCOMPLETE: .*never conclusive on zoo: default", text, re.M)
     text = conform(*zoo(), *pair, *WINOGRAD, "--case", "*c1856*.f16.*", out="loose")
     assert re.search("^PASS: .*never conclusive on zoo: default", text, re.M)
+
+
+def test_a_smoke_run_of_the_level_waits_for_each_variant():
+    pair = ["--option", "variants=pair", "--smoke"]
+    text = conform(*zoo("declines-all"), *pair, code=2)
+    assert "the variant default was never conclusive" in text
+    conform(*zoo(), *pair, out="right")
+    assert summary("right")["cases"] < 10
+
+
+def test_shards_of_the_suite_on_two_devices_are_judged_as_one():
+    def merged(fault, **options):
+        flags = [*zoo(fault), "--option", "variants=pair", "--overwrite"]
+        for n in (1, 2):
+            conform(*flags, "--device", n, "--shard", f"{n}/2", out=n)
+        return run("report", 1, 2, "--out", "all", "--overwrite", **options)
+
+    assert re.search("^CONFORMS", merged(""), re.M)
+    assert [backend["device"] for backend in summary("all")["backends"]] == ["1 and 2"]
+    assert "never conclusive on zoo: default" in merged("declines-all", code=2)
+
+
+def test_a_variant_that_runs_out_of_memory_is_no_pass_even_when_resumed():
+    flags = [*zoo("out-of-device-memory"), "--option", "variants=pair"]
+    message = "zoo (default) now declines a case that it took"
+    assert message in conform(*flags, out="suite", code=2)
+    assert message in fuzz(*flags, cases=200, code=2)
+    cases = summary()["resume"]["next"]
+    assert message in run("fuzz", "--resume", "--out", "out", "--cases", cases, *flags, code=2)
+
+
+def test_zeros_of_pruned_filters_do_not_vouch_for_the_other_results():
+    Path("long.hlo").write_text("""HloModule m
+    ENTRY main {
+      x = f32[1,200000] parameter(0)
+      w = f32[16,200000] parameter(1)
+      ROOT y = f32[1,16] convolution(x, w), dim_labels=bf_oi->bf
+    }""")
+    random = np.random.default_rng(0)
+    x, w = (random.standard_normal((rows, 200_000), "f4") for rows in (1, 16))
+    w[:9] = 0
+    for name, array in {"x": x, "w": w, "right": x @ w.T, "zeros": 0 * x @ w.T}.items():
+        np.save(name, array)
+    replay = ["replay", "long.hlo", "--input", "x.npy", "--input", "w.npy"]
+    assert "WITHIN ROUNDING" in run(*replay, "--result", "right.npy")
+    assert "A BUG" in run(*replay, "--result", "zeros.npy", code=1)
+    assert "never conclusive" in run(*replay, *zoo("zeros"), code=77)
+
+
+@pytest.mark.parametrize("condition", ["when = stride=2", "case = stride"])
+def test_a_waiver_for_one_convolution_does_not_cover_the_next(condition):
+    Path("two.hlo").write_text("""HloModule m
+    ENTRY main {
+      x = f32[1,2,12] parameter(0)
+      w = f32[2,2,2] parameter(1)
+      a = f32[1,2,6] convolution(x, w), window={size=2 stride=2}, dim_labels=bf0_oi0->bf0
+      ROOT b = f32[1,2,4] convolution(a, w), window={size=2 rhs_dilate=2}, dim_labels=bf0_oi0->bf0
+    }""")
+    Path("known").write_text(f"[waiver]\n{condition}\nreason = of the first\n")
+    run("replay", "two.hlo", *zoo("rhs-dilation-ignored"), "--waivers", "known", code=1)
+
+
+def test_a_kernel_sum_may_come_before_its_convolution():
+    Path("early.hlo").write_text("""HloModule m
+    ENTRY main {
+      dy = f32[3,2,4] parameter(1)
+      ones = f32[1,2,4] broadcast(f32[] constant(1)), dimensions={}
+      sum = f32[1,3,1] convolution(ones, dy), window={size=4}, dim_labels=bf0_oi0->bf0
+      bias = f32[2,3,2] broadcast(f32[3] reshape(sum)), dimensions={1}
+      x = f32[2,2,5] parameter(0)
+      dw = f32[2,3,2] convolution(x, dy), window={size=4}, dim_labels=bf0_oi0->bf0
+      ROOT both = f32[2,3,2] add(dw, bias)
+    }""")
+    assert "passes on zoo" in run("replay", "early.hlo", *zoo())
+
+
+def test_a_linked_subfolder_is_replayed_and_cannot_loop():
+    Path("cases").mkdir()
+    shutil.copy(DATA / "depthwise.hlo", "cases")
+    Path("cases/bugs").symlink_to(DATA / "format-1/run/findings")
+    Path("cases/again").symlink_to(".")
+    run("replay", "cases", *zoo(), "--out", "out")
+    assert summary()["cases"] == 2
 
 
 def test_a_worker_that_declares_nothing_may_not_decline_nearly_all():

@@ -121,6 +121,7 @@ convcheck_status OpenZoo(const convcheck_host* host, const convcheck_plugin** ou
                    .context = owned,
                    .name = "zoo",
                    .version = option("version", "1.0"),
+                   .device = option("device", ""),
                    .capabilities = owned->capabilities,
                    .run = Run,
                    .list_variants = ListVariants,

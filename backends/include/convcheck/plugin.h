@@ -135,7 +135,7 @@ enum {
   CONVCHECK_HARD_SIGMOID = 1 << 10, /* min(max(v / 6 + 0.5, 0), 1) */
   /* These come only as a convcheck_post_op. */
   CONVCHECK_PRELU = 1 << 11,   /* v > 0 ? v : tensor * v */
-  CONVCHECK_CLIP = 1 << 12,    /* min(max(v, alpha), beta) */
+  CONVCHECK_CLIP = 1 << 12,    /* min(max(v, alpha), beta), where alpha <= beta */
   CONVCHECK_ADD = 1 << 13,     /* v + alpha * tensor */
   CONVCHECK_MULTIPLY = 1 << 14 /* v * tensor, or with no tensor v * alpha */
 };
