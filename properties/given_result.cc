@@ -11,6 +11,7 @@
 #include "oracle/fast/evaluate.h"
 #include "oracle/zeros.h"
 #include "properties/diagnosis.h"
+#include "properties/sharpness.h"
 
 namespace convcheck {
 
@@ -23,14 +24,14 @@ constexpr double kDrift = 0.5;
 // Fewer elements than this may fit an explanation by chance.
 constexpr int64_t kLeastElements = 64;
 constexpr size_t kFewValues = 16;
-// Bounds that hide more than this share of a typical result say too little.
-constexpr double kMostHidden = 1.0 / 32;
 
 // What decides which contracts bear on a case.
 struct Traits {
-  std::set<int64_t> operands;  // Parameters that a convolution may narrow.
-  int operand_bits = 0;        // The widest significand that it may narrow.
-  int result_bits = 0;         // Operands may be rounded to the result's type under any contract.
+  std::set<int64_t> operands;    // Parameters that a convolution may narrow.
+  std::set<int64_t> multiplied;  // The same, whether or not it may.
+  std::set<int64_t> floats;      // All parameters of a float type.
+  int operand_bits = 0;          // The widest significand that it may narrow.
+  int result_bits = 0;           // Operands may be rounded to the result's type under any contract.
   bool float_sums = false;
   bool half_operands = false;
   bool integers = false;
@@ -52,10 +53,12 @@ void AddConvolution(const Computation& entry, const Instruction& conv, Traits& t
     const ElementType type = entry[id].shape.type;
     traits.half_operands |= ByteWidth(type) == 2;
     traits.integers |= !IsFloat(type);
+    while (IsMovement(entry[id].opcode)) id = entry[id].operands[0];
+    const bool is_parameter = entry[id].opcode == Opcode::kParameter;
+    if (is_parameter) traits.multiplied.insert(entry[id].index);
     if (highest || !IsFloat(type)) continue;
     traits.operand_bits = std::max(traits.operand_bits, FormatOf(type).significand_bits);
-    while (IsMovement(entry[id].opcode)) id = entry[id].operands[0];
-    if (entry[id].opcode == Opcode::kParameter) traits.operands.insert(entry[id].index);
+    if (is_parameter) traits.operands.insert(entry[id].index);
   }
   if (conv.target != kPassTargets[Pass::kFused]) return;
   for (const Conv call = MatchCall(entry, conv); const PostOp& op : call.post_ops.list) {
@@ -74,6 +77,7 @@ Traits TraitsOf(const Computation& entry, absl::Span<const Tensor> inputs) {
   traits.integers |= IsInteger(entry.result_shape().type);
   for (int64_t number = 0; number < std::ssize(inputs); ++number) {
     const Tensor& input = inputs[number];
+    if (IsFloat(input.type())) traits.floats.insert(number);
     std::set<double> values;
     for (int64_t i = 0; i < input.size(); ++i) {
       const bool finite = std::isfinite(input.Get(i));
@@ -98,42 +102,37 @@ bool BearsOn(const Contract& named, const Traits& traits) {
 
 enum class Way : uint8_t { kNearestEven, kTiesAway, kTruncated };
 
+// The parameters to narrow. Software may round one before the hardware truncates the other.
+struct Choice {
+  std::set<int64_t> parameters;
+  std::optional<int64_t> always_truncated;
+  bool operator==(const Choice&) const = default;
+};
+
 struct Narrowing {
   const NamedContract* named = nullptr;  // Null for whole operands.
   Way way = Way::kNearestEven;
-  std::set<int64_t> operands;
+  Choice choice;
   Errors errors;  // Of the result, against the exact one from such operands.
 
-  double Apply(double value) const {
+  double Apply(int64_t parameter, double value) const {
     const FloatFormat& format = *named->contract.operand_format;
-    if (way == Way::kTruncated) return format.Truncate(value);
+    if (way == Way::kTruncated || parameter == choice.always_truncated)
+      return format.Truncate(value);
     return format.Round(way == Way::kTiesAway ? std::nextafter(value, 2 * value) : value);
   }
 };
 
-// A result held against one set of bounds.
-struct Trial {
-  Verdict verdict;
-  double visible_error;
-  double typical;  // The root mean square of the elements that are not vacuous.
-};
-
-Trial Try(Reference& reference, const Contract& contract, const Tensor& result) {
-  const Expected& expected = reference.Under(contract);
-  std::vector<double> radii;
-  radii.reserve(expected.elements.size());
-  double squares = 0;
-  for (const Bounds& bounds : expected.elements) {
-    const Interval& values = bounds.values;
-    if (bounds.vacuous) continue;
-    radii.push_back(values.low < values.high ? (values.high - values.low) / 2 : 0);
-    const double middle = values.low + radii.back();
-    squares += std::isfinite(middle) ? middle * middle : 0;
+// FP8's subnormals are never flushed.
+std::vector<Tensor> Flushed(std::vector<Tensor> inputs) {
+  for (Tensor& input : inputs) {
+    if (!IsFloat(input.type()) || IsNarrow(input.type())) continue;
+    const double smallest = FormatOf(input.type()).SmallestNormal();
+    for (int64_t i = 0; i < input.size(); ++i) {
+      if (std::abs(input.Get(i)) < smallest) input.Set(i, 0);
+    }
   }
-  const auto ninth = radii.begin() + std::ssize(radii) * 9 / 10;
-  std::ranges::nth_element(radii, ninth);
-  return {Judge(expected, result), radii.empty() ? 0 : *ninth,
-          std::sqrt(squares / std::max(static_cast<double>(radii.size()), 1.0))};
+  return inputs;
 }
 
 class Assessor {
@@ -144,16 +143,17 @@ class Assessor {
         inputs_(inputs),
         result_(result),
         contract_(contract),
-        traits_(TraitsOf(module.entry, inputs)) {
-    assessment_.errors = ErrorsOf(result, fast::EvaluateQuickly(module, inputs));
+        traits_(TraitsOf(module.entry, inputs)),
+        sharpness_(module, inputs, traits_.multiplied, result) {
+    assessment_.errors = ErrorsOf(result, sharpness_.truth());
   }
 
   Assessment Run() && {
     const Trial worst_case = On(inputs_, contract_);
     assessment_.visible_error = worst_case.visible_error;
-    if (const std::optional<Answer> answer = FitArithmetic(worst_case.verdict)) {
+    if (const std::optional<Answer> answer = FitArithmetic(worst_case)) {
       assessment_.answer = *answer;
-    } else if (Vouches(worst_case.verdict)) {
+    } else if (worst_case.vouches) {
       assessment_.answer = Answer::kWithinRounding;
     } else {
       Reject(worst_case.verdict);
@@ -165,22 +165,15 @@ class Assessor {
   // Bounds are large, so none are kept.
   Trial On(absl::Span<const Tensor> inputs, const Contract& contract) const {
     Reference reference(module_, inputs);
-    return Try(reference, contract, result_);
-  }
-
-  // A few weak elements do not keep a verdict from passing, but one of them could hold a gross
-  // error.
-  bool Vouches(const Verdict& verdict) const {
-    const Errors& errors = assessment_.errors;
-    return verdict.passed() &&
-           (verdict.weak == 0 || errors.largest <= kMostHidden * errors.rms_of_truth);
+    return sharpness_.Try(reference, contract);
   }
 
   std::vector<Tensor> Narrowed(const Narrowing& narrowing) const {
     std::vector<Tensor> inputs(inputs_.begin(), inputs_.end());
-    for (const int64_t number : narrowing.operands) {
+    for (const int64_t number : narrowing.choice.parameters) {
       Tensor& operand = inputs[number];
-      for (int64_t i = 0; i < operand.size(); ++i) operand.Set(i, narrowing.Apply(operand.Get(i)));
+      for (int64_t i = 0; i < operand.size(); ++i)
+        operand.Set(i, narrowing.Apply(number, operand.Get(i)));
     }
     return inputs;
   }
@@ -198,13 +191,13 @@ class Assessor {
   // Hardware narrows its operands in one of a few ways, and each leaves only the error of the sum.
   // A bound on any narrowing would be too wide for a real layer. Returns the one that clearly fits
   // best, or else whole operands; and then the nearest.
-  std::array<Narrowing, 2> BestNarrowings(const std::set<int64_t>& operands) const {
+  std::array<Narrowing, 2> BestNarrowings(const Choice& choice) const {
     Narrowing best = {.errors = assessment_.errors};
     Narrowing nearest = best;
     for (const NamedContract& named : NamedContracts()) {
       if (!named.contract.operand_format || !BearsOn(named.contract, traits_)) continue;
       for (const Way way : {Way::kNearestEven, Way::kTiesAway, Way::kTruncated}) {
-        Narrowing one = {&named, way, operands};
+        Narrowing one = {&named, way, choice};
         one.errors = ErrorsOf(result_, fast::EvaluateQuickly(module_, Narrowed(one)));
         if (FitsBetter(one.errors, best.errors)) best = one;
         if (one.errors.rms < nearest.errors.rms) nearest = one;
@@ -224,53 +217,77 @@ class Assessor {
   }
 
   // Nothing if the result is not that of whole or narrowed operands with the errors of rounding.
-  std::optional<Answer> FitArithmetic(const Verdict& worst_case) {
+  std::optional<Answer> FitArithmetic(const Trial& worst_case) {
     if (!traits_.float_sums) return std::nullopt;
-    std::vector<std::set<int64_t>> choices = {traits_.operands};
-    for (const int64_t one : traits_.operands) choices.push_back({one});
-    for (const std::set<int64_t>& operands : choices) {
-      for (const Narrowing& narrowing : BestNarrowings(operands)) {
-        if (narrowing.named == nullptr && operands != traits_.operands) continue;
+    std::vector<Choice> choices = {{traits_.operands}};
+    for (const int64_t one : traits_.operands) choices.push_back({{one}});
+    // Automatic mixed precision narrows the bias too.
+    if (traits_.floats != traits_.operands) choices.push_back({traits_.floats});
+    for (const int64_t one : traits_.operands) choices.push_back({traits_.operands, one});
+    // Loose bounds fit much, so a later choice may yet be conclusive.
+    std::optional<Assessment> inconclusive;
+    for (const Choice& choice : choices) {
+      for (const Narrowing& narrowing : BestNarrowings(choice)) {
+        if (narrowing.named == nullptr && choice != choices[0]) continue;
         // Where one operand is all ones, a long sum rounds the other much as narrowing would.
         if (traits_.plain_operand && narrowing.named != nullptr &&
             !FitsFarBetter(narrowing.errors, assessment_.errors) &&
             Fit({.errors = assessment_.errors}, worst_case) == Answer::kWithinRounding) {
           return Answer::kWithinRounding;
         }
-        if (const std::optional<Answer> answer = Fit(narrowing, worst_case)) return answer;
+        const std::optional<Answer> answer = Fit(narrowing, worst_case);
+        if (answer && answer != Answer::kInconclusive) return answer;
+        if (answer && !inconclusive) inconclusive = assessment_;
       }
     }
-    return std::nullopt;
+    if (!inconclusive) return std::nullopt;
+    assessment_ = *std::move(inconclusive);
+    return Answer::kInconclusive;
   }
 
-  std::optional<Answer> Fit(const Narrowing& narrowing, const Verdict& worst_case) {
+  // Trained f16 weights are often subnormal, and bounds that allow for their loss would hide much.
+  // So the operands are tried whole, and then flushed.
+  Trial WholeOrFlushed(const std::vector<Tensor>& inputs, const Contract& contract) const {
+    Contract keeping = contract;
+    keeping.keeps_subnormals = true;
+    Trial trial = On(inputs, keeping);
+    if (trial.verdict.wrong.empty() || contract.keeps_subnormals) return trial;
+    return On(Flushed(inputs), contract);
+  }
+
+  std::string Describe(const Narrowing& narrowing) const {
+    const Choice& choice = narrowing.choice;
+    const bool truncated = narrowing.way == Way::kTruncated;
+    return absl::StrCat(choice.parameters == traits_.operands ? "operands "
+                        : choice.parameters.size() == 1       ? "one operand "
+                                                              : "all inputs ",
+                        truncated ? "truncated" : "rounded", " to ",
+                        FormatName(*narrowing.named->contract.operand_format),
+                        choice.always_truncated && !truncated ? ", but one truncated" : "");
+  }
+
+  std::optional<Answer> Fit(const Narrowing& narrowing, const Trial& worst_case) {
     assessment_.contracts.clear();
     const std::vector<Tensor> inputs = Narrowed(narrowing);
-    // Trained f16 weights are often subnormal, and allowing for their loss would hide much.
-    Contract tightest = Likely(/*drifts=*/false);
-    tightest.keeps_subnormals = true;
-    Trial trial = On(inputs, tightest);
-    if (!trial.verdict.wrong.empty()) trial = On(inputs, Likely(/*drifts=*/false));
+    Trial trial = WholeOrFlushed(inputs, Likely(/*drifts=*/false));
     const bool drifts = !trial.verdict.wrong.empty();
-    if (drifts) trial = On(inputs, Likely(/*drifts=*/true));
+    if (drifts) trial = WholeOrFlushed(inputs, Likely(/*drifts=*/true));
     if (!trial.verdict.wrong.empty()) return std::nullopt;
 
     const bool truncates = narrowing.errors.lean_to_zero && !traits_.like_terms;
-    Contract needed = {.truncating_sums = drifts && !worst_case.passed() && !traits_.like_terms};
+    Contract needed = {.truncating_sums =
+                           drifts && !worst_case.verdict.passed() && !traits_.like_terms};
     std::string& arithmetic = assessment_.arithmetic;
     arithmetic = "whole operands";
     if (narrowing.named != nullptr) {
       const FloatFormat& format = *narrowing.named->contract.operand_format;
       if (format.significand_bits < traits_.result_bits) needed.operand_format = format;
-      arithmetic = absl::StrCat(
-          narrowing.operands == traits_.operands ? "operands " : "one operand ",
-          narrowing.way == Way::kTruncated ? "truncated" : "rounded", " to ", FormatName(format));
+      arithmetic = Describe(narrowing);
     }
     if (truncates) arithmetic += ", and sums that truncate, as in tensor cores";
     if (drifts && !truncates) arithmetic += ", and sums of many like terms";
     assessment_.visible_error = trial.visible_error;
-    const bool sharp = Vouches(worst_case) || trial.visible_error <= kMostHidden * trial.typical;
-    if (!sharp || (needed.truncating_sums && !truncates)) {
+    if (!(worst_case.vouches || trial.sharp) || (needed.truncating_sums && !truncates)) {
       return IsLikeZeros() ? std::nullopt : std::optional(Answer::kInconclusive);
     }
     if (Weakest(contract_, needed) == contract_) return Answer::kWithinRounding;
@@ -298,7 +315,7 @@ class Assessor {
       rejecting = IsLikeZeros() ? ExactSums() : Likely(/*drifts=*/true);
     }
     Reference reference(module_, inputs_);
-    Trial trial = Try(reference, rejecting, result_);
+    Trial trial = sharpness_.Try(reference, rejecting);
     assessment_.arithmetic.clear();
     assessment_.visible_error = trial.visible_error;
     const Verdict& verdict = assessment_.verdict = std::move(trial.verdict);
@@ -308,10 +325,10 @@ class Assessor {
     for (const NamedContract& named : NamedContracts()) {
       const Contract looser = Weakest(contract_, named.contract);
       if (looser == contract_ || !BearsOn(named.contract, traits_)) continue;
-      const Verdict& other =
-          assessment_.others.emplace_back(&named, On(inputs_, looser).verdict).second;
+      const Trial loose = On(inputs_, looser);
+      const Verdict& other = assessment_.others.emplace_back(&named, loose.verdict).second;
       if (IsOneFactor()) continue;
-      if (Vouches(other)) {
+      if (loose.vouches) {
         assessment_.answer = Answer::kCoarserRounding;
         assessment_.contracts.emplace_back(named.name);
       }
@@ -330,6 +347,7 @@ class Assessor {
   const Tensor& result_;
   const Contract& contract_;
   const Traits traits_;
+  const Sharpness sharpness_;
   Assessment assessment_;
 };
 

@@ -156,11 +156,59 @@ def test_zeros_after_a_relu_do_not_hide_a_dropped_channel():
 def test_a_few_weak_elements_do_not_hide_a_gross_error():
     x, w = normal((1, 100_000, 1, 1), (16, 100_000, 1, 1))
     w[:12, 8:] = 0
-    y = (x[..., 0, 0] @ w[..., 0, 0].T.astype(float)).astype("f4")[..., None, None]
+    y = dense(x, w).astype("f4")
     assert_conv(y, x, w)
     y[0, 15] += 100
     with pytest.raises(AssertionError, match="A BUG"):
         assert_conv(y, x, w)
+
+
+def dense(x, w, bias=0):
+    sums = x[..., 0, 0].astype(float) @ w[..., 0, 0].T.astype(float) + bias
+    return sums[..., None, None]
+
+
+def cut(values, bits, rounds=True):
+    """To so many bits of significand, with ties away from zero."""
+    dropped = 24 - bits
+    raised = values.astype("f4").view("u4") + (rounds << dropped - 1)
+    return (raised >> dropped << dropped).view("f4")
+
+
+def test_a_large_bias_or_filter_does_not_make_loose_bounds_look_tight():
+    x, w = normal((8, 2304, 1, 1), (16, 2304, 1, 1))
+    with pytest.raises(AssertionError, match="INCONCLUSIVE"):
+        assert_conv(np.full((8, 16, 1, 1), 1e7, "f4"), x, w, np.full(16, 1e7, "f4"))
+    w[0] *= 100
+    y = dense(x, w).astype("f2")
+    y[:, 1:] = dense(x[:, 4:], w[1:, 4:])
+    with pytest.raises(AssertionError):
+        assert_conv(y, x, w)
+
+
+def test_subnormal_weights_may_be_flushed_but_do_not_excuse_a_lost_channel():
+    x, w, bias = normal((8, 2304, 1, 1), (16, 2304, 1, 1), 16)
+    w[3] *= 0.01
+    x, w, bias = x.astype("f2"), (w / 34).astype("f2"), (3 * bias).astype("f2")
+    bias[3] = 0
+    for weights in (w, np.where(abs(w) < 2**-14, 0, w)):
+        y = dense(np.where(abs(x) < 2**-14, 0, x), weights, bias).astype("f2")
+        assert_conv(y, np.where(abs(x) < 2**-14, 0, x), w, bias)
+    y[:, 3] = 0
+    with pytest.raises(AssertionError):
+        assert_conv(y, x, w, bias)
+
+
+def test_a_narrowed_bias_and_operands_narrowed_in_two_ways_are_no_bug():
+    x, w, bias = normal((8, 2304, 1, 1), (16, 2304, 1, 1), 16)
+    w /= 34
+    mixed = dense(cut(x, 11, rounds=False), cut(w, 11)).astype("f4")
+    assert_conv(mixed, x, w, contract="tf32")
+    with pytest.raises(AssertionError, match="but one truncated"):
+        assert_conv(mixed, x, w)
+    autocast = dense(cut(x, 8), cut(w, 8), cut(8 * bias, 8)).astype("f4")
+    with pytest.raises(AssertionError, match=r"(?s)all inputs rounded to bf16.*COARSER"):
+        assert_conv(autocast, x, w, 8 * bias)
 
 
 def test_narrowed_operands_fail_until_the_contract_allows_them():
