@@ -192,7 +192,7 @@ class Campaign {
   }
 
   absl::Status VerifyStillTaken(DeclineWatch& watch, CaseRunner& runner) {
-    ASSIGN_OR_RETURN(const std::string gap, watch.Verify(runner, plan_.variant, summary_.backends));
+    ASSIGN_OR_RETURN(const std::string gap, watch.Verify(runner, summary_.backends));
     if (gap.empty()) return absl::OkStatus();
     const std::lock_guard lock(mutex_);
     summary_.lasting_gap = gap;

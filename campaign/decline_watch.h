@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/clock.h"
 #include "campaign/summary.h"
 #include "isolation/case_runner.h"
 
@@ -17,23 +18,23 @@ class DeclineWatch {
  public:
   void Note(const Case& test_case, const CaseResults& results);
 
-  // After a long run of declined cases, gives the backend or variant one that it took before. If it
-  // now declines that too, returns a sentence that says so, and else "". Reads only the identities
-  // of `backends`.
-  absl::StatusOr<std::string> Verify(CaseRunner& runner, const std::string& only_variant,
-                                     const std::vector<BackendTally>& backends);
+  // Gives each backend or variant that has long taken no case one that it took before. If it now
+  // declines that too, returns a sentence that says so, and else "". Reads only the identities of
+  // `backends`.
+  absl::StatusOr<std::string> Verify(CaseRunner& runner, const std::vector<BackendTally>& backends);
 
  private:
   struct Watched {
     Case taken;
-    int64_t declined = 0;  // Since the last case that it took.
-    int64_t patience = 16;
+    std::string variant;  // That took it.
+    int64_t last_taken;   // As a count of cases.
+    int64_t patience;
   };
-  using Key = std::pair<int, std::string>;  // A backend and a variant, or "" for all of them.
 
-  void Note(const Case& test_case, const Key& key, absl::Span<const CheckResult> results);
-
-  std::map<Key, Watched> watched_;
+  std::map<std::pair<int, std::string>, Watched> watched_;  // By backend, and variant or "".
+  int64_t cases_ = 0;
+  const double start_ = Now();
+  double spent_seconds_ = 0;
 };
 
 }  // namespace convcheck

@@ -17,7 +17,7 @@ double& CompileBudget::SpentOn(const Variant& candidate) {
 }
 
 std::optional<size_t> CompileBudget::Choose(const std::vector<Variant>& candidates) {
-  if (share_ >= 1) return 0;
+  if (share_ >= 1 || !has_others_) return 0;
   // The search starts somewhere else each time, so that an engine's variants take turns.
   size_t best = turn_++ % candidates.size();
   for (size_t i = 0; i < candidates.size(); ++i) {

@@ -24,6 +24,10 @@ class CompileBudget {
   // Nothing if there is no time for it now. There must be a candidate.
   std::optional<size_t> Choose(const std::vector<Variant>& candidates);
 
+  // There is nothing to save time for until the backend has offered a variant that does not
+  // compile.
+  void NoteOtherVariant() { has_others_ = true; }
+
   // Plans the candidate, and charges its engine for the time.
   absl::StatusOr<std::vector<Variant>> Plan(const Variant& candidate);
 
@@ -36,6 +40,7 @@ class CompileBudget {
   double spent_ = 0;
   std::map<std::string, double> by_engine_;
   size_t turn_ = 0;
+  bool has_others_ = false;
 };
 
 }  // namespace convcheck

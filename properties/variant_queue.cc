@@ -1,9 +1,14 @@
 #include "properties/variant_queue.h"
 
+#include <algorithm>
+
 namespace convcheck {
 
 VariantQueue::VariantQueue(std::vector<Variant> listed, const CheckOptions& options)
     : options_(options) {
+  if (options.budget != nullptr && std::ranges::count(listed, false, &Variant::compiles) > 0) {
+    options.budget->NoteOtherVariant();
+  }
   Prepend(std::move(listed));
 }
 

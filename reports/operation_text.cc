@@ -230,6 +230,7 @@ std::string DescribeNeeds(const Finding& finding) {
     if (post_op && cases.Requires(position)) std::erase(words, Plain("fused"));
     words.push_back(NeedText(attribute, set));
   }
+  if (cases.not_on_ones) words.emplace_back("more than sparse operands of 0, 1 and -1");
   if (!words.empty()) return absl::StrJoin(words, "; ");
   return cases.only ? "nothing special: it failed with every type, size and feature tried" : "";
 }

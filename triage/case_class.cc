@@ -129,6 +129,7 @@ bool CaseClass::Requires(size_t attribute) const {
 }
 
 bool CaseClass::Includes(const CaseClass& other) const {
+  if (not_on_ones && !other.not_on_ones) return false;
   if (only && other.KeepsPostOps() && !KeepsPostOps()) return false;
   for (size_t i = 0; only && i < Attributes().size(); ++i) {
     if (!other.only || other.Requires(i) != Requires(i)) return false;
@@ -168,6 +169,10 @@ CaseClass WithShapeOf(const Call& call) {
 absl::Status AddTerm(absl::string_view term, CaseClass& cases) {
   if (term == "only") {
     cases.only = true;
+    return absl::OkStatus();
+  }
+  if (term == "not_on_ones") {
+    cases.not_on_ones = true;
     return absl::OkStatus();
   }
   absl::string_view rest = term;
@@ -226,6 +231,7 @@ std::string ToString(const CaseClass& cases) {
     if (implied && std::ranges::count(terms, "!fused") > 0) continue;
     terms.push_back(TermText(attribute, set));
   }
+  if (cases.not_on_ones) terms.emplace_back("not_on_ones");
   return absl::StrJoin(terms, " ");
 }
 

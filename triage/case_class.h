@@ -32,8 +32,10 @@ struct CaseClass {
   std::map<size_t, ValueSet> allowed;
   // A failure belongs to the class only if it needs no feature that the class does not require.
   bool only = false;
+  // And only if it goes away on operands of 0 and 1 in magnitude, as saturation does.
+  bool not_on_ones = false;
 
-  // Neither of these looks at `only`.
+  // Neither of these looks at those two.
   bool Contains(const Call& call) const;
   bool Requires(size_t attribute) const;
 

@@ -81,8 +81,8 @@ absl::StatusOr<CaseFilter> CaseFilter::Parse(absl::string_view text) {
   CaseFilter filter;
   for (const absl::string_view term :
        absl::StrSplit(text, absl::ByAnyChar(" \t,"), absl::SkipEmpty())) {
-    if (term == "only")
-      return Invalid("'only' is about what a failure needs, and chooses no cases");
+    if (term == "only" || term == "not_on_ones")
+      return Invalid("'", term, "' is about what a failure needs, and chooses no cases");
     const absl::Status as_feature = CaseTermHolds(term, {}, {}).status();
     Features asked;
     // A size is the call's, so that batch=7 and batch=7..7 choose the same gradients. No class

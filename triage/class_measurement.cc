@@ -325,6 +325,22 @@ class Measurement {
   Draw draw_{rc::Random({0, 0, 0, 0})};
 };
 
+// A class says nothing of magnitudes among small integers, so that of a sum which saturates would
+// hold every fault of the same shapes. Post-ops have constants, which make large values of any
+// data.
+bool NeedsLargerValues(CaseRunner& runner, const Failure& failure, Call call,
+                       const CaseClass& cases) {
+  if (failure.result.outcome != Outcome::kWrongResult || !call.values.empty() ||
+      cases.Requires(PositionOf("fused")) || IsCostly(failure.test_case) ||
+      FailsOnOnes(runner, failure, kRounds)) {
+    return false;
+  }
+  // A few elements may come out right by chance.
+  call.conv.batch *= 8;
+  const std::optional<Case> larger = CaseOf(call, failure.test_case, /*seed=*/1);
+  return !larger || !FailsOnOnes(runner, {*larger, failure.backend, failure.result}, kRounds / 4);
+}
+
 }  // namespace
 
 std::optional<CaseClass> MeasureClass(CaseRunner& runner, const Reduction& reduction,
@@ -339,6 +355,7 @@ std::optional<CaseClass> MeasureClass(CaseRunner& runner, const Reduction& reduc
   if (cases && !IsCostly(failure.test_case)) {
     cases = Generalized(runner, failure, reduced, *cases, {deadline - Now(), options.is_known});
   }
+  if (cases) cases->not_on_ones = NeedsLargerValues(runner, failure, reduced, *cases);
   // After a stop signal no check runs, so nothing was seen to pass.
   return StopSignal() == 0 ? cases : std::nullopt;
 }

@@ -1,6 +1,7 @@
 #include "triage/membership.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "generators/equivalent_cases.h"
 #include "generators/shrinker.h"
@@ -123,6 +124,21 @@ bool MayBeMagnified(CaseRunner& runner, const Failure& gross, const Call& call,
 
 }  // namespace
 
+bool FailsOnOnes(CaseRunner& runner, Failure failure, int tries) {
+  Case& test_case = failure.test_case;
+  if (test_case.conv() == nullptr) return true;
+  const int64_t thinning = std::max<int64_t>(test_case.conv()->ProductsPerSum() / 16, 1);
+  for (uint64_t seed = 0; std::cmp_less(seed, tries); ++seed) {
+    test_case.data[test_case.program.ParameterOf(Role::kInput)] =
+        Recipe{.seed = 2 * seed, .limit = 1};
+    test_case.data[test_case.program.ParameterOf(Role::kKernel)] =
+        Recipe{.seed = 2 * seed + 1, .limit = 1, .thinning = thinning};
+    const Results results = RunAgain(runner, failure, test_case).value_or(Results());
+    if (std::ranges::any_of(results, IsFailure, &CheckResult::outcome)) return true;
+  }
+  return false;
+}
+
 void RestoreFeatures(const CaseClass& cases, const Call& source, size_t spared, Draw& draw,
                      Call& call) {
   for (const auto& [position, set] : cases.allowed) {
@@ -142,7 +158,13 @@ std::optional<Failure> FailureInClass(CaseRunner& runner, const Failure& failure
                                       absl::FunctionRef<bool(const CheckResult&)> is_alike,
                                       bool quickly) {
   if (!cases.Contains(call)) return std::nullopt;
-  if (!cases.only) return Alike(runner, failure, cases, is_alike);
+  const auto is_other = [&](const std::optional<Failure>& shown) {
+    return shown && cases.not_on_ones && FailsOnOnes(runner, *shown, /*tries=*/2);
+  };
+  if (!cases.only) {
+    std::optional<Failure> alike = Alike(runner, failure, cases, is_alike);
+    return is_other(alike) ? std::nullopt : alike;
+  }
   const int tries = IsCostly(failure.test_case) ? 2 : quickly ? kQuickTries : kTries;
   Removal all;
   for (size_t i = 0; i < Attributes().size(); ++i) {
@@ -152,6 +174,7 @@ std::optional<Failure> FailureInClass(CaseRunner& runner, const Failure& failure
   }
   std::optional<Failure> evidence =
       FailureWithout(all, runner, failure, call, cases, tries, is_alike);
+  if (is_other(evidence)) return std::nullopt;
   if (evidence && evidence->result.symptom == kLostPrecision &&
       failure.result.symptom == kWrongValues && !MayBeMagnified(runner, failure, call, cases)) {
     return std::nullopt;

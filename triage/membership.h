@@ -16,12 +16,17 @@ namespace convcheck {
 //   class is of any list of some length, the post-ops stay.
 // - The case still fails with any one of its groups, strides, paddings and dilations put back.
 // - Unless the class requires a post-op, it fails with all of those put back, at its own sizes.
+// With `not_on_ones`, the case that is left must not FailOnOnes.
 // The types, batch and channels never change, since other values could set off another fault.
 // `quickly` makes fewer tries, for a caller to whom a missed member costs little.
 std::optional<Failure> FailureInClass(CaseRunner& runner, const Failure& failure, const Call& call,
                                       const CaseClass& cases,
                                       absl::FunctionRef<bool(const CheckResult&)> is_alike,
                                       bool quickly = false);
+
+// Whether the case fails in any of `tries` runs in which its input and kernel are 0, 1 and -1, with
+// few products in each sum.
+bool FailsOnOnes(CaseRunner& runner, Failure failure, int tries);
 
 // Where an edit of `source` took away a feature that the class requires, gives it back, but for the
 // attribute `spared`.

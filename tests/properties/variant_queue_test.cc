@@ -72,8 +72,10 @@ TEST(CompileBudget, CompilingKeepsToItsShareAndEveryEngineGetsCases) {
   EXPECT_GT(compiled["quick"], 10 * compiled["slow"]);
   EXPECT_GE(compiled["rare"], 5);
 
-  // A variant that is asked for by name is never rationed.
+  // A variant is not rationed while the backend has no other kind, or if it is asked for by name.
   CompileBudget spent(0);
+  EXPECT_THAT(Drain({engine("slow", 14)}, {.budget = &spent}), ElementsAre("slow"));
+  EXPECT_THAT(Drain({Plans("ready")}, {.budget = &spent}), ElementsAre("ready"));
   EXPECT_THAT(Drain({engine("slow", 14)}, {.budget = &spent}), IsEmpty());
   EXPECT_THAT(Drain({engine("slow", 14)}, {.variant = "slow", .budget = &spent}),
               ElementsAre("slow"));

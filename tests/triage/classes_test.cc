@@ -1,6 +1,7 @@
 // Measuring a class, and testing a failure against one, on the zoo's faults.
 #include "conv/gradients.h"
 #include "generators/data.h"
+#include "oracle/fast/evaluate.h"
 #include "tests/support/in_process.h"
 #include "tests/support/testing.h"
 #include "triage/class_measurement.h"
@@ -75,6 +76,41 @@ TEST(Classes, AClassOfLostPrecisionDoesNotCoverAGrossError) {
                                 ValueOrDie(ParseCaseClass("only type=f32 wide_data")),
                                 [](const CheckResult& r) { return r.symptom == kLostPrecision; }));
   }
+}
+
+// Its sums stop at -60, and it is wrong on any data if its kernel has 5 taps.
+class SaturatesOrMiscounts : public InProcessRunner {
+ public:
+  SaturatesOrMiscounts() : InProcessRunner(OpenZoo({})) {}
+
+  absl::StatusOr<CaseResults> Check(const Case& test_case, const CheckRequest&) override {
+    const Tensor sums = fast::EvaluateQuickly(test_case.module(), MakeInputs(test_case));
+    bool wrong =
+        miscounts && std::ranges::count(test_case.conv()->window, 5, &WindowDimension::size) > 0;
+    for (int64_t i = 0; i < sums.size(); ++i) wrong |= sums.Get(i) < -60;
+    return CaseResults{{wrong
+                            ? CheckResult{.outcome = Outcome::kWrongResult, .symptom = kWrongValues}
+                            : CheckResult()}};
+  }
+
+  bool miscounts = false;
+};
+
+TEST(Classes, AClassThatNeedsLargeSumsDoesNotCoverAFaultOfAnyData) {
+  SaturatesOrMiscounts runner;
+  const Failure saturated = FailureOf(runner, Line(60, {.size = 3}));
+  const CaseClass cases = MeasureClass(runner, {.failure = saturated}, {.seconds = 5}).value();
+  EXPECT_EQ(ValueOrDie(ParseCaseClass(ToString(cases))), cases);
+  runner.miscounts = true;
+  const auto is_member = [&](const Conv& conv) {
+    const Failure failure = FailureOf(runner, conv);
+    const Call call = *CallOf(failure.test_case, {});
+    EXPECT_TRUE(cases.Contains(call)) << ToString(cases);
+    return FailureInClass(runner, failure, call, cases, [](const CheckResult&) { return true; })
+        .has_value();
+  };
+  EXPECT_TRUE(is_member(Line(50, {.size = 4})));
+  EXPECT_FALSE(is_member(Line(50, {.size = 5})));
 }
 
 TEST(Classes, ADroppedProductIsAWrongValueEvenInALongSum) {
