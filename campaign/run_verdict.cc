@@ -182,6 +182,7 @@ RunVerdict VerdictOf(const Summary& summary) {
   }
   if (!unmet.empty()) return {kExitFinding, "FAIL", absl::StrCat(unmet.substr(2), Scope(summary))};
   if (!gaps.empty()) return {kExitBadInput, "INCOMPLETE", clean + gaps};
+  if (summary.as_recorded && !summary.findings.empty()) return {kExitClean, "PASS", clean};
   for (const std::string& nothing : {NothingChecked(summary), AskedButAssisted(summary)}) {
     if (!nothing.empty()) return {kExitUnavailable, "NOTHING CHECKED", nothing};
   }

@@ -101,6 +101,7 @@ struct Summary {
   std::vector<std::string> inapplicable_waivers;  // For other versions, devices or variants.
   Discovery discovery;
   std::set<std::string> filters;  // The --only of the run, or of each merged one that had any.
+  bool as_recorded = false;  // Of a replay that expects failures. A crash then counts as a check.
 
   // Applies them to the findings, and lists those that are unused or inapplicable.
   void Waive(const std::vector<Waiver>& waivers);

@@ -217,6 +217,7 @@ ExitCode ReplayCommand(const ReplayFlags& flags) {
     summary.gaps.push_back(Counted(replayer.surprises(), "file") + " did not do what is recorded");
   }
   if (flags.as_recorded) {
+    summary.as_recorded = true;
     for (Finding& finding : summary.findings) {
       finding.waiver = replayer.surprises() == 0 ? "as recorded" : "";
     }
@@ -233,7 +234,7 @@ ExitCode ReplayCommand(const ReplayFlags& flags) {
     return kExitUnavailable;
   if (code == kExitFinding || replayer.surprises() > 0) return kExitFinding;
   if (!replayer.missing().empty() || replayer.unchecked() > 0) return kExitUnavailable;
-  return flags.as_recorded && !summary.findings.empty() ? kExitClean : code;
+  return code;
 }
 
 ExitCode ReduceCommand(const TensorFlags& flags) {

@@ -11,6 +11,7 @@
 #include <set>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/clock.h"
 #include "base/files.h"
@@ -107,7 +108,10 @@ bool WorkerProcess::ReadOutput() {
 
 std::string WorkerProcess::LastOutput() {
   for (int reads = 0; reads < 64 && ReadOutput(); ++reads) continue;
-  return Printable(absl::StripAsciiWhitespace(output_.Text()));
+  // A stack trace without symbols is a screen of blank lines.
+  const std::string text = output_.Text();
+  const std::vector<absl::string_view> lines = absl::StrSplit(text, '\n', absl::SkipWhitespace());
+  return Printable(absl::StripAsciiWhitespace(absl::StrJoin(lines, "\n")));
 }
 
 WorkerProcess::End WorkerProcess::Await(const Limits& limits, std::string& reply) {

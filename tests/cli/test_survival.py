@@ -44,6 +44,7 @@ def test_a_segfault_is_a_finding_with_its_signal_and_last_output():
     assert "// output: launching the strided kernel" in path.read_text()
     assert "// crashed in: convcheck::zoo::" in path.read_text()
     assert summary()["cases"] == 60 and summary()["backends"][0]["cases"]["pass"] > 20
+    assert "\nPASS: " in run("replay", "--as-recorded", path, *zoo("segfault"))
 
 
 def test_a_crash_in_a_batch_is_blamed_on_its_own_case():
