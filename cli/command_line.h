@@ -84,7 +84,7 @@ class CommandLine {
   std::pair<Command, Flags&> Add(const char* name, const char* help,
                                  ExitCode (*run)(const Flags&)) {
     const auto flags = std::make_shared<Flags>();
-    const auto start = [this, run, flags] {
+    const auto start = [&, run, flags] {
       if constexpr (requires { flags->config; }) flags->config = config_;
       return run(*flags);
     };
