@@ -56,8 +56,7 @@ class Campaign {
     for (double last_save = Now(); active_ > 0;) {
       changed_.wait_for(lock, std::chrono::milliseconds(200));
       if (hooks.progress) {
-        const int64_t unwaived = std::ranges::count(summary_.findings, "", &Finding::waiver);
-        hooks.progress(summary_.cases, Now() - start_, unwaived, reducing_ > 0);
+        hooks.progress(summary_.cases, Now() - start_, summary_.NewFindings(), reducing_ > 0);
       }
       if (active_ > 0 &&
           (summary_.findings.size() > saved_findings_ || Now() - last_save > kSaveSeconds)) {

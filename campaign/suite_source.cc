@@ -151,7 +151,8 @@ void SuiteSource::Record(int64_t index, const Case& test_case, const CaseResults
 
 bool SuiteSource::Enough(const Summary& summary) const {
   const Conformance& conformance = *summary.backends[0].conformance;
-  if (!smoke_ || summary.NewFindings() > 0) return smoke_;
+  if (!smoke_) return false;
+  if (summary.NewFindings() > 0) return true;
   return conformance.Total(&GroupTally::pass) > 0 && conformance.UnmetRequirements().empty() &&
          (!tries_all_variants_ || summary.backends[0].UncheckedVariants().empty());
 }
