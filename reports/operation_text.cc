@@ -230,6 +230,13 @@ std::string DescribeNeeds(const Finding& finding) {
     if (post_op && cases.Requires(position)) std::erase(words, Plain("fused"));
     words.push_back(NeedText(attribute, set));
   }
+  for (const auto& [key, set] : cases.remainders) {
+    const Attribute size = {.name = Attributes()[key.first].name, .steps = {0}};
+    words.push_back(absl::StrCat(NeedText(size, set), " modulo ", key.second));
+  }
+  for (const size_t size : cases.not_on_all) {
+    words.push_back("particular values of " + Plain(Attributes()[size].name));
+  }
   if (cases.not_on_ones) words.emplace_back("more than sparse operands of 0, 1 and -1");
   if (!words.empty()) return absl::StrJoin(words, "; ");
   return cases.only ? "nothing special: it failed with every type, size and feature tried" : "";

@@ -169,8 +169,8 @@ Value ProductsPerSum(const Call& c) {
                                                                          : c.conv.input_features);
 }
 
-// An attribute that measuring a class does not vary. It enters a class only if a waiver's author
-// writes it, or if class_generalization.h restates the class with it.
+// An attribute whose ranges are not tried. It enters a class only if a waiver's author writes it,
+// or through size_scan.h or class_generalization.h.
 Attribute Unmeasured(const char* name, Attribute::Kind kind, Value least,
                      Value (*get)(const Call&)) {
   return Number(name, kind, {least}, get, [](Value, Draw&, Call&) {});
@@ -189,8 +189,50 @@ Value ResultPositions(const Call& c) {
   return std::max<Value>(Product({dims.begin() + kSpatial, dims.end()}), 1);
 }
 
-Value ResultWidth(const Call& c) {
-  return c.conv.window.empty() ? 1 : std::max<Value>(c.conv.OutputDims().back(), 1);
+// The spatial sizes of the input, as the convolution sees it, or of the result.
+template <bool kOfResult>
+Dims Image(const Call& c) {
+  const Dims result = c.conv.OutputDims();
+  Dims sizes;
+  for (int d = 0; d < c.conv.spatial_rank(); ++d) {
+    sizes.push_back(
+        std::max<Value>(kOfResult ? result[kSpatial + d] : c.conv.PaddedInputSize(d), 1));
+  }
+  return sizes.empty() ? Dims{1} : sizes;
+}
+
+template <bool kOfResult>
+Value Width(const Call& c) {
+  return Image<kOfResult>(c).back();
+}
+
+template <bool kOfResult>
+Value Height(const Call& c) {
+  const Dims sizes = Image<kOfResult>(c);
+  return sizes.size() < 2 ? 1 : sizes[sizes.size() - 2];
+}
+
+template <int kSign>
+Value WiderBy(const Call& c) {
+  return std::max<Value>(kSign * (Width<false>(c) - Height<false>(c)), 0);
+}
+
+// In each dimension, the positions of the padded input that come after the last window.
+Dims Leftover(const Call& c) {
+  Dims left;
+  for (int d = 0; d < c.conv.spatial_rank(); ++d) {
+    const WindowDimension& w = c.conv.window[d];
+    const Value padded =
+        (c.conv.PaddedInputSize(d) - 1) * w.lhs_dilation + 1 + w.padding_low + w.padding_high;
+    if (w.stride > 1) left.push_back(std::max<Value>(padded - w.Extent(), 0) % w.stride);
+  }
+  return left.empty() ? Dims{0} : left;
+}
+
+Attribute OfEachSide(const char* name, Value least, Dims (*get)(const Call&)) {
+  Attribute attribute = Unmeasured(name, kDerived, least, nullptr);
+  attribute.get = get;
+  return attribute;
 }
 
 // The positions of the result at which every tap meets padding.
@@ -326,7 +368,15 @@ std::vector<Attribute> Shapes() {
       Sides<-1>("cropped_sides"),
       Unmeasured("positions", kChoice, 1, InputPositions),
       Unmeasured("result_positions", kChoice, 1, ResultPositions),
-      Unmeasured("result_width", kChoice, 1, ResultWidth),
+      Unmeasured("width", kDerived, 1, Width<false>),
+      Unmeasured("height", kDerived, 1, Height<false>),
+      OfEachSide("side", 1, Image<false>),
+      Unmeasured("wider_by", kDerived, 0, WiderBy<1>),
+      Unmeasured("taller_by", kDerived, 0, WiderBy<-1>),
+      Unmeasured("result_width", kChoice, 1, Width<true>),
+      Unmeasured("result_height", kDerived, 1, Height<true>),
+      OfEachSide("result_side", 1, Image<true>),
+      OfEachSide("leftover", 0, Leftover),
       Unmeasured("padding_windows", kChoice, 0, PaddingWindows),
       OverGroups<&Conv::InputDims, kBatch>("total_batch"),
       OverGroups<&Conv::InputDims, kFeature>("total_input_features"),

@@ -16,6 +16,7 @@ struct Attribute {
     kChoice,    // Every call has one of its values.
     kSize,      // The same, for a number that may trade against other sizes.
     kTotal,     // A product of sizes. Only a lower bound on it is measured.
+    kDerived,   // It follows from the sizes and the window.
     kOptional,  // A feature: a call may lack it, and then has the first value.
     kPostOp,    // A feature that is a part of `fused`.
   };

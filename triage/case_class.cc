@@ -71,6 +71,31 @@ bool NeedsConvert(const Attribute& a) {
   return a.name == "input_zero_point" || a.name == "kernel_zero_point";
 }
 
+// "4=1|3", which follows "NAME%".
+absl::Status AddRemainders(size_t position, absl::string_view text, CaseClass& cases) {
+  const Attribute& attribute = Attributes()[position];
+  const size_t sign = text.find('=');
+  int64_t modulus = 0;
+  if (!attribute.words.empty() || sign == absl::string_view::npos ||
+      !absl::SimpleAtoi(text.substr(0, sign), &modulus) || modulus < 2) {
+    return Invalid("expected the remainders of a size, as in result_width%4=1|3");
+  }
+  const Attribute remainder = {.name = "a remainder", .steps = {0}};
+  ASSIGN_OR_RETURN(const ValueSet set, ParseCondition(remainder, text.substr(sign)));
+  if (set.ranges().empty() || set.ranges().rbegin()->second >= modulus) {
+    return Invalid("a remainder of ", modulus, " is from 0 to ", modulus - 1);
+  }
+  if (!cases.remainders.try_emplace({position, modulus}, set).second) {
+    return Invalid(attribute.name, "%", modulus, " is given twice: list its values with '|'");
+  }
+  return absl::OkStatus();
+}
+
+bool IsSubset(const ValueSet& part, const ValueSet& whole) {
+  return std::ranges::all_of(
+      part.ranges(), [&](const auto& range) { return whole.Contains(range.first, range.second); });
+}
+
 std::string TermText(const Attribute& attribute, const ValueSet& set) {
   if (attribute.optional() && set == Present(attribute)) return attribute.name;
   if (attribute.optional() && set == Absent(attribute)) return "!" + attribute.name;
@@ -115,10 +140,16 @@ bool ValueSet::Meets(const ValueSet& other) const {
 }
 
 bool CaseClass::Contains(const Call& call) const {
-  return std::ranges::all_of(allowed, [&](const auto& entry) {
-    return std::ranges::any_of(Attributes()[entry.first].get(call),
-                               [&](int64_t value) { return entry.second.Contains(value, value); });
-  });
+  const auto has = [&](size_t attribute, int64_t modulus, const ValueSet& set) {
+    return std::ranges::any_of(Attributes()[attribute].get(call), [&](int64_t value) {
+      return set.Contains(value % modulus, value % modulus);
+    });
+  };
+  return std::ranges::all_of(
+             allowed, [&](const auto& term) { return has(term.first, kNoEnd, term.second); }) &&
+         std::ranges::all_of(remainders, [&](const auto& term) {
+           return has(term.first.first, term.first.second, term.second);
+         });
 }
 
 bool CaseClass::Requires(size_t attribute) const {
@@ -130,6 +161,10 @@ bool CaseClass::Requires(size_t attribute) const {
 
 bool CaseClass::Includes(const CaseClass& other) const {
   if (not_on_ones && !other.not_on_ones) return false;
+  if (!std::ranges::includes(other.not_on_all, not_on_all)) return false;
+  for (const auto& [key, set] : remainders) {
+    if (!other.remainders.contains(key) || !IsSubset(other.remainders.at(key), set)) return false;
+  }
   if (only && other.KeepsPostOps() && !KeepsPostOps()) return false;
   for (size_t i = 0; only && i < Attributes().size(); ++i) {
     if (!other.only || other.Requires(i) != Requires(i)) return false;
@@ -138,9 +173,7 @@ bool CaseClass::Includes(const CaseClass& other) const {
     const auto theirs = other.allowed.find(term.first);
     const ValueSet values =
         theirs != other.allowed.end() ? theirs->second : Range(Attributes()[term.first], 0, kNoEnd);
-    return std::ranges::all_of(values.ranges(), [&](const auto& range) {
-      return term.second.Contains(range.first, range.second);
-    });
+    return IsSubset(values, term.second);
   });
 }
 
@@ -158,7 +191,7 @@ CaseClass WithShapeOf(const Call& call) {
     const Attribute& attribute = Attributes()[i];
     const bool skipped = attribute.optional()
                              ? !attribute.IsIn(call) || attribute.name == "wide_data"
-                             : attribute.kind == Attribute::Kind::kTotal;
+                             : attribute.kind >= Attribute::Kind::kTotal;
     if (skipped) continue;
     ValueSet& set = cases.allowed[i] = {};
     for (const int64_t value : attribute.get(call)) AddRange(attribute, value, value, set);
@@ -176,8 +209,18 @@ absl::Status AddTerm(absl::string_view term, CaseClass& cases) {
     return absl::OkStatus();
   }
   absl::string_view rest = term;
+  if (absl::ConsumePrefix(&rest, "not_on_all=")) {
+    for (const absl::string_view size : absl::StrSplit(rest, '|')) {
+      if (std::ranges::count(kScannedSizes, size) == 0) {
+        return Invalid("'", Printable(size), "' is not one of ",
+                       absl::StrJoin(kScannedSizes, ", "));
+      }
+      cases.not_on_all.insert(PositionOf(size));
+    }
+    return absl::OkStatus();
+  }
   const bool negated = absl::ConsumePrefix(&rest, "!");
-  const absl::string_view name = rest.substr(0, rest.find_first_of("<=>"));
+  const absl::string_view name = rest.substr(0, rest.find_first_of("<=>%"));
   rest.remove_prefix(name.size());
   const std::vector<Attribute>& all = Attributes();
   const size_t position = PositionOf(name);
@@ -189,6 +232,7 @@ absl::Status AddTerm(absl::string_view term, CaseClass& cases) {
   if (rest.empty() ? !attribute->optional() : negated) {
     return Invalid("expected ", name, "=VALUE, or a comparison, with no spaces and no '!'");
   }
+  if (absl::ConsumePrefix(&rest, "%")) return AddRemainders(position, rest, cases);
   ValueSet set = negated ? Absent(*attribute) : Present(*attribute);
   if (!rest.empty()) {
     ASSIGN_OR_RETURN(set, ParseCondition(*attribute, rest));
@@ -231,7 +275,16 @@ std::string ToString(const CaseClass& cases) {
     if (implied && std::ranges::count(terms, "!fused") > 0) continue;
     terms.push_back(TermText(attribute, set));
   }
+  for (const auto& [key, set] : cases.remainders) {
+    const std::string name = absl::StrCat(Attributes()[key.first].name, "%", key.second);
+    terms.push_back(TermText({.name = name, .steps = {0}}, set));
+  }
   if (cases.not_on_ones) terms.emplace_back("not_on_ones");
+  if (!cases.not_on_all.empty()) {
+    terms.push_back("not_on_all=" + absl::StrJoin(cases.not_on_all, "|", [](auto* out, size_t i) {
+                      *out += Attributes()[i].name;
+                    }));
+  }
   return absl::StrJoin(terms, " ");
 }
 

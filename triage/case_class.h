@@ -1,10 +1,11 @@
 // A class of cases, as conditions on the attributes of their calls. It is a waiver's `when`.
 //
-//   only type=f16|bf16 stride=3 input_features>=17 !padding
+//   only type=f16|bf16 stride=3 input_features>=17 !padding result_width%4=3
 #ifndef CONVCHECK_TRIAGE_CASE_CLASS_H_
 #define CONVCHECK_TRIAGE_CASE_CLASS_H_
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -27,15 +28,23 @@ class ValueSet {
   std::map<int64_t, int64_t> ranges_;
 };
 
+// The sizes that size_scan.h varies. `input_size` stands for all spatial sizes.
+inline constexpr std::array kScannedSizes = {"input_size", "output_features", "input_features",
+                                             "batch",      "feature_groups",  "batch_groups"};
+
 struct CaseClass {
   // By position in Attributes(). One of a call's values must be in the set.
   std::map<size_t, ValueSet> allowed;
+  // Likewise for the remainders of its values, by position and modulus.
+  std::map<std::pair<size_t, int64_t>, ValueSet> remainders;
   // A failure belongs to the class only if it needs no feature that the class does not require.
   bool only = false;
   // And only if it goes away on operands of 0 and 1 in magnitude, as saturation does.
   bool not_on_ones = false;
+  // And only if it goes away at some other value of each of these, which are among kScannedSizes.
+  std::set<size_t> not_on_all;
 
-  // Neither of these looks at those two.
+  // These look at the call alone: at `allowed` and `remainders`.
   bool Contains(const Call& call) const;
   bool Requires(size_t attribute) const;
 

@@ -81,7 +81,7 @@ absl::StatusOr<CaseFilter> CaseFilter::Parse(absl::string_view text) {
   CaseFilter filter;
   for (const absl::string_view term :
        absl::StrSplit(text, absl::ByAnyChar(" \t,"), absl::SkipEmpty())) {
-    if (term == "only" || term == "not_on_ones")
+    if (term == "only" || absl::StartsWith(term, "not_on_"))
       return Invalid("'", term, "' is about what a failure needs, and chooses no cases");
     const absl::Status as_feature = CaseTermHolds(term, {}, {}).status();
     Features asked;
@@ -111,7 +111,7 @@ bool CaseFilter::Admits(const Case& test_case) const {
   if (conv == nullptr || !std::ranges::all_of(terms_, holds)) return false;
   Steps steps;
   if (test_case.conditions.backward_passes) steps.Add(Step::kBackwardPass);
-  return class_.allowed.empty() || class_.Contains(*CallOf(test_case, steps));
+  return class_ == CaseClass() || class_.Contains(*CallOf(test_case, steps));
 }
 
 }  // namespace convcheck

@@ -18,7 +18,7 @@ class CaseFilter {
   // No text admits every case.
   static absl::StatusOr<CaseFilter> Parse(absl::string_view text);
 
-  bool empty() const { return terms_.empty() && class_.allowed.empty(); }
+  bool empty() const { return terms_.empty() && class_ == CaseClass(); }
   bool Admits(const Case& test_case) const;
   // The terms that ask for a feature, each with the features of which any one would meet it.
   const std::vector<std::pair<std::string, Features>>& asked() const { return asked_; }

@@ -135,6 +135,11 @@ CaseClass ByTotals(Sampler& sampler, const Call& reduced, CaseClass cases) {
     }
     CaseClass general = cases;
     general.allowed[total] = general.allowed.extract(size).mapped();
+    for (const auto& [key, set] : cases.remainders) {
+      if (key.first != size) continue;
+      general.remainders.erase(key);
+      general.remainders[{total, key.second}] = set;
+    }
     if (sampler.Fail(/*least=*/2, general, row.move)) cases = std::move(general);
   }
   return cases;

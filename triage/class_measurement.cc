@@ -10,6 +10,7 @@
 #include "triage/attribute_rows.h"
 #include "triage/class_generalization.h"
 #include "triage/membership.h"
+#include "triage/size_scan.h"
 
 namespace convcheck {
 
@@ -46,38 +47,8 @@ struct Cell {
   }
 };
 
-std::vector<int64_t*> SizesOf(Conv& conv) {
-  std::vector<int64_t*> sizes = {&conv.batch, &conv.input_features, &conv.output_features};
-  for (int64_t& size : conv.input_sizes) sizes.push_back(&size);
-  for (WindowDimension& w : conv.window) {
-    sizes.insert(sizes.end(), {&w.size, &w.stride, &w.lhs_dilation, &w.rhs_dilation});
-  }
-  sizes.insert(sizes.end(), {&conv.feature_group_count, &conv.batch_group_count});
-  return sizes;
-}
-
 double CostOf(const Conv& conv) {
   return conv.MultiplyAdds() + static_cast<double>(Product(conv.InputDims()));
-}
-
-// A fault often depends on a relation between sizes, which changing one of them alone would break.
-// So other sizes follow: one that was equal stays equal, or another makes up for the change.
-void KeepRelations(Conv before, Draw& draw, Conv& conv) {
-  const std::vector<int64_t*> old = SizesOf(before);
-  const std::vector<int64_t*> now = SizesOf(conv);
-  if (old.size() != now.size()) return;
-  const size_t changed =
-      std::ranges::mismatch(old, now, [](auto* a, auto* b) { return *a == *b; }).in1 - old.begin();
-  if (changed == old.size() || *now[changed] == 0) return;
-  const int64_t from = *old[changed];
-  const int64_t to = *now[changed];
-  const size_t other = draw.Between(0, 2 + conv.spatial_rank());
-  if (draw.Percent(50)) {
-    for (int64_t* size : now) *size = *size == from && from > 1 && draw.Percent(70) ? to : *size;
-  } else if (other != changed) {
-    *now[other] = to < from ? *now[other] * ((from + to - 1) / to)
-                            : std::max<int64_t>(*now[other] * from / to + 1, 1);
-  }
 }
 
 // Setting either type picks a usual pair. But a layer on 8-bit operands rounds to other small types
@@ -100,11 +71,12 @@ void KeepOtherType(const Conv& before, bool result_was_set, Conv& conv) {
 class Measurement {
  public:
   Measurement(CaseRunner& runner, const Failure& failure, const Call& reduced, bool particular,
-              const ReduceOptions& options)
+              const CaseClass& sizes, const ReduceOptions& options)
       : runner_(runner),
         failure_(failure),
         reduced_(reduced),
         particular_(particular),
+        sizes_(sizes),
         options_(options),
         features_(WithFeaturesOf(reduced)),
         max_work_(std::max(4 * CostOf(reduced.conv), 0x1p17)),
@@ -127,6 +99,8 @@ class Measurement {
     }
     CaseClass cases = features_;
     for (size_t i = 0; i < Attributes().size(); ++i) Conclude(i, cases);
+    cases.allowed.insert(sizes_.allowed.begin(), sizes_.allowed.end());
+    cases.remainders = sizes_.remainders;
     // A post-op may have seemed needless only because another fault failed the case without it.
     const auto is_alike = [&](const CheckResult& r) { return SameFailure(r, failure_.result); };
     if (!FailureInClass(runner_, failure_, reduced_, cases, is_alike)) {
@@ -214,7 +188,7 @@ class Measurement {
   bool HasFeatures(const Cell& cell, const Call& call) const {
     CaseClass others = features_;
     others.allowed.erase(cell.attribute);
-    return others.Contains(call);
+    return others.Contains(call) && sizes_.Contains(call);
   }
 
   // An error means that the backend no longer starts.
@@ -316,7 +290,8 @@ class Measurement {
   CaseRunner& runner_;
   const Failure& failure_;
   const Call reduced_;
-  const bool particular_;  // It shows on some data only, or in some runs.
+  const bool particular_;   // It shows on some data only, or in some runs.
+  const CaseClass& sizes_;  // Outside these terms, that a call passes says nothing of its cell.
   const ReduceOptions& options_;
   const CaseClass features_;
   const double max_work_;
@@ -351,10 +326,16 @@ std::optional<CaseClass> MeasureClass(CaseRunner& runner, const Reduction& reduc
       reduction.particular_data || failure.result.outcome == Outcome::kNondeterministic;
   const Call reduced = *CallOf(failure.test_case, failure.result.steps);
   const double deadline = Now() + options.seconds;
-  std::optional<CaseClass> cases = Measurement(runner, failure, reduced, particular, options).Run();
+  const SizeScan scan =
+      ScanSizes(runner, failure, reduced, {options.seconds / 3, options.is_known});
+  const ReduceOptions rest = {deadline - Now(), options.is_known};
+  std::optional<CaseClass> cases =
+      Measurement(runner, failure, reduced, particular, scan.terms, rest).Run();
   if (cases && !IsCostly(failure.test_case)) {
     cases = Generalized(runner, failure, reduced, *cases, {deadline - Now(), options.is_known});
   }
+  // Where a failure needs rare data, a pass at another size may be chance.
+  if (cases && !particular) cases->not_on_all = scan.Unexplained(*cases);
   if (cases) cases->not_on_ones = NeedsLargerValues(runner, failure, reduced, *cases);
   // After a stop signal no check runs, so nothing was seen to pass.
   return StopSignal() == 0 ? cases : std::nullopt;

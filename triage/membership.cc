@@ -5,6 +5,7 @@
 
 #include "generators/equivalent_cases.h"
 #include "generators/shrinker.h"
+#include "triage/size_scan.h"
 
 namespace convcheck {
 
@@ -159,7 +160,10 @@ std::optional<Failure> FailureInClass(CaseRunner& runner, const Failure& failure
                                       bool quickly) {
   if (!cases.Contains(call)) return std::nullopt;
   const auto is_other = [&](const std::optional<Failure>& shown) {
-    return shown && cases.not_on_ones && FailsOnOnes(runner, *shown, /*tries=*/2);
+    return shown && ((cases.not_on_ones && FailsOnOnes(runner, *shown, /*tries=*/2)) ||
+                     !std::ranges::all_of(cases.not_on_all, [&](size_t size) {
+                       return PassesAtAnotherSize(runner, *shown, size);
+                     }));
   };
   if (!cases.only) {
     std::optional<Failure> alike = Alike(runner, failure, cases, is_alike);

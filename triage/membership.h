@@ -16,7 +16,8 @@ namespace convcheck {
 //   class is of any list of some length, the post-ops stay.
 // - The case still fails with any one of its groups, strides, paddings and dilations put back.
 // - Unless the class requires a post-op, it fails with all of those put back, at its own sizes.
-// With `not_on_ones`, the case that is left must not FailOnOnes.
+// With `not_on_ones`, the case that is left must not FailOnOnes. With `not_on_all`, it must pass
+// at another value of each of those sizes.
 // The types, batch and channels never change, since other values could set off another fault.
 // `quickly` makes fewer tries, for a caller to whom a missed member costs little.
 std::optional<Failure> FailureInClass(CaseRunner& runner, const Failure& failure, const Call& call,

@@ -189,7 +189,7 @@ bool AnyClass(const Waiver& waiver, absl::FunctionRef<bool(const CaseClass&)> ho
 bool WhenHolds(const CaseClass& when, const Finding& finding) {
   if (finding.cases) return when.Includes(*finding.cases);
   const std::optional<Call> call = CallOf(finding.test_case, finding.result.steps);
-  if (!call || !when.Contains(*call) || when.not_on_ones) return false;
+  if (!call || !when.Contains(*call) || when.not_on_ones || !when.not_on_all.empty()) return false;
   const CaseClass own = WithFeaturesOf(*call);
   return !when.only || std::ranges::all_of(own.allowed, [&](const auto& feature) {
     return when.Requires(feature.first);
