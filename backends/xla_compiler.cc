@@ -40,7 +40,7 @@ class LiveCompiler : public XlaCompiler {
     any.input_sizes = {1};
     std::set<std::string> known;
     for (const Stage& stage : Stages(BuildModule(any))) {
-      if (!stage.next.empty() && !stage.pass.starts_with("before-") && stage.pass[0] != '(') {
+      if (!stage.next.empty() && stage.is_pass) {
         known.insert(stage.pass);
       }
     }

@@ -48,7 +48,8 @@ std::optional<std::pair<int64_t, Stage>> ReadName(const fs::path& path) {
     return std::nullopt;
   }
   stage.pass = std::string(parts.back());
-  if (stage.pass == "pipeline-start") stage.pass = absl::StrCat("before-", parts[parts.size() - 2]);
+  stage.is_pass = stage.pass != "pipeline-start";
+  if (!stage.is_pass) stage.pass = absl::StrCat("before-", parts[parts.size() - 2]);
   return std::pair(step, stage);
 }
 

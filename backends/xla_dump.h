@@ -15,6 +15,7 @@ struct Stage {
   std::string pass;  // The one that has just run.
   std::string next;  // The one that was about to, if the dump says.
   std::string path;
+  bool is_pass = false;  // Else `pass` names a point such as the start of a pipeline.
 };
 
 // In order, those of the files in `folder` whose names start with `prefix`.

@@ -22,7 +22,6 @@ enum class Opcode : uint8_t {
   kConvolution,
   kCustomCall,
   kReduceWindow,
-  // These only move elements.
   kCopy,
   kReshape,
   kTranspose,
@@ -31,7 +30,6 @@ enum class Opcode : uint8_t {
   kConcatenate,
   kPad,
   kReverse,
-  // Elementwise, by number of operands.
   kConvert,
   kNegate,
   kAbs,
@@ -48,47 +46,63 @@ enum class Opcode : uint8_t {
   kCompare,
   kSelect,
   kClamp,
-  // XLA expands a logistic into these.
   kExp,
   kDivide,
 };
-inline constexpr Names<Opcode, 34> kOpcodeNames = {{"parameter",
-                                                    "constant",
-                                                    "iota",
-                                                    "tuple",
-                                                    "get-tuple-element",
-                                                    "convolution",
-                                                    "custom-call",
-                                                    "reduce-window",
-                                                    "copy",
-                                                    "reshape",
-                                                    "transpose",
-                                                    "broadcast",
-                                                    "slice",
-                                                    "concatenate",
-                                                    "pad",
-                                                    "reverse",
-                                                    "convert",
-                                                    "negate",
-                                                    "abs",
-                                                    "round-nearest-even",
-                                                    "exponential-minus-one",
-                                                    "tanh",
-                                                    "logistic",
-                                                    "erf",
-                                                    "add",
-                                                    "subtract",
-                                                    "multiply",
-                                                    "maximum",
-                                                    "minimum",
-                                                    "compare",
-                                                    "select",
-                                                    "clamp",
-                                                    "exponential",
-                                                    "divide"}};
 
-constexpr bool IsMovement(Opcode op) { return op >= Opcode::kCopy && op <= Opcode::kReverse; }
-constexpr bool IsElementwise(Opcode op) { return op >= Opcode::kConvert; }
+struct OpcodeInfo {
+  enum Kind : uint8_t { kLeaf, kTuples, kSums, kMovement, kConversion, kArithmetic };
+
+  const char* name;
+  Kind kind;
+  int arity;  // -1 for any number.
+  bool needs_float = false;
+};
+
+// A row for each Opcode, in its order.
+inline constexpr auto kOpcodes = std::to_array<OpcodeInfo>({
+    {"parameter", OpcodeInfo::kLeaf, 0},
+    {"constant", OpcodeInfo::kLeaf, 0},
+    {"iota", OpcodeInfo::kLeaf, 0},
+    {"tuple", OpcodeInfo::kTuples, -1},
+    {"get-tuple-element", OpcodeInfo::kTuples, 1},
+    {"convolution", OpcodeInfo::kSums, 2},
+    {"custom-call", OpcodeInfo::kSums, -1},
+    {"reduce-window", OpcodeInfo::kSums, 2},
+    {"copy", OpcodeInfo::kMovement, 1},
+    {"reshape", OpcodeInfo::kMovement, 1},
+    {"transpose", OpcodeInfo::kMovement, 1},
+    {"broadcast", OpcodeInfo::kMovement, 1},
+    {"slice", OpcodeInfo::kMovement, 1},
+    {"concatenate", OpcodeInfo::kMovement, -1},
+    {"pad", OpcodeInfo::kMovement, 2},
+    {"reverse", OpcodeInfo::kMovement, 1},
+    {"convert", OpcodeInfo::kConversion, 1},
+    {"negate", OpcodeInfo::kArithmetic, 1},
+    {"abs", OpcodeInfo::kArithmetic, 1},
+    {"round-nearest-even", OpcodeInfo::kArithmetic, 1, /*needs_float=*/true},
+    {"exponential-minus-one", OpcodeInfo::kArithmetic, 1, /*needs_float=*/true},
+    {"tanh", OpcodeInfo::kArithmetic, 1, /*needs_float=*/true},
+    {"logistic", OpcodeInfo::kArithmetic, 1, /*needs_float=*/true},
+    {"erf", OpcodeInfo::kArithmetic, 1, /*needs_float=*/true},
+    {"add", OpcodeInfo::kArithmetic, 2},
+    {"subtract", OpcodeInfo::kArithmetic, 2},
+    {"multiply", OpcodeInfo::kArithmetic, 2},
+    {"maximum", OpcodeInfo::kArithmetic, 2},
+    {"minimum", OpcodeInfo::kArithmetic, 2},
+    {"compare", OpcodeInfo::kArithmetic, 2},
+    {"select", OpcodeInfo::kArithmetic, 3},
+    {"clamp", OpcodeInfo::kArithmetic, 3},
+    {"exponential", OpcodeInfo::kArithmetic, 1, /*needs_float=*/true},
+    {"divide", OpcodeInfo::kArithmetic, 2, /*needs_float=*/true},
+});
+inline constexpr auto kOpcodeNames = Column<Opcode>(kOpcodes, &OpcodeInfo::name);
+
+constexpr const OpcodeInfo& Info(Opcode op) { return kOpcodes[static_cast<size_t>(op)]; }
+constexpr bool IsLeaf(Opcode op) { return Info(op).kind == OpcodeInfo::kLeaf; }
+constexpr bool IsMovement(Opcode op) { return Info(op).kind == OpcodeInfo::kMovement; }
+constexpr bool IsArithmetic(Opcode op) { return Info(op).kind == OpcodeInfo::kArithmetic; }
+constexpr bool IsElementwise(Opcode op) { return IsArithmetic(op) || op == Opcode::kConvert; }
 
 enum class Direction : uint8_t { kEq, kNe, kLt, kLe, kGt, kGe };
 inline constexpr Names<Direction, 6> kDirectionNames = {{"EQ", "NE", "LT", "LE", "GT", "GE"}};

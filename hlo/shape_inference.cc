@@ -12,17 +12,6 @@ namespace {
 using enum Opcode;
 using Operands = absl::InlinedVector<const Shape*, 4>;
 
-// -1 for any number.
-int Arity(Opcode opcode) {
-  if (opcode == kTuple || opcode == kCustomCall || opcode == kConcatenate) return -1;
-  if (opcode <= kIota) return 0;
-  if (opcode == kSelect || opcode == kClamp) return 3;
-  if (opcode == kExp) return 1;
-  const bool binary =
-      opcode >= kAdd || opcode == kConvolution || opcode == kReduceWindow || opcode == kPad;
-  return binary ? 2 : 1;
-}
-
 absl::Status VerifyDimensionNumbers(const Dims& numbers, int rank) {
   for (const int64_t d : numbers) {
     if (d < 0 || d >= rank) return Invalid("dimension ", d, " is out of range for rank ", rank);
@@ -52,9 +41,7 @@ absl::StatusOr<Shape> InferElementwise(const Instruction& instruction, const Ope
                      ToString(*operands[i]));
     }
   }
-  const bool needs_float =
-      (opcode >= kRoundNearestEven && opcode <= kErf) || opcode == kExp || opcode == kDivide;
-  if (needs_float && !IsFloat(main.type)) {
+  if (Info(opcode).needs_float && !IsFloat(main.type)) {
     return Invalid("the operand must be of a floating-point type, not ", kTypeNames[main.type]);
   }
   if (main.type == ElementType::kPred &&
@@ -139,15 +126,15 @@ absl::StatusOr<Shape> InferReduceWindow(const Instruction& instruction, const Op
 }  // namespace
 
 bool NeedsDeclaredShape(Opcode opcode) {
-  return opcode <= kIota || opcode == kCustomCall || opcode == kReshape || opcode == kBroadcast ||
+  return IsLeaf(opcode) || opcode == kCustomCall || opcode == kReshape || opcode == kBroadcast ||
          opcode == kConvert;
 }
 
 absl::StatusOr<Shape> InferShape(const Computation& computation, const Instruction& instruction) {
   const Opcode opcode = instruction.opcode;
   const Shape& declared = instruction.shape;
-  if (Arity(opcode) >= 0 && std::ssize(instruction.operands) != Arity(opcode)) {
-    return Invalid("it takes ", Arity(opcode), " operands, not ", instruction.operands.size());
+  if (Info(opcode).arity >= 0 && std::ssize(instruction.operands) != Info(opcode).arity) {
+    return Invalid("it takes ", Info(opcode).arity, " operands, not ", instruction.operands.size());
   }
   Operands operands;
   for (const Id id : instruction.operands) {

@@ -93,8 +93,7 @@ bool IsDeath(const CheckResult& result) {
 }
 
 bool WasToldToStop(const CheckResult& result) {
-  return IsFailure(result.outcome) && (absl::StrContains(result.message, "SIGTERM") ||
-                                       absl::StrContains(result.message, "SIGINT"));
+  return result.symptom == "SIGTERM" || result.symptom == "SIGINT";
 }
 
 }  // namespace

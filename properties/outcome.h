@@ -32,7 +32,9 @@ inline constexpr Names<Outcome, kOutcomeCount> kOutcomeNames = {
 constexpr bool IsClean(Outcome outcome) {
   return outcome == Outcome::kPass || outcome == Outcome::kPlanned;
 }
-constexpr bool IsFailure(Outcome outcome) { return outcome >= Outcome::kWrongResult; }
+constexpr bool IsFailure(Outcome outcome) {
+  return !IsClean(outcome) && outcome != Outcome::kUnsupported && outcome != Outcome::kInconclusive;
+}
 
 // The symptoms of a wrong result.
 inline constexpr const char* kWrongValues = "values";

@@ -92,7 +92,7 @@ std::string RowText(const History::Row& row) {
   if (row.evidence == Evidence::kFails && !result.variant.empty() && result.variant != "default") {
     absl::StrAppend(&text, " on ", result.variant);
   }
-  if (result.outcome >= Outcome::kInconclusive) {
+  if (result.outcome == Outcome::kInconclusive || IsFailure(result.outcome)) {
     absl::StrAppend(&text, ": ", kOutcomeNames[result.outcome]);
   }
   if (!result.message.empty()) {

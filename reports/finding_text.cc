@@ -27,7 +27,8 @@ std::string DescribeCase(const Case& test_case) {
   for (const Instruction& instruction : entry.instructions) {
     if (text.empty() && ViewConvolution(entry, instruction)) {
       text = Describe(entry, instruction);
-    } else if (instruction.opcode > Opcode::kGetTupleElement &&
+    } else if (!IsLeaf(instruction.opcode) &&
+               Info(instruction.opcode).kind != OpcodeInfo::kTuples &&
                instruction.opcode != Opcode::kBroadcast &&
                std::ranges::count(others, kOpcodeNames[instruction.opcode]) == 0) {
       others.emplace_back(kOpcodeNames[instruction.opcode]);

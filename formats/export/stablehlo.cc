@@ -176,10 +176,10 @@ std::string CaseFunction(const Module& module) {
   for (Id id = 0; id < entry.size(); ++id) {
     const Instruction& instruction = entry[id];
     if (instruction.opcode == kConstant) text += Constant(name(id), instruction.literal);
-    if (instruction.opcode <= kConstant) continue;
+    if (instruction.opcode == kParameter || instruction.opcode == kConstant) continue;
     const bool one_type =
         instruction.opcode == kIota ||
-        (instruction.opcode > kConvert && instruction.opcode != kCompare &&
+        (IsArithmetic(instruction.opcode) && instruction.opcode != kCompare &&
          instruction.opcode != kSelect &&
          std::ranges::all_of(instruction.operands, [&](Id o) { return type(o) == type(id); }));
     absl::StrAppend(&text, "  ", name(id), " = ",
