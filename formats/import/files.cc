@@ -25,10 +25,16 @@ bool IsWorthReading(const fs::path& path) {
   constexpr std::array kExtensions = {".txt",  ".hlo", ".mlir", ".stablehlo", ".mhlo",
                                       ".log",  ".out", ".err",  ".md",        ".json",
                                       ".onnx", ".pt2", ""};
+  // Models in other formats are refused by name, so that their layers are not thought checked.
+  constexpr std::array kForeign = {".pt",    ".pth", ".tflite",   ".ort",   ".pte",  ".h5",
+                                   ".keras", ".xml", ".prototxt", ".pbtxt", ".param"};
   // These quote instructions without their operands' shapes.
   constexpr std::array kReports = {"buffer-assignment", "memory-usage-report", "thunk_"};
   const std::string name = path.filename();
-  return std::ranges::count(kExtensions, absl::AsciiStrToLower(path.extension().string())) > 0 &&
+  const std::string extension = absl::AsciiStrToLower(path.extension().string());
+  return (std::ranges::count(kExtensions, extension) + std::ranges::count(kForeign, extension) >
+              0 ||
+          name == "saved_model.pb") &&
          !absl::StartsWith(name, ".") &&
          std::ranges::none_of(kReports, [&](const char* r) { return absl::StrContains(name, r); });
 }

@@ -63,6 +63,15 @@ def test_a_dump_folder_is_read_and_the_rest_named():
     assert "HLO proto" in text and "absent: No such file" in text and len(names()) == 1
 
 
+def test_a_model_in_another_format_keeps_a_folder_from_passing():
+    Path("models").mkdir()
+    Path("models/one.hlo").write_text(LINE.format(1))
+    Path("models/one.safetensors").write_bytes(b'\x10\0\0\0\0\0\0\0{"weights":{}}')
+    run("check", "models", "--backend", "naive")
+    Path("models/two.tflite").write_bytes(b"\x1c\0\0\0TFL3\0\0")
+    assert "two.tflite: this is a LiteRT" in run("check", "models", "--backend", "naive", code=2)
+
+
 def test_an_earlier_import_is_replaced_only_on_request():
     run("import", "--out", "cases", input=LINE.format(1))
     (first,) = names()
