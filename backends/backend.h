@@ -1,4 +1,4 @@
-// A backend runs modules. For each it offers variants: engines, implementations, strategies.
+// A backend runs programs. For each it offers variants: engines, implementations, strategies.
 //
 // A failure's status code says what happened:
 //   Unimplemented       it does not support the case; see also Declined
@@ -78,8 +78,8 @@ class Backend {
   virtual BackendInfo info() const = 0;
 
   // At least one variant. If `only` is not empty, others may be left out, and there may be none.
-  // The module must satisfy VerifyRunnable. Variants are valid while it and the backend are.
-  virtual absl::StatusOr<std::vector<Variant>> ListVariants(const Module& module,
+  // The program must satisfy VerifyRunnable. Variants are valid while the backend is.
+  virtual absl::StatusOr<std::vector<Variant>> ListVariants(const Program& program,
                                                             const Conditions& conditions,
                                                             const std::string& only) = 0;
 

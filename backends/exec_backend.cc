@@ -19,8 +19,9 @@ class ModuleWorker : public Backend {
 
   BackendInfo info() const override { return connection_->greeting().info; }
 
-  absl::StatusOr<std::vector<Variant>> ListVariants(const Module& module, const Conditions&,
+  absl::StatusOr<std::vector<Variant>> ListVariants(const Program& program, const Conditions&,
                                                     const std::string&) override {
+    const Module& module = program.module();
     if (std::ranges::count(module.entry.instructions, Opcode::kCustomCall, &Instruction::opcode) >
         0) {
       return Unsupported("a worker takes no custom-calls");
@@ -30,17 +31,17 @@ class ModuleWorker : public Backend {
                      connection_->ListVariants({.hlo = hlo}));
     std::vector<Variant> variants;
     for (const KernelVariant& variant : listed) {
-      const auto run = [this, &module, hlo, name = variant.name](absl::Span<const Tensor> inputs) {
-        return connection_->Run({.variant = name, .hlo = hlo}, inputs, module.entry.result_shape());
+      const auto run = [this, shape = module.entry.result_shape(), hlo,
+                        name = variant.name](absl::Span<const Tensor> inputs) {
+        return connection_->Run({.variant = name, .hlo = hlo}, inputs, shape);
       };
       variants.push_back({.name = variant.name,
                           .contract = variant.contract,
                           .run = run,
                           .engine = variant.engine});
-      const std::optional<ConvMatch> match =
-          variant.may_lose_nan_in != 0 ? MatchConv(module) : std::nullopt;
       variants.back().contract.may_lose_nan |=
-          match && HasAny(match->conv.post_ops, variant.may_lose_nan_in);
+          program.first_conv() != nullptr &&
+          HasAny(program.first_conv()->post_ops, variant.may_lose_nan_in);
     }
     return variants;
   }

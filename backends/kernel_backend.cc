@@ -22,7 +22,7 @@ struct LoweredCase {
   std::string prefix;                   // Of the variants' names.
 };
 
-Variants List(const std::shared_ptr<const LoweredCase>& program, const std::string& only,
+Variants List(const std::shared_ptr<const LoweredCase>& work, const std::string& only,
               KernelLibrary& library);
 
 absl::StatusOr<CallResult> RunCall(KernelLibrary& library, const Problem& problem,
@@ -38,24 +38,24 @@ absl::StatusOr<CallResult> RunCall(KernelLibrary& library, const Problem& proble
 
 // A library may compute a filter gradient by other code when it is asked for the bias gradient too.
 // So the call for the bias comes first, and the one for the filter only if that left it out.
-absl::StatusOr<Tensor> RunCalls(KernelLibrary& library, const LoweredCase& program,
+absl::StatusOr<Tensor> RunCalls(KernelLibrary& library, const LoweredCase& work,
                                 const std::vector<KernelVariant>& choices,
                                 absl::Span<const Tensor> inputs) {
-  const bool both_gradients = program.calls.size() == 2 && program.calls[1].result() == Role::kBias;
+  const bool both_gradients = work.calls.size() == 2 && work.calls[1].result() == Role::kBias;
   std::optional<Tensor> bias_gradient;
   size_t next = 0;
   const auto run = [&](const Instruction&, Operands operands) -> absl::StatusOr<Tensor> {
     const size_t i = next++;
     if (bias_gradient) return *std::move(bias_gradient);
     if (both_gradients) {
-      ASSIGN_OR_RETURN(CallResult both, RunCall(library, program.calls[1], choices[1], operands));
+      ASSIGN_OR_RETURN(CallResult both, RunCall(library, work.calls[1], choices[1], operands));
       bias_gradient = std::move(both.value);
       if (both.filter_gradient) return *std::move(both.filter_gradient);
     }
-    ASSIGN_OR_RETURN(CallResult result, RunCall(library, program.calls[i], choices[i], operands));
+    ASSIGN_OR_RETURN(CallResult result, RunCall(library, work.calls[i], choices[i], operands));
     return std::move(result.value);
   };
-  return Evaluate(program.lowered.module, inputs, run);
+  return Evaluate(work.lowered.module, inputs, run);
 }
 
 // What the variant's declarations come to for one call.
@@ -71,12 +71,12 @@ Contract ContractFor(const KernelVariant& variant, const Conv& call) {
 }
 
 // The variant that runs every call under one name. Nothing if a call lacks that name.
-std::optional<Variant> Combine(const std::shared_ptr<const LoweredCase>& program,
+std::optional<Variant> Combine(const std::shared_ptr<const LoweredCase>& work,
                                const std::vector<std::vector<KernelVariant>>& offers,
                                const KernelVariant& first, KernelLibrary& library) {
-  Variant variant = {.name = program->prefix + first.name,
-                     .contract = ContractFor(first, program->calls[0].call()),
-                     .steps = program->lowered.steps,
+  Variant variant = {.name = work->prefix + first.name,
+                     .contract = ContractFor(first, work->calls[0].call()),
+                     .steps = work->lowered.steps,
                      .engine = first.engine,
                      .poisons_result = library.poisons_results()};
   std::vector<KernelVariant> choices;
@@ -84,35 +84,35 @@ std::optional<Variant> Combine(const std::shared_ptr<const LoweredCase>& program
     const auto found = std::ranges::find(offered, first.name, &KernelVariant::name);
     if (found == offered.end()) return std::nullopt;
     variant.contract =
-        Weakest(variant.contract, ContractFor(*found, program->calls[choices.size()].call()));
+        Weakest(variant.contract, ContractFor(*found, work->calls[choices.size()].call()));
     variant.compiles |= found->compiles;
     choices.push_back(*found);
   }
   if (std::ranges::any_of(choices, &KernelVariant::deferred)) {
-    variant.plan = [program, name = first.name, &library] { return List(program, name, library); };
+    variant.plan = [work, name = first.name, &library] { return List(work, name, library); };
     return variant;
   }
-  variant.contract.may_spread_nan |= program->lowered.inserted_zeros;
+  variant.contract.may_spread_nan |= work->lowered.inserted_zeros;
   if (library.plans_only()) return variant;
-  variant.run = [program, choices = std::move(choices), &library](absl::Span<const Tensor> inputs) {
-    return RunCalls(library, *program, choices, inputs);
+  variant.run = [work, choices = std::move(choices), &library](absl::Span<const Tensor> inputs) {
+    return RunCalls(library, *work, choices, inputs);
   };
   return variant;
 }
 
-Variants List(const std::shared_ptr<const LoweredCase>& program, const std::string& only,
+Variants List(const std::shared_ptr<const LoweredCase>& work, const std::string& only,
               KernelLibrary& library) {
   std::vector<std::vector<KernelVariant>> offers;  // For each call.
-  for (size_t i = 0; i < program->calls.size(); ++i) {
-    if (i > 0 && program->calls[i].call() == program->calls[i - 1].call()) {
+  for (size_t i = 0; i < work->calls.size(); ++i) {
+    if (i > 0 && work->calls[i].call() == work->calls[i - 1].call()) {
       offers.push_back(offers.back());
     } else {
-      ASSIGN_OR_RETURN(offers.emplace_back(), library.ListVariants(program->calls[i], only));
+      ASSIGN_OR_RETURN(offers.emplace_back(), library.ListVariants(work->calls[i], only));
     }
   }
   std::vector<Variant> variants;
   for (const KernelVariant& first : offers[0]) {
-    if (std::optional<Variant> variant = Combine(program, offers, first, library)) {
+    if (std::optional<Variant> variant = Combine(work, offers, first, library)) {
       variants.push_back(*std::move(variant));
     }
   }
@@ -146,11 +146,11 @@ class KernelBackend : public Backend {
     return info;
   }
 
-  Variants ListVariants(const Module& module, const Conditions& conditions,
+  Variants ListVariants(const Program& program, const Conditions& conditions,
                         const std::string& only) override {
     const std::vector<Capabilities>& choices = library_->info().capabilities;
     const auto fused = std::make_shared<LoweredCase>();
-    ASSIGN_OR_RETURN(fused->lowered, LowerToBest(module, choices, conditions.backward_passes));
+    ASSIGN_OR_RETURN(fused->lowered, LowerToBest(program, choices, conditions.backward_passes));
     const Capabilities& capabilities = choices[fused->lowered.choice];
     RETURN_IF_ERROR(Describe(capabilities, conditions, *fused));
     const auto is_partial = [&](const Conv& call) {
@@ -160,7 +160,7 @@ class KernelBackend : public Backend {
 
     // This fails for a module that came with the fused call in it.
     const absl::StatusOr<std::shared_ptr<LoweredCase>> unfused =
-        Unfused(module, conditions, capabilities);
+        Unfused(program, conditions, capabilities);
     if (!unfused.ok()) return List(fused, only, *library_);
     if (absl::string_view name = only; absl::ConsumePrefix(&name, kUnfusedPrefix)) {
       return List(*unfused, std::string(name), *library_);
@@ -168,8 +168,8 @@ class KernelBackend : public Backend {
     if (!only.empty()) return List(fused, only, *library_);
     std::vector<Variant> variants;
     absl::Status declined;
-    for (const std::shared_ptr<LoweredCase>& program : {fused, *unfused}) {
-      Variants listed = List(program, only, *library_);
+    for (const std::shared_ptr<LoweredCase>& work : {fused, *unfused}) {
+      Variants listed = List(work, only, *library_);
       if (!listed.ok() && !absl::IsUnimplemented(listed.status())) return listed;
       declined.Update(listed.status());
       if (listed.ok()) std::ranges::move(*listed, std::back_inserter(variants));
@@ -179,30 +179,30 @@ class KernelBackend : public Backend {
 
  private:
   absl::Status Describe(const Capabilities& capabilities, Conditions conditions,
-                        LoweredCase& program) const {
-    Steps& steps = program.lowered.steps;
-    if (ValueBytes(program.lowered.module) > static_cast<double>(library_->memory_bytes())) {
+                        LoweredCase& work) const {
+    Steps& steps = work.lowered.steps;
+    if (ValueBytes(work.lowered.module) > static_cast<double>(library_->memory_bytes())) {
       return TooLarge("once lowered, ");
     }
     if (conditions.guard_page != GuardPage::kNone && !library_->has_guard_pages()) {
       conditions.guard_page = GuardPage::kNone;
       steps.Add(Step::kNoGuardPages);
     }
-    for (const Conv& call : program.lowered.calls) {
-      steps.bits |= program.calls.emplace_back(capabilities, call, conditions).steps().bits;
+    for (const Conv& call : work.lowered.calls) {
+      steps.bits |= work.calls.emplace_back(capabilities, call, conditions).steps().bits;
     }
     return absl::OkStatus();
   }
 
-  absl::StatusOr<std::shared_ptr<LoweredCase>> Unfused(const Module& module,
+  absl::StatusOr<std::shared_ptr<LoweredCase>> Unfused(const Program& program,
                                                        const Conditions& conditions,
                                                        const Capabilities& capabilities) const {
-    auto program = std::make_shared<LoweredCase>();
-    program->prefix = kUnfusedPrefix;
-    const Capabilities& fewer = program->reduced.emplace(WithoutPartial(capabilities));
-    ASSIGN_OR_RETURN(program->lowered, Lower(module, fewer, conditions.backward_passes));
-    RETURN_IF_ERROR(Describe(fewer, conditions, *program));
-    return program;
+    auto work = std::make_shared<LoweredCase>();
+    work->prefix = kUnfusedPrefix;
+    const Capabilities& fewer = work->reduced.emplace(WithoutPartial(capabilities));
+    ASSIGN_OR_RETURN(work->lowered, Lower(program, fewer, conditions.backward_passes));
+    RETURN_IF_ERROR(Describe(fewer, conditions, *work));
+    return work;
   }
 
   std::unique_ptr<KernelLibrary> library_;

@@ -14,11 +14,12 @@ class NaiveBackend : public Backend {
 
   BackendInfo info() const override { return {.name = "naive", .version = ConvcheckVersion()}; }
 
-  absl::StatusOr<std::vector<Variant>> ListVariants(const Module& module, const Conditions&,
+  absl::StatusOr<std::vector<Variant>> ListVariants(const Program& program, const Conditions&,
                                                     const std::string&) override {
-    if (const absl::Status size = VerifyEvaluable(module); !size.ok())
+    if (const absl::Status size = VerifyEvaluable(program.module()); !size.ok())
       return Unsupported(size.message());
-    const auto run = [&module, tiles = tiles_](absl::Span<const Tensor> inputs) {
+    const auto run = [program, tiles = tiles_](absl::Span<const Tensor> inputs) {
+      const Module& module = program.module();
       return tiles ? fast::EvaluateQuickly(module, inputs) : Evaluate(module, inputs);
     };
     return std::vector<Variant>{

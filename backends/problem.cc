@@ -4,30 +4,6 @@
 
 namespace convcheck {
 
-namespace {
-
-// Strides of a tensor with canonical `dims`.
-Dims LayoutStrides(uint32_t layout, const Dims& dims) {
-  Dims order = DefaultLayout(static_cast<int>(dims.size()));
-  if (layout == CONVCHECK_CHANNELS_LAST && dims.size() > 2) {
-    std::rotate(order.begin(), order.end() - 2, order.end() - 1);
-  }
-  return Strides(dims, order);
-}
-
-bool SameOrder(const Dims& dims, const Dims& a, const Dims& b) {
-  for (size_t d = 0; d < dims.size(); ++d) {
-    if (dims[d] > 1 && a[d] != b[d]) return false;
-  }
-  return true;
-}
-
-Dims CanonicalStrides(const Shape& shape, const Dims& labels) {
-  return Gather(Strides(shape.dims, shape.layout), labels);
-}
-
-}  // namespace
-
 StridedCopy InFeatureBlocks(StridedCopy copy, int64_t block) {
   copy.counts[1] /= block;
   copy.counts.push_back(block);
@@ -35,27 +11,6 @@ StridedCopy InFeatureBlocks(StridedCopy copy, int64_t block) {
   copy.from_strides[1] *= block;
   copy.to_strides = RowMajorStrides(copy.counts);
   return copy;
-}
-
-bool IsLaidOutAs(const Conv& conv, Role role, bool channels_last) {
-  const Shape shape = conv.ShapeOf(role);
-  const Dims dims = Gather(shape.dims, conv.Labels(role));
-  return SameOrder(
-      dims, CanonicalStrides(shape, conv.Labels(role)),
-      LayoutStrides(channels_last ? CONVCHECK_CHANNELS_LAST : CONVCHECK_CHANNELS_FIRST, dims));
-}
-
-int CountLaidOutAs(const Conv& conv, bool channels_last) {
-  return static_cast<int>(
-      std::ranges::count_if(std::array{Role::kInput, Role::kKernel, Role::kOutput},
-                            [&](Role role) { return IsLaidOutAs(conv, role, channels_last); }));
-}
-
-bool PrefersChannelsLast(const Conv& conv) {
-  const int lead =
-      CountLaidOutAs(conv, /*channels_last=*/true) - CountLaidOutAs(conv, /*channels_last=*/false);
-  return lead != 0 ? lead > 0
-                   : CanonicalStrides(conv.ShapeOf(Role::kInput), conv.labels.input)[kFeature] == 1;
 }
 
 Problem::Problem(const Capabilities& capabilities, Conv call, const Conditions& conditions,
@@ -173,7 +128,7 @@ const convcheck_tensor* Problem::Describe(Role role) {
   for (int64_t& size : outer) size += view == View::kCrop ? 1 : 0;
   strides = problem_.layout == CONVCHECK_ANY_LAYOUT && !vector
                 ? Gather(Strides(Scatter(outer, labels), shape.layout), labels)
-                : LayoutStrides(problem_.layout, outer);
+                : LayoutStrides(problem_.layout == CONVCHECK_CHANNELS_LAST, outer);
   const int64_t step = view == View::kEveryOther ? 2 : 1;
   for (int64_t& stride : strides) stride *= step;
   span = Product(outer) * step;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cases/case.h"
+#include "conv/layouts.h"
 #include "convcheck/plugin.h"
 #include "hlo/strided_copy.h"
 #include "rewrites/capabilities.h"
@@ -25,12 +26,6 @@ inline constexpr uint8_t kPoison = 0xff;
 
 // Makes the target dense, with `block` consecutive features as its innermost dimension.
 StridedCopy InFeatureBlocks(StridedCopy copy, int64_t block);
-
-// How many of the input, kernel and output lie so in memory. Dimensions of size 1 may lie anywhere.
-int CountLaidOutAs(const Conv& conv, bool channels_last);
-bool IsLaidOutAs(const Conv& conv, Role role, bool channels_last);
-// Whether a library that has both layouts is handed the convolution as channels-last.
-bool PrefersChannelsLast(const Conv& conv);
 
 class Problem {
  public:

@@ -24,33 +24,27 @@ absl::Status VerifyRewritten(const Module& original, const Module& rewritten) {
                                             ToString(before.result_shape()), " to ",
                                             ToString(after.result_shape())));
   }
-  const absl::Status runnable = VerifyRunnable(rewritten);
+  // Most are evaluable, and need not be copied into a Program.
+  const absl::Status runnable =
+      VerifyEvaluable(rewritten).ok() ? absl::OkStatus() : VerifyRunnable(rewritten);
   return runnable.ok() ? runnable : Unsupported("after the rewrite, ", runnable.message());
 }
 
-void Adopt(const std::shared_ptr<const Rewritten>& rewritten, const std::string& prefix,
-           Variant& variant) {
-  if (!prefix.empty()) {
-    variant.name = variant.name == "default" ? prefix : absl::StrCat(prefix, "/", variant.name);
-  }
-  variant.contract.may_spread_nan |= rewritten->inserted_zeros;
-  if (variant.run) {
-    variant.run = [rewritten, run = std::move(variant.run)](absl::Span<const Tensor> inputs) {
-      return run(inputs);
-    };
-  }
-  if (variant.plan) {
-    variant.plan = [rewritten, prefix, plan = std::move(variant.plan)] {
-      absl::StatusOr<std::vector<Variant>> planned = plan();
-      if (planned.ok()) {
-        for (Variant& each : *planned) Adopt(rewritten, prefix, each);
-      }
-      return planned;
-    };
-  }
-}
-
 namespace {
+
+// Makes a variant of the rewritten module one of the original's.
+void Adopt(const std::string& prefix, bool inserted_zeros, Variant& variant) {
+  variant.name = variant.name == "default" ? prefix : absl::StrCat(prefix, "/", variant.name);
+  variant.contract.may_spread_nan |= inserted_zeros;
+  if (!variant.plan) return;
+  variant.plan = [prefix, inserted_zeros, plan = std::move(variant.plan)] {
+    absl::StatusOr<std::vector<Variant>> planned = plan();
+    if (planned.ok()) {
+      for (Variant& each : *planned) Adopt(prefix, inserted_zeros, each);
+    }
+    return planned;
+  };
+}
 
 class RewriteBackend : public Backend {
  public:
@@ -66,17 +60,18 @@ class RewriteBackend : public Backend {
 
   std::string DefaultVariant() const override { return "default/" + next_->DefaultVariant(); }
 
-  absl::StatusOr<std::vector<Variant>> ListVariants(const Module& module,
+  absl::StatusOr<std::vector<Variant>> ListVariants(const Program& program,
                                                     const Conditions& conditions,
                                                     const std::string& only) override {
     const std::pair<std::string, std::string> wanted =
         absl::StrSplit(only, absl::MaxSplits('/', 1));
-    ASSIGN_OR_RETURN(std::vector<Rewritten> results, rewrite_.apply(module, wanted.first));
+    ASSIGN_OR_RETURN(std::vector<Rewritten> results,
+                     rewrite_.apply(program.module(), wanted.first));
     std::vector<Variant> variants;
     absl::Status declined;
     for (Rewritten& result : results) {
-      const absl::Status status = Append(module, std::make_shared<Rewritten>(std::move(result)),
-                                         conditions, wanted.second, variants);
+      const absl::Status status =
+          Append(program.module(), std::move(result), conditions, wanted.second, variants);
       if (absl::IsUnimplemented(status)) declined = status;
     }
     if (variants.empty() && !declined.ok()) return declined;
@@ -85,25 +80,24 @@ class RewriteBackend : public Backend {
 
  private:
   // A fault of one result becomes a variant that fails, so that it hides no other.
-  absl::Status Append(const Module& original, const std::shared_ptr<Rewritten>& result,
-                      const Conditions& conditions, const std::string& only,
-                      std::vector<Variant>& variants) {
+  absl::Status Append(const Module& original, Rewritten result, const Conditions& conditions,
+                      const std::string& only, std::vector<Variant>& variants) {
     absl::StatusOr<std::vector<Variant>> listed;
-    if (const absl::Status status = VerifyRewritten(original, result->module); status.ok()) {
-      listed = next_->ListVariants(result->module, conditions, only);
+    if (const absl::Status status = VerifyRewritten(original, result.module); status.ok()) {
+      listed = next_->ListVariants(std::move(result.module), conditions, only);
     } else {
       listed = status;
     }
     if (!listed.ok()) {
       if (!absl::IsUnimplemented(listed.status())) {
         variants.push_back(
-            {.name = only.empty() ? result->name : absl::StrCat(result->name, "/", only),
+            {.name = only.empty() ? result.name : absl::StrCat(result.name, "/", only),
              .run = [status = listed.status()](absl::Span<const Tensor>) { return status; }});
       }
       return listed.status();
     }
     for (Variant& variant : *listed) {
-      Adopt(result, result->name, variant);
+      Adopt(result.name, result.inserted_zeros, variant);
       variants.push_back(std::move(variant));
     }
     return absl::OkStatus();

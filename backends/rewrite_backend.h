@@ -28,11 +28,6 @@ struct Rewrite {
 // too large to run.
 absl::Status VerifyRewritten(const Module& original, const Module& rewritten);
 
-// Makes a variant of the rewritten module one of the original's: it keeps that module alive, and
-// its name follows `prefix` and a slash, if there is a prefix.
-void Adopt(const std::shared_ptr<const Rewritten>& rewritten, const std::string& prefix,
-           Variant& variant);
-
 // Variants are named "F3/eng0", or just "F3" where the other backend's is "default".
 std::unique_ptr<Backend> MakeRewriteBackend(Rewrite rewrite, std::unique_ptr<Backend> next);
 

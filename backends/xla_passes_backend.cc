@@ -54,10 +54,10 @@ class XlaPassesBackend : public Backend {
 
   std::string DefaultVariant() const override { return next_ ? next_->DefaultVariant() : ""; }
 
-  absl::StatusOr<std::vector<Variant>> ListVariants(const Module& module,
+  absl::StatusOr<std::vector<Variant>> ListVariants(const Program& program,
                                                     const Conditions& conditions,
                                                     const std::string& only) override {
-    const std::shared_ptr<Compiled> compiled = Compile(module);
+    const std::shared_ptr<Compiled> compiled = Compile(program.module());
     if (absl::IsUnimplemented(compiled->status) || IsFatal(compiled->status)) {
       return compiled->status;
     }
@@ -65,7 +65,7 @@ class XlaPassesBackend : public Backend {
                          .prerequisite = next_ != nullptr};
     evaluated.run = [compiled](absl::Span<const Tensor> inputs) -> absl::StatusOr<Tensor> {
       RETURN_IF_ERROR(compiled->status);
-      return fast::EvaluateQuickly(compiled->result.module, inputs);
+      return fast::EvaluateQuickly(compiled->result, inputs);
     };
     evaluated.find_pass = [this, compiled](absl::Span<const Tensor> inputs, IsRight is_right) {
       return FindPass(*compiled, inputs, is_right);
@@ -85,7 +85,7 @@ class XlaPassesBackend : public Backend {
     Module original;
     absl::Status status;
     bool compiler_failed = false;
-    Rewritten result;
+    Module result;
     std::optional<std::vector<Stage>> stages;
   };
 
@@ -100,22 +100,20 @@ class XlaPassesBackend : public Backend {
     last_->compiler_failed = !text.ok();
     absl::StatusOr<Module> read = text.ok() ? ReadOptimized(module, *text) : text.status();
     last_->status = read.status();
-    if (read.ok()) last_->result.module = *std::move(read);
+    if (read.ok()) last_->result = *std::move(read);
     return last_;
   }
 
   absl::StatusOr<std::vector<Variant>> ListNext(const std::shared_ptr<Compiled>& compiled,
                                                 const Conditions& conditions,
                                                 const std::string& only) {
-    const Module& module = compiled->result.module;
+    const Module& module = compiled->result;
     if (compiler_->target() != "cpu" &&
         std::ranges::count(module.entry.instructions, Opcode::kCustomCall, &Instruction::opcode) ==
             0) {
       return Unsupported("XLA makes no cuDNN call for this case");
     }
-    ASSIGN_OR_RETURN(std::vector<Variant> variants, next_->ListVariants(module, conditions, only));
-    for (Variant& variant : variants) Adopt({compiled, &compiled->result}, "", variant);
-    return variants;
+    return next_->ListVariants(module, conditions, only);
   }
 
   std::optional<WrongPass> FindPass(Compiled& compiled, absl::Span<const Tensor> inputs,

@@ -90,7 +90,7 @@ class Result {
 // False if the backend is of no further use.
 bool Measure(Backend& backend, const Case& test_case, const CheckOptions& options, Table& table) {
   absl::StatusOr<std::vector<Variant>> listed =
-      backend.ListVariants(test_case.module(), test_case.conditions, /*only=*/"");
+      backend.ListVariants(test_case.program, test_case.conditions, /*only=*/"");
   if (!listed.ok()) return !IsFatal(listed.status());
   const std::vector<Tensor> inputs = MakeInputs(test_case);
   Oracle oracle(test_case.module(), inputs);

@@ -76,7 +76,7 @@ bool RandomSource::Admits(const Case& test_case) const {
   if (capabilities_.empty()) return true;
   return std::ranges::any_of(capabilities_, [&](const std::vector<Capabilities>& choices) {
     const absl::StatusOr<Lowered> lowered =
-        LowerToBest(test_case.module(), choices, test_case.conditions.backward_passes);
+        LowerToBest(test_case.program, choices, test_case.conditions.backward_passes);
     return lowered.ok() && HoldsItsValues(choices[lowered->choice], test_case);
   });
 }

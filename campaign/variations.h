@@ -6,7 +6,7 @@
 
 #include "generators/case_generator.h"
 #include "generators/data.h"
-#include "triage/attributes.h"
+#include "triage/call.h"
 
 namespace convcheck {
 

@@ -10,7 +10,9 @@ Program::Program(const Conv& conv) {
   ConvMatch match = {Normalized(conv), ByRole<int64_t>()};
   int64_t next = 0;
   for (const Role role : match.conv.Roles()) (*match.parameters)[role] = next++;
-  views_ = std::make_shared<Views>(Views{BuildModule(match.conv), match, /*built=*/true});
+  const auto views = std::make_shared<Views>(Views{.match = std::move(match), .built = true});
+  views->module = BuildModule(views->match->conv, &views->sites);
+  views_ = views;
 }
 
 Program::Program(Module module) {

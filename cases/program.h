@@ -31,6 +31,11 @@ class Program {
     return only_conv() != nullptr && !only_conv()->call ? only_conv() : nullptr;
   }
 
+  // Where the module's convolutions are. They are recorded when it is built, and else matched.
+  std::vector<ConvSite> sites() const {
+    return is_built() ? views_->sites : MatchSites(module().entry);
+  }
+
   // Needs only_conv().
   int64_t ParameterOf(Role role) const { return (*views_->match->parameters)[role]; }
   // Whether it was made from a Conv. Otherwise the module has names and an order of its own.
@@ -45,6 +50,7 @@ class Program {
     Module module;
     std::optional<ConvMatch> match;
     bool built = false;
+    std::vector<ConvSite> sites;
   };
   std::shared_ptr<const Views> views_;
 };

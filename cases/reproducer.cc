@@ -250,7 +250,7 @@ absl::StatusOr<Reproducer> ParseReproducer(absl::string_view text, absl::string_
   absl::StatusOr<Module> module = ParseModule(text, file_name);
   if (!module.ok()) return fields ? module.status() : WithImportHint(module.status(), text);
   Reproducer reproducer = {{*std::move(module)}};
-  if (const absl::Status status = VerifyRunnable(reproducer.test_case.module()); !status.ok()) {
+  if (const absl::Status status = VerifyRunnable(reproducer.test_case.program); !status.ok()) {
     return source.ErrorAt(module_start, status.message());
   }
   reproducer.test_case.conditions.backward_passes = !fields;

@@ -2,7 +2,6 @@
 
 #include "absl/strings/str_format.h"
 #include "base/status.h"
-#include "conv/conv_hlo.h"
 #include "hlo/cudnn_call.h"
 
 namespace convcheck {
@@ -88,11 +87,10 @@ absl::Status VerifyEvaluable(const Module& module) {
   return VerifyAtMost(steps, 37, "multiply-adds");
 }
 
-absl::Status VerifyRunnable(const Module& module) {
+absl::Status VerifyRunnable(const Program& program) {
+  const Module& module = program.module();
   absl::Status evaluable = VerifyEvaluable(module);
-  if (evaluable.ok()) return evaluable;
-  if (const std::optional<ConvMatch> match = MatchConv(module); !match || !match->parameters)
-    return evaluable;
+  if (evaluable.ok() || program.only_conv() == nullptr) return evaluable;
   RETURN_IF_ERROR(VerifyMeaning(module.entry));
   RETURN_IF_ERROR(VerifyAtMost(TensorBytes(module), 38, "bytes in its tensors"));
   RETURN_IF_ERROR(VerifyAtMost(ValueBytes(module), 43, "bytes in its values"));

@@ -3,7 +3,7 @@
 #define CONVCHECK_CASES_SIZE_LIMITS_H_
 
 #include "absl/status/status.h"
-#include "hlo/module.h"
+#include "cases/program.h"
 
 namespace convcheck {
 
@@ -22,7 +22,7 @@ absl::Status VerifyEvaluable(const Module& module);
 
 // Whether the module can be run and judged. Beyond what is evaluable, that is one convolution with
 // its post-ops or one cuDNN call, of almost any size, which the reference streams.
-absl::Status VerifyRunnable(const Module& module);
+absl::Status VerifyRunnable(const Program& program);
 
 }  // namespace convcheck
 

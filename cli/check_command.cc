@@ -98,7 +98,7 @@ class LayerChecker {
   absl::StatusOr<LayerResult> CheckCase(const ReplaySession::Target& target, const Conv& conv,
                                         const std::string& layer) {
     Reproducer plain = {{.program = conv, .conditions = {.backward_passes = true}}};
-    if (const absl::Status size = VerifyRunnable(plain.test_case.module()); !size.ok()) {
+    if (const absl::Status size = VerifyRunnable(plain.test_case.program); !size.ok()) {
       return LayerResult{.why = std::string(size.message())};
     }
     const auto run = [&] {

@@ -34,7 +34,7 @@ struct RewriteFlags : Flags {
 absl::StatusOr<Tensor> RunOnce(Backend& backend, const Case& test_case,
                                const std::vector<Tensor>& inputs, const std::string& wanted) {
   ASSIGN_OR_RETURN(std::vector<Variant> variants,
-                   backend.ListVariants(test_case.module(), test_case.conditions,
+                   backend.ListVariants(test_case.program, test_case.conditions,
                                         wanted.empty() ? backend.DefaultVariant() : wanted));
   const CheckOptions options = {.variant = wanted};
   VariantQueue queue(std::move(variants), options);

@@ -20,7 +20,7 @@ absl::StatusOr<CaseFile> ReadCaseFile(const std::string& path, const TensorFlags
   RETURN_IF_ERROR(VerifyNotAnInput("--output", flags.output, {dump->original}));
   Case& test_case = file.reproducer.test_case;
   ASSIGN_OR_RETURN(test_case.program, ParseOptimizedModule(*text, dump->original));
-  RETURN_IF_ERROR(InContext(dump->original, VerifyRunnable(test_case.module())));
+  RETURN_IF_ERROR(InContext(dump->original, VerifyRunnable(test_case.program)));
   RETURN_IF_ERROR(ReadInputs(dump->original, flags, test_case));
 
   const std::string passes = recompile ? "xla-passes:" + dump->target : "xla-dump:" + path;

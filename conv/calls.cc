@@ -37,7 +37,8 @@ Id ExpandFusedCall(Builder& b, const Computation& computation, const Instruction
   if (ops.ConstantOr(Slot::kSide, 0) == 0) ops.Remove(Slot::kSide);
   ops.Set({PostOpKind::kScale, ops.ConstantOr(Slot::kScale, 1)});
   ops.Set(RoundTo(conv.output.type));
-  const Id value = BuildPostOps(b, b.GetTupleElement(tuple, 0), conv.labels.output, ops, operands);
+  const Id value =
+      BuildPostOps(b, b.GetTupleElement(tuple, 0), conv.labels.output, ops, operands).back().root;
   return b.Infer({.opcode = Opcode::kTuple, .operands = {value, b.GetTupleElement(tuple, 1)}});
 }
 

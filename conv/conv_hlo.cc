@@ -4,7 +4,6 @@
 #include <set>
 
 #include "conv/calls.h"
-#include "conv/quantization.h"
 
 namespace convcheck {
 
@@ -14,8 +13,8 @@ Operand OperandOf(const Shape& shape) {
   return {shape.type, shape.layout == DefaultLayout(shape.rank()) ? Dims() : shape.layout};
 }
 
-// Takes in a pad of the input's and a reverse of the kernel's spatial dimensions.
-void MatchPadAndReverse(const Computation& entry, Conv& conv, ByRole<Id>& operands) {
+// Takes in a pad of the input's spatial dimensions.
+void MatchPad(const Computation& entry, Conv& conv, ByRole<Id>& operands) {
   const DimensionLabels& labels = conv.labels;
   const Instruction& pad = entry[operands[Role::kInput]];
   if (pad.opcode == Opcode::kPad && entry[pad.operands[1]].opcode == Opcode::kConstant &&
@@ -31,18 +30,24 @@ void MatchPadAndReverse(const Computation& entry, Conv& conv, ByRole<Id>& operan
       conv.input_sizes[d] = unpadded.dims[labels.input[kSpatial + d]];
     }
   }
-  const Instruction& reverse = entry[operands[Role::kKernel]];
-  if (reverse.opcode != Opcode::kReverse) return;
+}
+
+ConvSite MatchSite(const Computation& entry, Id sums) {
+  const StoredOperands stored = MatchStoredOperands(entry, entry[sums]);
+  ConvSite site = {sums, stored, {}, stored.kernel, MatchPostOps(entry, sums)};
+  const Instruction& reverse = entry[stored.kernel];
+  if (reverse.opcode != Opcode::kReverse) return site;
+  const ConvAttributes& conv = entry[sums].conv;
   Dims reversed;
   for (int d = 0; d < conv.spatial_rank(); ++d) {
-    if (std::ranges::count(reverse.dimensions, labels.kernel[kSpatial + d]) > 0) {
+    if (std::ranges::count(reverse.dimensions, conv.labels.kernel[kSpatial + d]) > 0) {
       reversed.push_back(d);
     }
   }
-  if (reversed.size() != reverse.dimensions.size()) return;
-  conv.reversed_kernel = reversed;
-  operands[Role::kKernel] = reverse.operands[0];
-  conv.kernel = OperandOf(entry[reverse.operands[0]].shape);
+  if (reversed.size() != reverse.dimensions.size()) return site;
+  site.reversed_kernel = reversed;
+  site.unreversed_kernel = reverse.operands[0];
+  return site;
 }
 
 // Nothing unless each operand is a parameter of its own, with the shape that `conv` gives it.
@@ -61,7 +66,7 @@ std::optional<ByRole<int64_t>> ParametersOf(const Computation& entry, const Conv
   return parameters;
 }
 
-Id BuildInstructions(Builder& b, const Conv& conv, const ByRole<Id>& operands) {
+ConvSite BuildInstructions(Builder& b, const Conv& conv, const ByRole<Id>& operands) {
   std::vector<PadDimension> padding(conv.labels.input.size());
   for (size_t d = 0; d < conv.input_padding.size(); ++d) {
     padding[conv.labels.input[kSpatial + d]] = conv.input_padding[d];
@@ -77,28 +82,49 @@ Id BuildInstructions(Builder& b, const Conv& conv, const ByRole<Id>& operands) {
                            .operands = {x, w},
                            .name = "conv",
                            .conv = conv});
-  const Id root = BuildPostOps(b, sums, conv.labels.output, conv.post_ops, operands);
+  const Id zero_points = conv.quantization.per_channel ? operands[Role::kKernelZeroPoints] : -1;
+  ConvSite site = {sums,
+                   {input, kernel, conv.quantization, zero_points},
+                   conv.reversed_kernel,
+                   operands[Role::kKernel],
+                   BuildPostOps(b, sums, conv.labels.output, conv.post_ops, operands)};
   for (const auto& [id, operand] : {std::pair(input, &conv.input),
                                     {kernel, &conv.kernel},
                                     {sums, &conv.output},
-                                    {root, &conv.output}}) {
+                                    {site.prefixes.back().root, &conv.output}}) {
     if (!operand->layout.empty()) b.SetLayout(id, operand->layout);
   }
-  return root;
+  return site;
 }
 
 }  // namespace
 
-Module BuildModule(const Conv& conv) {
+Module BuildModule(const Conv& conv, std::vector<ConvSite>* sites) {
   Builder b;
   ByRole<Id> operands;
   std::vector<Id> in_order;
   for (const Role role : conv.Roles()) {
     in_order.push_back(operands[role] = b.Parameter(conv.ShapeOf(role), kRoleNames[role]));
   }
-  const Id root = conv.call ? BuildCall(b, conv, std::move(in_order), "call")
-                            : BuildInstructions(b, conv, operands);
+  Id root = -1;
+  if (conv.call) {
+    root = BuildCall(b, conv, std::move(in_order), "call");
+  } else {
+    ConvSite site = BuildInstructions(b, conv, operands);
+    root = site.prefixes.back().root;
+    if (sites != nullptr) sites->push_back(std::move(site));
+  }
   return {.name = "case", .entry = std::move(b).Finish("main", root)};
+}
+
+std::vector<ConvSite> MatchSites(const Computation& entry) {
+  std::vector<ConvSite> sites;
+  std::set<Id> kernel_sums;
+  for (Id id = 0; id < entry.size(); ++id) {
+    if (entry[id].opcode != Opcode::kConvolution || kernel_sums.contains(id)) continue;
+    kernel_sums.insert(sites.emplace_back(MatchSite(entry, id)).prefixes.back().kernel_sum);
+  }
+  return sites;
 }
 
 Conv BareConv(const Computation& computation, const Instruction& instruction) {
@@ -131,15 +157,17 @@ std::optional<ConvMatch> MatchConv(const Module& module) {
   }
 
   Conv conv = BareConv(entry, instruction);
-  auto [post_ops, operands, root, kernel_sum] = MatchPostOps(entry, id).back();
+  ConvSite site = MatchSite(entry, id);
+  auto& [post_ops, operands, root, kernel_sum] = site.prefixes.back();
   conv.post_ops = std::move(post_ops);
   conv.output.layout = OperandOf(entry[root].shape).layout;
-  const StoredOperands stored = MatchStoredOperands(entry, instruction);
+  const StoredOperands& stored = site.stored;
+  conv.reversed_kernel = site.reversed_kernel;
   conv.quantization = stored.quantization;
   conv.input = OperandOf(entry[operands[Role::kInput] = stored.input].shape);
-  conv.kernel = OperandOf(entry[operands[Role::kKernel] = stored.kernel].shape);
+  conv.kernel = OperandOf(entry[operands[Role::kKernel] = site.unreversed_kernel].shape);
   operands[Role::kKernelZeroPoints] = stored.kernel_zero_points;
-  MatchPadAndReverse(entry, conv, operands);
+  MatchPad(entry, conv, operands);
   if (Id& side = operands[Role::kSide]; entry[side].opcode == Opcode::kConvert) {
     side = entry[side].operands[0];
   }

@@ -36,7 +36,7 @@ class Matcher {
         current_{.root = conv},
         matches_{current_} {}
 
-  std::vector<PostOpMatch> Match() && {
+  std::vector<PostOpPrefix> Match() && {
     if (!IsFloat(computation_[value()].shape.type)) {
       MatchIntegerBias();
       const Id convert = OnlyUser(value(), kConvert);
@@ -281,13 +281,13 @@ class Matcher {
   const Computation& computation_;
   const std::vector<std::vector<Id>> users_;
   const Dims& labels_;
-  PostOpMatch current_;
-  std::vector<PostOpMatch> matches_;
+  PostOpPrefix current_;
+  std::vector<PostOpPrefix> matches_;
 };
 
 }  // namespace
 
-std::vector<PostOpMatch> MatchPostOps(const Computation& computation, Id conv) {
+std::vector<PostOpPrefix> MatchPostOps(const Computation& computation, Id conv) {
   return Matcher(computation, conv).Match();
 }
 

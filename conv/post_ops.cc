@@ -63,6 +63,7 @@ Id Quantize(Builder& b, const PostOp& op, Id value, Id /*operand*/) {
 constexpr auto kTable = std::to_array<PostOpInfo>({
     {.kind = Kind::kIntegerBias,
      .name = "integer-bias",
+     .shown = "s32 bias",
      .slot = Slot::kIntegerBias,
      .build = Added,
      .operand = Role::kIntegerBias,
@@ -75,12 +76,14 @@ constexpr auto kTable = std::to_array<PostOpInfo>({
      .abi = 1 << 10},
     {.kind = Kind::kChannelScale,
      .name = "channel-scale",
+     .shown = "per-channel scale",
      .slot = Slot::kScale,
      .build = Multiplied,
      .operand = Role::kChannelScale,
      .abi = 1 << 13},
     {.kind = Kind::kSide,
      .name = "side-input",
+     .shown = "residual add",
      .slot = Slot::kSide,
      .build = [](Builder& b, const PostOp& op, Id v,
                  Id side) { return b.Binary(kAdd, v, Scaled(b, op, side)); },
@@ -93,6 +96,7 @@ constexpr auto kTable = std::to_array<PostOpInfo>({
      .operand = Role::kBias},
     {.kind = Kind::kRelu,
      .name = "relu",
+     .shown = "ReLU",
      .slot = Slot::kActivation,
      .build = [](Builder& b, const PostOp& op, Id v,
                  Id) { return b.Binary(kMaximum, v, b.Splat(*op.constant, v)); },
@@ -103,6 +107,7 @@ constexpr auto kTable = std::to_array<PostOpInfo>({
      .frequency = 34},
     {.kind = Kind::kRelu6,
      .name = "relu6",
+     .shown = "ReLU6",
      .slot = Slot::kActivation,
      .build = [](Builder& b, const PostOp& op, Id v, Id) { return b.Clamp(0, v, *op.constant); },
      .constant = 6,
@@ -112,6 +117,7 @@ constexpr auto kTable = std::to_array<PostOpInfo>({
      .frequency = 10},
     {.kind = Kind::kElu,
      .name = "elu",
+     .shown = "ELU",
      .slot = Slot::kActivation,
      .build = [](Builder& b, const PostOp&, Id v,
                  Id) { return WherePositive(b, v, [&] { return b.Unary(kExpm1, v); }); },
@@ -121,6 +127,7 @@ constexpr auto kTable = std::to_array<PostOpInfo>({
      .frequency = 9},
     {.kind = Kind::kLeakyRelu,
      .name = "leaky-relu",
+     .shown = "leaky ReLU",
      .slot = Slot::kActivation,
      .build = [](Builder& b, const PostOp& op, Id v,
                  Id) { return WherePositive(b, v, [&] { return Scaled(b, op, v); }); },
@@ -146,6 +153,7 @@ constexpr auto kTable = std::to_array<PostOpInfo>({
      .frequency = 4},
     {.kind = Kind::kSilu,
      .name = "silu",
+     .shown = "SiLU",
      .slot = Slot::kActivation,
      .build = [](Builder& b, const PostOp&, Id v,
                  Id) { return b.Binary(kMultiply, v, b.Unary(kLogistic, v)); },
@@ -154,6 +162,7 @@ constexpr auto kTable = std::to_array<PostOpInfo>({
      .frequency = 6},
     {.kind = Kind::kGelu,
      .name = "gelu",
+     .shown = "GELU",
      .slot = Slot::kActivation,
      .build = [](Builder& b, const PostOp&, Id v,
                  Id) { return Gelu(b, v, b.Unary(kErf, Times(b, v, std::numbers::sqrt2 / 2))); },
@@ -162,6 +171,7 @@ constexpr auto kTable = std::to_array<PostOpInfo>({
      .frequency = 4},
     {.kind = Kind::kGeluTanh,
      .name = "gelu-tanh",
+     .shown = "GELU by tanh",
      .slot = Slot::kActivation,
      .build = [](Builder& b, const PostOp&, Id v, Id) { return GeluByTanh(b, v); },
      .abi = 1 << 8,
@@ -182,6 +192,7 @@ constexpr auto kTable = std::to_array<PostOpInfo>({
      .frequency = 4},
     {.kind = Kind::kPrelu,
      .name = "prelu",
+     .shown = "PReLU",
      .slot = Slot::kActivation,
      .build =
          [](Builder& b, const PostOp&, Id v, Id slope) {
@@ -202,6 +213,7 @@ constexpr auto kTable = std::to_array<PostOpInfo>({
      .listed_only = true},
     {.kind = Kind::kAdd,
      .name = "add",
+     .shown = "broadcast add",
      .slot = Slot::kBinary,
      .build = Added,
      .operand = Role::kAddend,
@@ -209,6 +221,7 @@ constexpr auto kTable = std::to_array<PostOpInfo>({
      .listed_only = true},
     {.kind = Kind::kMultiply,
      .name = "multiply",
+     .shown = "broadcast multiply",
      .slot = Slot::kBinary,
      .build = Multiplied,
      .operand = Role::kFactor,
@@ -216,6 +229,7 @@ constexpr auto kTable = std::to_array<PostOpInfo>({
      .listed_only = true},
     {.kind = Kind::kBiasGradient,
      .name = "bias-gradient",
+     .shown = "bias gradient",
      .slot = Slot::kBiasGradient,
      .build = Added,
      .abi = 1 << 23},
@@ -236,9 +250,9 @@ Id BuildKernelSum(Builder& b, Id conv) {
   sum.labels.kernel = main.conv.labels.kernel;
   for (const WindowDimension& window : main.conv.window) sum.window.push_back({window.size});
   Dims dims = Gather(kernel.dims, sum.labels.kernel);
-  const int64_t features = std::exchange(dims[kBatch], 1);
+  dims[kBatch] = 1;
   const Id ones = b.Broadcast(b.Scalar(kernel.type, 1), dims, {});
-  return b.Reshape(b.Convolution(main.shape.type, ones, main.operands[1], sum), {features});
+  return b.Convolution(main.shape.type, ones, main.operands[1], sum);
 }
 
 // The post-op's tensor in the shape of the result.
@@ -358,19 +372,34 @@ bool IsKernelSum(const Computation& computation, Id id) {
   return dims[kBatch] == 1 && one.opcode == kConstant && one.literal.Get(0) == 1;
 }
 
-Id BuildPostOps(Builder& b, Id conv, const Dims& output_labels, const PostOps& ops,
-                const ByRole<Id>& operands) {
+std::vector<PostOpPrefix> BuildPostOps(Builder& b, Id conv, const Dims& output_labels,
+                                       const PostOps& ops, const ByRole<Id>& operands) {
   const Dims dims = b.shape(conv).dims;
-  Id value = conv;
+  const ElementType type = PostOpType(b.shape(conv).type);
+  PostOpPrefix prefix = {.root = conv};
+  std::vector<PostOpPrefix> prefixes = {prefix};
   for (const PostOp& op : ops.list) {
     const PostOpInfo& info = Info(op.kind);
-    if (op.kind != Kind::kIntegerBias) value = b.Convert(value, PostOpType(b.shape(conv).type));
-    Id operand = info.operand ? b.Convert(operands[*info.operand], b.shape(value).type) : -1;
-    if (op.kind == Kind::kBiasGradient) operand = BuildKernelSum(b, conv);
+    Id& value = prefix.root;
+    // Integer sums become floats before any other post-op, and a library may stop there.
+    if (op.kind != Kind::kIntegerBias && op != RoundTo(type) && b.shape(value).type != type) {
+      value = b.Convert(value, type);
+      prefixes.emplace_back(prefix).ops.list.push_back(RoundTo(type));
+    }
+    Id operand = -1;
+    if (info.operand) {
+      operand = prefix.operands[*info.operand] =
+          b.Convert(operands[*info.operand], b.shape(value).type);
+    } else if (op.kind == Kind::kBiasGradient) {
+      prefix.kernel_sum = BuildKernelSum(b, conv);
+      operand = b.Reshape(prefix.kernel_sum, {dims[output_labels[kFeature]]});
+    }
     value =
         info.build(b, op, value, operand < 0 ? -1 : Spread(b, op, operand, dims, output_labels));
+    prefix.ops.list.push_back(op);
+    prefixes.push_back(prefix);
   }
-  return value;
+  return prefixes;
 }
 
 }  // namespace convcheck

@@ -42,6 +42,7 @@ struct ByRole {
   std::array<Value, kRoleNames.spellings.size()> values = {};
   Value& operator[](Role role) { return values[static_cast<size_t>(role)]; }
   const Value& operator[](Role role) const { return values[static_cast<size_t>(role)]; }
+  bool operator==(const ByRole&) const = default;
 };
 
 enum class PostOpKind : uint8_t {
@@ -111,7 +112,8 @@ struct PostOp {
 
 struct PostOpInfo {
   PostOpKind kind;
-  const char* name;  // In waivers, the suite's names and the worker protocol.
+  const char* name;          // In waivers, the suite's names and the worker protocol.
+  const char* shown = name;  // In reports.
   Slot slot;
   // `operand` is the post-op's tensor in the shape and type of `value`, if it has one.
   Id (*build)(Builder& b, const PostOp& op, Id value, Id operand);
@@ -177,23 +179,27 @@ inline ElementType PostOpType(ElementType sum_type) {
   return IsFloat(sum_type) ? sum_type : ElementType::kF32;
 }
 
-// `output_labels` are those of `conv`. The operands are converted as needed.
-Id BuildPostOps(Builder& b, Id conv, const Dims& output_labels, const PostOps& ops,
-                const ByRole<Id>& operands);
-
-// Whether the instruction is the sum of a kBiasGradient: a convolution of ones with the kernel.
-bool IsKernelSum(const Computation& computation, Id id);
-
-struct PostOpMatch {
+// The first few post-ops of a convolution, and their instructions.
+struct PostOpPrefix {
   PostOps ops;
   ByRole<Id> operands;  // Of the roles that `ops` have.
   Id root = -1;         // Holds their result.
   Id kernel_sum = -1;   // Of a kBiasGradient.
+
+  bool operator==(const PostOpPrefix&) const = default;
 };
+
+// Returns what MatchPostOps would find. `output_labels` are those of `conv`. The operands are
+// converted as needed.
+std::vector<PostOpPrefix> BuildPostOps(Builder& b, Id conv, const Dims& output_labels,
+                                       const PostOps& ops, const ByRole<Id>& operands);
+
+// Whether the instruction is the sum of a kBiasGradient: a convolution of ones with the kernel.
+bool IsKernelSum(const Computation& computation, Id id);
 
 // Every prefix of the post-ops that follow the convolution, shortest first. The first is empty,
 // with the convolution as its root. No value inside a prefix is used outside it.
-std::vector<PostOpMatch> MatchPostOps(const Computation& computation, Id conv);
+std::vector<PostOpPrefix> MatchPostOps(const Computation& computation, Id conv);
 
 }  // namespace convcheck
 

@@ -1,5 +1,5 @@
 // The features that a case exercises. Coverage counts pairs of them, and `conform --require` and a
-// waiver's `case` name them.
+// waiver's `case` name them. Each is declared in its attribute's row: see attributes.h.
 #ifndef CONVCHECK_GENERATORS_FEATURES_H_
 #define CONVCHECK_GENERATORS_FEATURES_H_
 
@@ -12,7 +12,7 @@
 
 namespace convcheck {
 
-// A position in the table of features.cc, below FeatureCount().
+// In the order of the attributes, and below FeatureCount().
 using Feature = int;
 inline constexpr int kMaxFeatures = 128;
 using Features = std::bitset<kMaxFeatures>;
@@ -28,6 +28,12 @@ Features FeaturesNamed(absl::string_view words);
 
 // Those of the case's first convolution. None if it has none.
 Features FeaturesOf(const Case& test_case);
+
+// Those that a reduced case may have by chance.
+Features IncidentalFeatures();
+
+// The one that stands for this value of the attribute or, with no value, for having it.
+std::optional<Feature> FeatureFor(size_t attribute, std::optional<int64_t> value);
 
 // Those that a backend does not see once convcheck has taken these steps for it.
 Features ReplacedBy(const Steps& steps);

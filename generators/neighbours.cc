@@ -156,7 +156,7 @@ std::optional<Program> IfRunnable(const Conv& conv) {
   if (!IsValid(conv) || conv.LargestTensor() > static_cast<double>(kMaxElements) / 2)
     return std::nullopt;
   Program program = conv;
-  if (!Verify(program.module()).ok() || !VerifyRunnable(program.module()).ok()) return std::nullopt;
+  if (!Verify(program.module()).ok() || !VerifyRunnable(program).ok()) return std::nullopt;
   return program;
 }
 

@@ -54,7 +54,7 @@ void Add(std::vector<Shrink>& shrinks, const Shared& base, std::string change, c
   shrinks.push_back({stage, std::move(change), [base, edit]() -> std::optional<Case> {
                        Case smaller = *base;
                        edit(smaller);
-                       return smaller != *base && VerifyRunnable(smaller.module()).ok()
+                       return smaller != *base && VerifyRunnable(smaller.program).ok()
                                   ? std::optional(std::move(smaller))
                                   : std::nullopt;
                      }});
@@ -62,7 +62,7 @@ void Add(std::vector<Shrink>& shrinks, const Shared& base, std::string change, c
 
 // A fault that all passes share is plainest in the forward convolution that a gradient came from.
 void ToForwardForm(Case& test_case, int choice) {
-  const std::optional<Conv> gradient = GradientCallOf(test_case.module());
+  const std::optional<Conv> gradient = GradientCallOf(test_case.program);
   if (!gradient) return;
   const DataKind kind = KindOfData(test_case);
   Conv forward = Raised(*gradient);
@@ -165,7 +165,7 @@ void AddConvShrinks(std::vector<Shrink>& shrinks, const Shared& base, bool real_
                            if (choice >= own_choices) {
                              smaller.data = PlainData(smaller.data.size(), choice - own_choices);
                            }
-                           return VerifyRunnable(smaller.module()).ok()
+                           return VerifyRunnable(smaller.program).ok()
                                       ? std::optional(std::move(smaller))
                                       : std::nullopt;
                          }});
@@ -293,7 +293,7 @@ void WriteOut(Case& test_case) {
   test_case.data.assign(inputs.begin(), inputs.end());
 }
 
-std::optional<Conv> GradientCallOf(const Module& module) {
+std::optional<Conv> GradientCallOf(const Program& program) {
   static const Capabilities kCapabilities = [] {
     Capabilities capabilities = CudnnCapabilities();
     capabilities.negative_padding = capabilities.asymmetric_padding = true;
@@ -305,7 +305,7 @@ std::optional<Conv> GradientCallOf(const Module& module) {
     capabilities.max_spatial_rank = kMaxSpatialRank;
     return capabilities;
   }();
-  const absl::StatusOr<Lowered> lowered = Lower(module, kCapabilities);
+  const absl::StatusOr<Lowered> lowered = Lower(program, kCapabilities);
   if (!lowered.ok() || !lowered->steps.Has(Step::kBackwardPass)) return std::nullopt;
   const Conv& call =
       lowered->calls.back().ResultRole() == Role::kBias ? lowered->calls.back() : lowered->calls[0];

@@ -33,7 +33,7 @@ inline bool IsCostly(const Case& test_case) { return TensorBytes(test_case.modul
 void WriteOut(Case& test_case);
 
 // The gradient call as which the module can reach a backend, if there is one.
-std::optional<Conv> GradientCallOf(const Module& module);
+std::optional<Conv> GradientCallOf(const Program& program);
 
 // The data of `source` for the parameters of another conv. Nothing if the two are too unlike.
 std::optional<std::vector<Data>> DataInSameRoles(const Case& source, const Conv& conv);

@@ -81,12 +81,13 @@ absl::StatusOr<Module> ModuleOf(const Json& request, const std::vector<Tensor>& 
   Id value = b.Convolution(sums, input, kernel, conv);
   const auto apply = [&](const PostOps& some) {
     value = b.Convert(value, TypeOf(request.at("post_op_type")));
-    value = b.Convert(BuildPostOps(b, value, conv.labels.output, some, operands), sums);
+    value = b.Convert(BuildPostOps(b, value, conv.labels.output, some, operands).back().root, sums);
   };
   // One at a time, since a framework may round between them.
   if (bias) apply({{PostOpKind::kBias}});
   if (!request.at("activation").is_null()) apply({ActivationOf(request.at("activation"))});
-  if (result != sums) value = BuildPostOps(b, value, conv.labels.output, {RoundTo(result)}, {});
+  if (result != sums)
+    value = BuildPostOps(b, value, conv.labels.output, {RoundTo(result)}, {}).back().root;
   Module module = {.name = "layer", .entry = std::move(b).Finish("main", value)};
   RETURN_IF_ERROR(VerifyEvaluable(module));
   return module;

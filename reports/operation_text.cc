@@ -16,21 +16,7 @@ using Words = std::vector<std::string>;
 // The field's word for one of convcheck's names of post-ops and attributes.
 std::string Plain(const std::string& name) {
   static const std::map<std::string, std::string> kWords = {
-      {"relu", "ReLU"},
-      {"relu6", "ReLU6"},
-      {"elu", "ELU"},
-      {"leaky-relu", "leaky ReLU"},
-      {"silu", "SiLU"},
-      {"gelu", "GELU"},
-      {"gelu-tanh", "GELU by tanh"},
-      {"prelu", "PReLU"},
-      {"integer-bias", "s32 bias"},
-      {"add", "broadcast add"},
-      {"multiply", "broadcast multiply"},
-      {"bias-gradient", "bias gradient"},
-      {"channel-scale", "per-channel scale"},
-      {"side-input", "residual add"},
-      {"side_input", "residual add"},
+      {"side_input", Info(PostOpKind::kSide).shown},
       {"in_place", "residual add in place"},
       {"fused", "post-ops"},
       {"result", "result type"},
@@ -52,6 +38,9 @@ std::string Plain(const std::string& name) {
       {"wide_data", "data beyond small integers"},
       {"inf", "Inf in the data"},
       {"nan", "NaN in the data"}};
+  for (const PostOpInfo& info : PostOpTable()) {
+    if (name == info.name) return info.shown;
+  }
   const auto found = kWords.find(name);
   return found != kWords.end() ? found->second : absl::StrReplaceAll(name, {{"_", " "}});
 }
@@ -103,7 +92,7 @@ std::string PostOpsName(const PostOps& ops) {
     words.push_back(op.kind == PostOpKind::kConvert || op.kind == PostOpKind::kQuantize
                         ? absl::StrCat(op.kind == PostOpKind::kConvert ? "conversion" : "rounding",
                                        " to ", kTypeNames[op.type])
-                        : Plain(Info(op.kind).name));
+                        : Info(op.kind).shown);
   }
   return Listed(words, "and");
 }

@@ -5,7 +5,6 @@
 
 #include "conv/calls.h"
 #include "conv/conv_hlo.h"
-#include "conv/quantization.h"
 #include "oracle/evaluator.h"
 #include "rewrites/call_draft.h"
 
@@ -51,18 +50,26 @@ std::optional<PostOps> InCallForm(PostOps ops, const Capabilities& capabilities)
   return capabilities.TakesPostOps(fixed) ? std::optional(fixed) : std::nullopt;
 }
 
+absl::Status LacksTypes(const TypeSupport& types) {
+  return Unsupported("the backend lacks the types ", kTypeNames[types.x], " x ",
+                     kTypeNames[types.w], " -> ", kTypeNames[types.y]);
+}
+
 class Lowering {
  public:
-  Lowering(const Computation& entry, const Capabilities& capabilities, bool backward_passes)
+  Lowering(const Computation& entry, const std::vector<ConvSite>& sites,
+           const Capabilities& capabilities, bool backward_passes)
       : entry_(entry), capabilities_(capabilities), backward_passes_(backward_passes) {
-    for (Id id = 0; id < entry.size(); ++id) {
-      if (!IsCandidate(id)) continue;
-      const std::vector<PostOpMatch> matches = MatchPostOps(entry, id);
-      if (matches.back().kernel_sum >= 0) kernel_sums_[matches.back().kernel_sum] = id;
+    for (const ConvSite& site : sites) {
+      const Id id = site.sums;
+      if (IsEmpty(*ViewConvolution(entry, entry[id]))) continue;
+      sites_[id] = &site;
+      const std::vector<PostOpPrefix>& prefixes = site.prefixes;
+      if (prefixes.back().kernel_sum >= 0) kernel_sums_[prefixes.back().kernel_sum] = id;
       std::optional<Fusion> fusion =
-          matches.size() > 1 ? PlanTransposed(id, matches[1]) : std::nullopt;
-      for (auto match = matches.rbegin(); !fusion && match != matches.rend(); ++match)
-        fusion = PlanFusion(id, *match);
+          prefixes.size() > 1 ? PlanTransposed(id, prefixes[1]) : std::nullopt;
+      for (auto prefix = prefixes.rbegin(); !fusion && prefix != prefixes.rend(); ++prefix)
+        fusion = PlanFusion(id, *prefix);
       if (fusion) fusions_.emplace(fusion->match.root, *fusion);
     }
   }
@@ -73,7 +80,7 @@ class Lowering {
       return BuildFused(b, fusion->second, id, new_ids);
     }
     if (kernel_sums_.contains(id)) return BuildBiasGradient(b, id, new_ids);
-    return IsCandidate(id) ? BuildUnfused(b, id, new_ids) : std::nullopt;
+    return sites_.contains(id) ? BuildUnfused(b, id, new_ids) : std::nullopt;
   }
 
   // Adds a call to the list, whether this lowering made it or the module came with it.
@@ -85,10 +92,26 @@ class Lowering {
     return lowered.calls.emplace_back(found->second.call);
   }
 
+  // Of a convolution that is left in the lowered module, where it has kept its name. It is OK for
+  // the sum of a bias gradient.
+  absl::Status WhyNotLowered(const std::string& name) const {
+    for (const auto& [id, site] : sites_) {
+      if (entry_[id].name != name) continue;
+      const TypeSupport own = OwnTypes(id, entry_[id].shape.type, Pass::kForward);
+      const auto has = [&](const TypeSupport& t) { return t.x == own.x && t.w == own.w; };
+      return std::ranges::any_of(capabilities_.types, has) &&
+                     !capabilities_.TakesZeroPoints(site->stored.quantization,
+                                                    entry_[id].conv.window)
+                 ? Unsupported("the backend lacks these zero points")
+                 : LacksTypes(own);
+    }
+    return absl::OkStatus();
+  }
+
  private:
   struct Fusion {
     Id conv;
-    PostOpMatch match;
+    PostOpPrefix match;
     TypeSupport types;
     PostOps ops;  // Of the call.
   };
@@ -98,14 +121,9 @@ class Lowering {
     bool inserted_zeros;
   };
 
-  bool IsCandidate(Id id) const {
-    return entry_[id].opcode == kConvolution && !IsEmpty(*ViewConvolution(entry_, entry_[id])) &&
-           !kernel_sums_.contains(id);
-  }
-
-  StoredOperands Stored(Id conv) const { return MatchStoredOperands(entry_, entry_[conv]); }
+  const StoredOperands& Stored(Id conv) const { return sites_.at(conv)->stored; }
   TypeSupport OwnTypes(Id conv, ElementType y, Pass pass) const {
-    const StoredOperands stored = Stored(conv);
+    const StoredOperands& stored = Stored(conv);
     return {entry_[stored.input].shape.type, entry_[stored.kernel].shape.type, y, pass};
   }
 
@@ -128,7 +146,7 @@ class Lowering {
     return std::nullopt;
   }
 
-  std::optional<Fusion> PlanFusion(Id conv, PostOpMatch match) const {
+  std::optional<Fusion> PlanFusion(Id conv, PostOpPrefix match) const {
     const ElementType sum = entry_[conv].shape.type;
     const ElementType y = entry_[match.root].shape.type;
     const std::optional<TypeSupport> types = ChooseTypes(conv, y, Pass::kFused);
@@ -163,7 +181,7 @@ class Lowering {
     return TryBackward(draft, conv, ids) && draft.pass == pass;
   }
 
-  std::optional<Fusion> PlanTransposed(Id conv, const PostOpMatch& match) const {
+  std::optional<Fusion> PlanTransposed(Id conv, const PostOpPrefix& match) const {
     const ElementType type = entry_[conv].shape.type;
     const TypeSupport types = {type, type, type, Pass::kBackwardInput};
     if (!capabilities_.transposed_bias || match.ops != PostOps{{PostOpKind::kBias}} ||
@@ -176,7 +194,7 @@ class Lowering {
   CallDraft StartDraft(Builder& b, Id conv, const TypeSupport& types,
                        const std::vector<Id>& new_ids) const {
     const Instruction& instruction = entry_[conv];
-    const StoredOperands stored = Stored(conv);
+    const StoredOperands& stored = Stored(conv);
     const Id lhs = new_ids[stored.input];
     const Id rhs = new_ids[stored.kernel];
     CallDraft draft = {.builder = b,
@@ -270,17 +288,9 @@ class Lowering {
   }
 
   bool TryBackwardInput(CallDraft& draft, Id conv, const std::vector<Id>& new_ids) const {
-    const Instruction& kernel = entry_[Stored(conv).kernel];
-    Dims reversed;
-    for (int d = 0; kernel.opcode == kReverse && d < draft.conv.spatial_rank(); ++d) {
-      if (std::ranges::count(kernel.dimensions, draft.conv.labels.kernel[kSpatial + d]) > 0) {
-        reversed.push_back(d);
-      }
-    }
-    if (reversed.empty() || reversed.size() != kernel.dimensions.size()) {
-      return draft.TryBackwardInput(draft.second, {});
-    }
-    const Id source = new_ids[kernel.operands[0]];
+    const Dims& reversed = sites_.at(conv)->reversed_kernel;
+    if (reversed.empty()) return draft.TryBackwardInput(draft.second, {});
+    const Id source = new_ids[sites_.at(conv)->unreversed_kernel];
     const Id converted = draft.InLayoutOf(
         source, draft.builder.Convert(source, draft.builder.shape(draft.second).type));
     return draft.TryBackwardInput(draft.RaiseRank(converted, draft.result.rank()), reversed);
@@ -319,36 +329,15 @@ class Lowering {
   const Computation& entry_;
   const Capabilities& capabilities_;
   bool backward_passes_;
+  std::map<Id, const ConvSite*> sites_;    // By the convolution, unless that is empty.
   std::map<Id, Fusion> fusions_;           // By the last post-op.
   std::map<std::string, Record> records_;  // By the call's name.
   std::map<Id, Id> kernel_sums_;           // For the sum of a bias gradient, its filter gradient.
 };
 
-absl::Status LacksTypes(const Conv& conv) {
-  return Unsupported("the backend lacks the types ", kTypeNames[conv.input.type], " x ",
-                     kTypeNames[conv.kernel.type], " -> ", kTypeNames[conv.output.type]);
-}
-
-absl::Status WhyNotLowered(const Computation& entry, const Instruction& instruction,
-                           const Capabilities& capabilities) {
-  const StoredOperands stored = MatchStoredOperands(entry, instruction);
-  Conv conv = BareConv(entry, instruction);
-  conv.input.type = entry[stored.input].shape.type;
-  conv.kernel.type = entry[stored.kernel].shape.type;
-  const auto has = [&](const TypeSupport& t) {
-    return t.x == conv.input.type && t.w == conv.kernel.type;
-  };
-  return std::ranges::any_of(capabilities.types, has) &&
-                 !capabilities.TakesZeroPoints(stored.quantization, conv.window)
-             ? Unsupported("the backend lacks these zero points")
-             : LacksTypes(conv);
-}
-
 absl::Status VerifyTaken(const Conv& call, const Capabilities& capabilities) {
-  if (!capabilities.types.contains(
-          {call.input.type, call.kernel.type, call.output.type, *call.call})) {
-    return LacksTypes(call);
-  }
+  const TypeSupport types = {call.input.type, call.kernel.type, call.output.type, *call.call};
+  if (!capabilities.types.contains(types)) return LacksTypes(types);
   if (const char* lacking = capabilities.Lacks(call))
     return Unsupported("the backend lacks ", lacking);
   if (call.call == Pass::kFused && !capabilities.TakesPostOps(call.post_ops))
@@ -358,30 +347,30 @@ absl::Status VerifyTaken(const Conv& call, const Capabilities& capabilities) {
 
 }  // namespace
 
-absl::StatusOr<Lowered> Lower(const Module& module, const Capabilities& capabilities,
+absl::StatusOr<Lowered> Lower(const Program& program, const Capabilities& capabilities,
                               bool backward_passes) {
-  Lowering lowering(module.entry, capabilities, backward_passes);
+  const Module& module = program.module();
+  const std::vector<ConvSite> sites = program.sites();
+  Lowering lowering(module.entry, sites, capabilities, backward_passes);
   const auto replace = [&](Builder& b, Id id, const std::vector<Id>& new_ids) {
     return lowering.Replace(b, id, new_ids);
   };
   Lowered lowered = {.module = {module.name, module.called, Rebuild(module.entry, replace)}};
   const Computation& entry = lowered.module.entry;
   bool has_empty = false;
-  for (Id id = 0; id < entry.size(); ++id) {
-    const Instruction& instruction = entry[id];
+  for (const Instruction& instruction : entry.instructions) {
     if (!VerifyShape(instruction.shape).ok())
       return Unsupported("once lowered, a value is too large");
-    if (instruction.opcode > kConvert) lowered.steps.Add(Step::kPostOps);
+    if (IsArithmetic(instruction.opcode)) lowered.steps.Add(Step::kPostOps);
     const std::optional<ConvView> view = ViewConvolution(entry, instruction);
     if (!view) continue;
     if (instruction.opcode == kCustomCall) {
       RETURN_IF_ERROR(VerifyTaken(lowering.Collect(entry, instruction, lowered), capabilities));
     } else if (IsEmpty(*view)) {
       has_empty = true;
-    } else if (IsKernelSum(entry, id) && !lowered.calls.empty()) {
-      lowered.steps.Add(Step::kBiasGradient);
     } else {
-      return WhyNotLowered(entry, instruction, capabilities);
+      RETURN_IF_ERROR(lowering.WhyNotLowered(instruction.name));
+      lowered.steps.Add(Step::kBiasGradient);
     }
   }
   if (lowered.calls.empty())
@@ -389,16 +378,16 @@ absl::StatusOr<Lowered> Lower(const Module& module, const Capabilities& capabili
   return lowered;
 }
 
-absl::StatusOr<Lowered> LowerToBest(const Module& module, absl::Span<const Capabilities> choices,
+absl::StatusOr<Lowered> LowerToBest(const Program& program, absl::Span<const Capabilities> choices,
                                     bool backward_passes) {
   const auto help = [](const Lowered& lowered) {
     return std::pair(lowered.steps.Assistance().bits.count(), lowered.module.entry.size());
   };
-  absl::StatusOr<Lowered> best = Lower(module, choices[0], backward_passes);
+  absl::StatusOr<Lowered> best = Lower(program, choices[0], backward_passes);
   // The best there can be: no help, and only the parameters, one call and its get-tuple-element.
-  const std::pair least(size_t{0}, static_cast<Id>(module.entry.Parameters().size() + 2));
+  const std::pair least(size_t{0}, static_cast<Id>(program.module().entry.Parameters().size() + 2));
   for (size_t i = 1; i < choices.size() && !(best.ok() && help(*best) == least); ++i) {
-    absl::StatusOr<Lowered> other = Lower(module, choices[i], backward_passes);
+    absl::StatusOr<Lowered> other = Lower(program, choices[i], backward_passes);
     if (!other.ok() || (best.ok() && help(*best) <= help(*other))) continue;
     best = std::move(other);
     best->choice = i;

@@ -6,6 +6,7 @@
 
 #include <vector>
 
+#include "cases/program.h"
 #include "hlo/tensor.h"
 #include "rewrites/capabilities.h"
 #include "rewrites/steps.h"
@@ -22,11 +23,11 @@ struct Lowered {
 
 // Unimplemented, with the reason, unless every convolution that is not empty becomes a call, and
 // there is at least one.
-absl::StatusOr<Lowered> Lower(const Module& module, const Capabilities& capabilities,
+absl::StatusOr<Lowered> Lower(const Program& program, const Capabilities& capabilities,
                               bool backward_passes = true);
 
 // The same for that one of `choices` which needs the least help. There is at least one.
-absl::StatusOr<Lowered> LowerToBest(const Module& module, absl::Span<const Capabilities> choices,
+absl::StatusOr<Lowered> LowerToBest(const Program& program, absl::Span<const Capabilities> choices,
                                     bool backward_passes);
 
 // What the backend is handed first when the module gets these inputs.

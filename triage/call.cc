@@ -37,7 +37,10 @@ std::optional<Conv> AsInstructions(const Conv& given) {
 
 DataKind KindWith(const ValueKinds& values, uint64_t seed) {
   if (values.empty()) return DataKind::kExact;
-  if (*values.rbegin() >= ValueKind::kSubnormals) return DataKind::kSpecial;
+  for (const ValueKind special :
+       {ValueKind::kSubnormals, ValueKind::kInfinities, ValueKind::kNans}) {
+    if (values.contains(special)) return DataKind::kSpecial;
+  }
   if (values == ValueKinds{ValueKind::kExtremes} && seed % 2 == 0) return DataKind::kSpecial;
   return seed % 3 == 0 ? DataKind::kReal : DataKind::kProbe;
 }
@@ -71,7 +74,7 @@ std::optional<Call> CallOf(const Case& test_case, const Steps& steps) {
   const Conv* first = test_case.program.sole_conv();
   if (first == nullptr) return std::nullopt;
   std::optional<Conv> gradient =
-      steps.Has(Step::kBackwardPass) ? GradientCallOf(test_case.module()) : std::nullopt;
+      steps.Has(Step::kBackwardPass) ? GradientCallOf(test_case.program) : std::nullopt;
   // A class speaks of the operands and the result, whichever tensors of the forward call they are.
   if (gradient && !first->call) gradient->set_types(first->types());
   Conv conv = gradient                               ? *std::move(gradient)
@@ -113,7 +116,7 @@ std::optional<Case> CaseOf(const Call& call, const Case& source, uint64_t seed) 
   const std::optional<Conv> conv = AsInstructions(call.conv);
   if (!conv) return std::nullopt;
   Case made = {.program = *conv};
-  if (!VerifyRunnable(made.module()).ok()) return std::nullopt;
+  if (!VerifyRunnable(made.program).ok()) return std::nullopt;
   const std::optional<std::vector<Data>> own =
       seed == 0 ? DataInSameRoles(source, *conv) : std::nullopt;
   made.data = own ? *own : ChooseData(made.program, KindWith(call.values, seed), seed);

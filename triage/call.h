@@ -4,18 +4,9 @@
 
 #include <optional>
 
-#include "conv/conv.h"
-#include "generators/value_kinds.h"
-#include "rewrites/steps.h"
+#include "generators/attributes.h"
 
 namespace convcheck {
-
-struct Call {
-  Conv conv;  // Its `call` is set for a gradient only.
-  Conditions conditions;
-  ValueKinds values;
-  bool operator==(const Call&) const = default;
-};
 
 // Nothing if the case has no convolution, or several: a failure does not say which one is wrong.
 std::optional<Call> CallOf(const Case& test_case, const Steps& steps);

@@ -159,6 +159,12 @@ bool CaseClass::Requires(size_t attribute) const {
          !found->second.Contains(own.steps[0], own.steps[0]);
 }
 
+bool CaseClass::Restricts(size_t attribute) const {
+  return allowed.contains(attribute) || std::ranges::any_of(remainders, [&](const auto& term) {
+           return term.first.first == attribute;
+         });
+}
+
 bool CaseClass::Includes(const CaseClass& other) const {
   if (not_on_ones && !other.not_on_ones) return false;
   if (!std::ranges::includes(other.not_on_all, not_on_all)) return false;
@@ -191,7 +197,8 @@ CaseClass WithShapeOf(const Call& call) {
     const Attribute& attribute = Attributes()[i];
     const bool skipped = attribute.optional()
                              ? !attribute.IsIn(call) || attribute.name == "wide_data"
-                             : attribute.kind >= Attribute::Kind::kTotal;
+                             : attribute.kind == Attribute::Kind::kTotal ||
+                                   attribute.kind == Attribute::Kind::kDerived;
     if (skipped) continue;
     ValueSet& set = cases.allowed[i] = {};
     for (const int64_t value : attribute.get(call)) AddRange(attribute, value, value, set);

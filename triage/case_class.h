@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "triage/attributes.h"
+#include "triage/call.h"
 
 namespace convcheck {
 
@@ -47,6 +47,7 @@ struct CaseClass {
   // These look at the call alone: at `allowed` and `remainders`.
   bool Contains(const Call& call) const;
   bool Requires(size_t attribute) const;
+  bool Restricts(size_t attribute) const;
 
   // Whether `only` leaves a failure its post-ops: the class is of any list of some length.
   bool KeepsPostOps() const { return allowed.contains(PositionOf("listed_post_ops")); }

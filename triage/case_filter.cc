@@ -2,7 +2,6 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/text.h"
@@ -15,34 +14,22 @@ enum class SizeKind : uint8_t { kRank, kBatch, kInputFeatures, kOutputFeatures, 
 constexpr Names<SizeKind, 5> kSizeNames = {
     {"rank", "batch", "input_features", "output_features", "groups"}};
 
-// The features that a term of a class asks for. The window and the layout of a gradient's call are
-// not those of its HLO, so they give none. Nor does a forward call, which any form of HLO may
-// become.
+// The features that a term of a class asks for. The window of a gradient's call is not that of its
+// HLO, so it gives none.
 Features FeaturesAskedBy(const CaseClass& term) {
   Features features;
-  const auto add = [&](absl::string_view word) {
-    const std::optional<Feature> feature =
-        FindFeature(absl::StrReplaceAll(word, {{"_", "-"},
-                                               {"backward-input", "input-gradient"},
-                                               {"backward-filter", "filter-gradient"},
-                                               {"guard_page", "guard-pages"},
-                                               {"warm_up", "reused-plan"}}));
-    if (feature) features.set(*feature);
-    return feature.has_value();
-  };
   for (const auto& [position, values] : term.allowed) {
     const Attribute& attribute = Attributes()[position];
-    if (attribute.of_window || attribute.name == "layout" || attribute.name == "result" ||
-        attribute.name == "kernel_zero_point" ||
-        (attribute.name == "direction" && values.Contains(0, 0)) ||
-        (attribute.optional() && !term.Requires(position))) {
+    if (attribute.of_window || (attribute.optional() && !term.Requires(position))) continue;
+    if (const std::optional<Feature> any = FeatureFor(position, std::nullopt)) {
+      features.set(*any);
       continue;
     }
-    if (attribute.optional() && add(attribute.name)) continue;
     for (int64_t i = 0; i < std::ssize(attribute.words); ++i) {
-      // The table's types are those of the input, and s4.
-      const bool named = attribute.name != "kernel_type" || attribute.words[i] == "s4";
-      if (values.Contains(i, i) && !(named && add(attribute.words[i]))) return {};
+      if (!values.Contains(i, i)) continue;
+      const std::optional<Feature> feature = FeatureFor(position, i);
+      if (!feature) return {};
+      features.set(*feature);
     }
   }
   return features;

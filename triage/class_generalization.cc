@@ -13,10 +13,6 @@ namespace {
 constexpr int kSamples = 16;
 constexpr int kMaxEdits = 1500;
 
-bool Restricts(const CaseClass& cases, const char* attribute) {
-  return cases.allowed.contains(PositionOf(attribute));
-}
-
 class Sampler {
  public:
   Sampler(CaseRunner& runner, const Failure& failure, const Call& reduced,
@@ -36,7 +32,8 @@ class Sampler {
       Call call = WithPlainLabels(reduced_);
       edit(draw_, call);
       // A few elements may come out right by chance.
-      if (!Restricts(cases, "batch") && !Restricts(cases, "total_batch")) call.conv.batch *= 8;
+      if (!cases.Restricts(PositionOf("batch")) && !cases.Restricts(PositionOf("total_batch")))
+        call.conv.batch *= 8;
       if (Now() > deadline_) break;
       if (!cases.Contains(call)) continue;
       std::optional<Case> made = CaseOf(call, failure_.test_case, draw_.Bits() | 1);

@@ -7,7 +7,6 @@
 #include "generators/shrinker.h"
 #include "isolation/stop_signal.h"
 #include "rewrites/steps.h"
-#include "triage/attribute_rows.h"
 #include "triage/class_generalization.h"
 #include "triage/membership.h"
 #include "triage/size_scan.h"
@@ -262,6 +261,16 @@ class Measurement {
     return fails / (fails + passes);
   }
 
+  // Such a value is left out already, and need not split a range.
+  bool HasWrongRemainder(const Cell& cell) const {
+    const std::string& name = Attributes()[cell.attribute].name;
+    return cell.first == cell.last && std::ranges::any_of(sizes_.remainders, [&](const auto& term) {
+             const auto [position, modulus] = term.first;
+             return (position == cell.attribute || position == PositionOf("total_" + name)) &&
+                    !term.second.Contains(cell.first % modulus, cell.first % modulus);
+           });
+  }
+
   void Conclude(size_t position, CaseClass& cases) const {
     const Attribute& attribute = Attributes()[position];
     // With rare failures or few tries, a size that passed above one that failed may have been luck.
@@ -274,7 +283,7 @@ class Measurement {
     for (const Cell& cell : cells_) {
       if (cell.attribute != position) continue;
       const bool fails = cell.fails || (cell.known_fails && cell.passes == 0) ||
-                         (bound_only && !failing.ranges().empty());
+                         ((bound_only || HasWrongRemainder(cell)) && !failing.ranges().empty());
       if (fails) failing.Add(cell.first, cell.last);
       matters |= !fails && (must_try ? cell.passes > 0 || cell.undecided == 0
                                      : cell.passes * FailureRate() >= kLeastExpectedFailures);
@@ -326,16 +335,16 @@ std::optional<CaseClass> MeasureClass(CaseRunner& runner, const Reduction& reduc
       reduction.particular_data || failure.result.outcome == Outcome::kNondeterministic;
   const Call reduced = *CallOf(failure.test_case, failure.result.steps);
   const double deadline = Now() + options.seconds;
-  const SizeScan scan =
-      ScanSizes(runner, failure, reduced, {options.seconds / 3, options.is_known});
+  const std::optional<SizeScan> scan =
+      ScanSizes(runner, failure, reduced, particular, {options.seconds / 3, options.is_known});
+  if (!scan) return std::nullopt;
   const ReduceOptions rest = {deadline - Now(), options.is_known};
   std::optional<CaseClass> cases =
-      Measurement(runner, failure, reduced, particular, scan.terms, rest).Run();
+      Measurement(runner, failure, reduced, particular, scan->terms, rest).Run();
   if (cases && !IsCostly(failure.test_case)) {
     cases = Generalized(runner, failure, reduced, *cases, {deadline - Now(), options.is_known});
   }
-  // Where a failure needs rare data, a pass at another size may be chance.
-  if (cases && !particular) cases->not_on_all = scan.Unexplained(*cases);
+  if (cases) cases->not_on_all = scan->Unexplained(*cases);
   if (cases) cases->not_on_ones = NeedsLargerValues(runner, failure, reduced, *cases);
   // After a stop signal no check runs, so nothing was seen to pass.
   return StopSignal() == 0 ? cases : std::nullopt;

@@ -1,6 +1,7 @@
 #include "triage/membership.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "generators/equivalent_cases.h"
@@ -59,7 +60,7 @@ Call Without(const Removal& removal, const Call& own, const CaseClass& cases, in
   const int64_t groups = own.conv.groups() / conv.groups();
   const bool by_batch = own.conv.batch_group_count > 1;
   const auto merge = [&](const char* total, int64_t& size) {
-    if (attempt % 4 == 1 || cases.allowed.contains(PositionOf(total))) size *= groups;
+    if (attempt % 4 == 1 || cases.Restricts(PositionOf(total))) size *= groups;
   };
   merge(by_batch ? "total_batch" : "total_input_features",
         by_batch ? conv.batch : conv.input_features);
@@ -184,9 +185,14 @@ std::optional<Failure> FailureInClass(CaseRunner& runner, const Failure& failure
     return std::nullopt;
   }
   const auto still_fails = [&](const Removal& removal) {
-    return FailureWithout(removal, runner, failure, call, cases, tries,
-                          [](const CheckResult&) { return true; })
-        .has_value();
+    // Without its stride, say, a wide padding allows no result as small as the class needs.
+    const auto stays = [&](int attempt) {
+      return cases.Contains(Without(removal, call, cases, attempt));
+    };
+    return std::ranges::none_of(std::views::iota(0, kQuickTries), stays) ||
+           FailureWithout(removal, runner, failure, call, cases, tries, [](const CheckResult&) {
+             return true;
+           }).has_value();
   };
   return evidence && std::ranges::all_of(PartialRemovals(all, cases), still_fails) ? evidence
                                                                                    : std::nullopt;

@@ -14,7 +14,8 @@ namespace convcheck {
 // a result that `is_alike`. A class with `only` asks for more:
 // - That result also comes once every feature that the class does not require is removed. If the
 //   class is of any list of some length, the post-ops stay.
-// - The case still fails with any one of its groups, strides, paddings and dilations put back.
+// - The case still fails with any one of its groups, strides, paddings and dilations put back, if
+//   it is then in the class.
 // - Unless the class requires a post-op, it fails with all of those put back, at its own sizes.
 // With `not_on_ones`, the case that is left must not FailOnOnes. With `not_on_all`, it must pass
 // at another value of each of those sizes.

@@ -23,7 +23,7 @@ bool ChangesGeometry(const Steps& steps) {
 std::optional<Case> ReceivedCase(const Case& test_case, absl::Span<const Capabilities> choices) {
   if (choices.empty() || IsCostly(test_case)) return std::nullopt;
   const absl::StatusOr<Lowered> lowered =
-      LowerToBest(test_case.module(), choices, test_case.conditions.backward_passes);
+      LowerToBest(test_case.program, choices, test_case.conditions.backward_passes);
   if (!lowered.ok() || lowered->calls.size() > 1 || !ChangesGeometry(lowered->steps) ||
       lowered->calls[0].ResultRole() != Role::kOutput) {
     return std::nullopt;

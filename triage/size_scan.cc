@@ -17,7 +17,7 @@ constexpr int64_t kShortScan = 16;
 constexpr int64_t kCommonPeriod = 96;
 // Above this, the ranges of `input_size` tell small images from those that fail.
 constexpr int64_t kMaxScannedDown = 8;
-constexpr size_t kMaxRanges = 3;
+constexpr size_t kMaxRanges = 2;
 // A term stands once this many cases outside it have passed.
 constexpr int kChallenges = 32;
 constexpr int kDrawsPerChallenge = 24;
@@ -52,25 +52,29 @@ std::vector<int64_t*> FieldsOf(size_t attribute, Conv& conv) {
   return fields;
 }
 
-// Nothing if the call cannot be run, or fails in another way. It passes only on two sets of data.
-std::optional<SizeTrial> RunCall(CaseRunner& runner, const Failure& failure, const Call& call,
-                                 const std::function<bool(const Failure&)>& is_known) {
-  std::optional<SizeTrial> trial;
-  for (const uint64_t seed : {0, 1}) {
+// A call passes only on two sets of data. Unavailable if the backend no longer starts; any other
+// error leaves the call undecided.
+absl::StatusOr<SizeTrial> RunCall(CaseRunner& runner, const Failure& failure, const Call& call,
+                                  const std::function<bool(const Failure&)>& is_known) {
+  SizeTrial trial;
+  for (uint64_t seed = 0; seed < 2 && !trial.fails; ++seed) {
     const std::optional<Case> made = CaseOf(call, failure.test_case, seed);
-    const Results results = made ? RunAgain(runner, failure, *made).value_or(Results()) : Results();
-    if (results.empty()) return std::nullopt;
+    if (!made) return Invalid("the call is not valid");
+    ASSIGN_OR_RETURN(const Results results, RunAgain(runner, failure, *made));
+    if (results.empty()) return Unsupported("the variant does not take it");
     const CheckResult& result = results[0];
-    trial = {*CallOf(*made, result.steps), SameFailure(result, failure.result)};
-    if (IsClean(result.outcome)) continue;
-    const bool own = trial->fails && !(is_known && is_known({*made, failure.backend, result}));
-    return own ? trial : std::nullopt;
+    trial = {*CallOf(*made, result.steps), !IsClean(result.outcome)};
+    if (trial.fails && (!SameFailure(result, failure.result) ||
+                        (is_known && is_known({*made, failure.backend, result})))) {
+      return absl::UnknownError("it is declined, or another fault fails it");
+    }
   }
   return trial;
 }
 
-// The values of the attribute, or with a modulus their remainders, that no passing trial has.
-// Nothing unless that tells the failing trials from the passing ones in a simple way.
+// The values of the attribute, or with a modulus their remainders, that lie between those of
+// passing trials and hold one that failed. Nothing unless that tells the two kinds apart in a
+// simple way.
 std::optional<CaseClass> TermFor(const std::vector<SizeTrial>& trials, size_t attribute,
                                  int64_t modulus) {
   std::set<int64_t> seen;
@@ -83,13 +87,15 @@ std::optional<CaseClass> TermFor(const std::vector<SizeTrial>& trials, size_t at
   }
   if (passing.empty() || std::ssize(seen) < 2 * modulus) return std::nullopt;
   ValueSet rest;
-  int64_t next = modulus > 0 ? 0 : Attributes()[attribute].steps[0];
-  for (const int64_t value : passing) {
-    if (next < value) rest.Add(next, value - 1);
-    next = value + 1;
+  for (const int64_t own : seen) {
+    const int64_t value = modulus > 0 ? own % modulus : own;
+    if (passing.contains(value)) continue;
+    const auto above = passing.upper_bound(value);
+    const int64_t least = modulus > 0 ? 0 : Attributes()[attribute].steps[0];
+    const int64_t most = modulus > 0 ? modulus - 1 : ValueSet::kNoEnd;
+    rest.Add(above == passing.begin() ? least : *std::prev(above) + 1,
+             above == passing.end() ? most : *above - 1);
   }
-  if (next < modulus) rest.Add(next, modulus - 1);
-  if (modulus == 0 && next <= *seen.rbegin()) rest.Add(next, ValueSet::kNoEnd);
   if (modulus == 0 && rest.ranges().size() > kMaxRanges) return std::nullopt;
   CaseClass term;
   (modulus > 0 ? term.remainders[{attribute, modulus}] : term.allowed[attribute]) = rest;
@@ -120,16 +126,17 @@ struct Line {
 
 class Scanner {
  public:
-  Scanner(CaseRunner& runner, const Failure& failure, const Call& reduced,
+  Scanner(CaseRunner& runner, const Failure& failure, const Call& reduced, bool particular,
           const ReduceOptions& options)
       : runner_(runner),
         failure_(failure),
         reduced_(WithPlainLabels(reduced)),
+        particular_(particular),
         options_(options),
         deadline_(Now() + options.seconds) {}
 
   // A few values of each size come first, so that a slow backend gets at least those.
-  SizeScan Run() && {
+  std::optional<SizeScan> Run() && {
     std::vector<Line> lines;
     for (const char* name : kScannedSizes) {
       const std::vector<int64_t*> fields = FieldsOf(PositionOf(name), reduced_.conv);
@@ -144,21 +151,25 @@ class Scanner {
       CaseClass term = Choose(line, Candidates(line));
       scan.terms.allowed.merge(term.allowed);
       scan.terms.remainders.merge(term.remainders);
-      if (line.AllFail(line.own)) continue;
+      if (line.AllFail(line.own) || particular_) continue;
       std::ranges::copy(line.Between(line.own + 1, ValueSet::kNoEnd),
                         std::back_inserter(scan.larger[line.attribute]));
     }
-    return scan;
+    return starts_ ? std::optional(scan) : std::nullopt;
   }
 
  private:
   std::optional<SizeTrial> Try(const Call& call) {
     // An empty result cannot be wrong.
-    if (Now() > deadline_ || StopSignal() != 0 || call.conv.MultiplyAdds() > kMaxWork ||
+    if (!starts_ || Now() > deadline_ || StopSignal() != 0 || call.conv.MultiplyAdds() > kMaxWork ||
         call.conv.IsEmpty() != reduced_.conv.IsEmpty()) {
       return std::nullopt;
     }
-    return RunCall(runner_, failure_, call, options_.is_known);
+    const absl::StatusOr<SizeTrial> trial = RunCall(runner_, failure_, call, options_.is_known);
+    starts_ = !absl::IsUnavailable(trial.status());
+    // At some sizes, a gradient is handed over as a forward call.
+    return trial.ok() && trial->call.conv.call == reduced_.conv.call ? std::optional(*trial)
+                                                                     : std::nullopt;
   }
 
   void TryValue(int64_t value, Line& line) {
@@ -173,7 +184,7 @@ class Scanner {
     line.trials[own] = {reduced_, true};
     const int64_t round = (own / kCommonPeriod + 1) * kCommonPeriod;
     for (const int64_t value : {own + 1, own + 2, round - 1, round}) TryValue(value, line);
-    if (!IsImage(line.attribute) || own > kMaxScannedDown) return;
+    if (!IsImage(line.attribute) || own > kMaxScannedDown || particular_) return;
     for (int64_t value = 1; value < own; ++value) TryValue(value, line);
   }
 
@@ -190,7 +201,7 @@ class Scanner {
 
   // For each attribute, the simplest term that fits the trials. A period starts at the reduced
   // size.
-  static std::vector<CaseClass> Candidates(const Line& line) {
+  std::vector<CaseClass> Candidates(const Line& line) const {
     const bool image = IsImage(line.attribute);
     const std::vector<SizeTrial> all = line.Between(1, ValueSet::kNoEnd);
     const std::vector<SizeTrial> upward = line.Between(line.own, ValueSet::kNoEnd);
@@ -202,7 +213,7 @@ class Scanner {
       for (int64_t modulus = 2; recurs && !term && 2 * modulus <= kLongScan; ++modulus) {
         term = TermFor(upward, PositionOf(name), modulus);
       }
-      if (!term && image) term = TermFor(all, PositionOf(name), 0);
+      if (!term && image && !particular_) term = TermFor(all, PositionOf(name), 0);
       if (term) terms.push_back(*std::move(term));
     }
     return terms;
@@ -216,6 +227,13 @@ class Scanner {
     *FieldsOf(line.attribute, conv)[line.field] =
         draw_.Between(Attributes()[line.attribute].optional() ? 2 : 1, end);
     if (draw_.Percent(30)) KeepRelations(reduced_.conv, draw_, conv);
+    // What holds of an image may be so only beside a kernel of its size.
+    const int64_t factor = draw_.Percent(20) ? 2 : 1;
+    for (int d = 0; d < conv.spatial_rank(); ++d) {
+      WindowDimension& w = conv.window[d];
+      for (int64_t* size : {&conv.input_sizes[d], &w.size, &w.padding_low, &w.padding_high})
+        *size *= factor;
+    }
     for (const char* name : {"rank", "kernel", "stride", "padding", "cropping", "lhs_dilation",
                              "rhs_dilation", "feature_groups"}) {
       const Attribute& attribute = Attributes()[PositionOf(name)];
@@ -262,29 +280,34 @@ class Scanner {
   }
 
   // A feature that the reduced call lacks may bring in another fault. So calls with such features
-  // refute no term, and only decide between terms, such as those on the input and on the result.
+  // refute only a lower bound, which leaves out few cases. Otherwise they decide between terms,
+  // such as those on the input and on the result.
   CaseClass Choose(const Line& line, std::vector<CaseClass> terms) {
-    std::vector<SizeTrial> trials = Challenge(line, terms, /*adds_features=*/false);
-    std::erase_if(terms, [&](const CaseClass& term) { return Refutes(trials, term); });
-    if (terms.empty()) return {};
-    if (terms.size() > 1) {
-      std::ranges::copy(Challenge(line, terms, /*adds_features=*/true), std::back_inserter(trials));
+    std::vector<SizeTrial> trials;
+    for (const bool adds_features : {false, true}) {
+      const bool refutes = !adds_features || line.AllFail(line.own);
+      if (!refutes && terms.size() < 2) break;
+      std::ranges::copy(Challenge(line, terms, adds_features), std::back_inserter(trials));
+      std::erase_if(terms, [&](const CaseClass& term) { return refutes && Refutes(trials, term); });
     }
+    if (terms.empty()) return {};
     return std::ranges::min(terms, {}, [&](const CaseClass& term) {
-      std::pair<int, int> failing_outside_and_passing_inside;
-      for (const SizeTrial& trial : trials) {
-        failing_outside_and_passing_inside.first += trial.fails && !term.Contains(trial.call);
-        failing_outside_and_passing_inside.second += !trial.fails && term.Contains(trial.call);
-      }
-      return failing_outside_and_passing_inside;
+      const auto misjudged = [&](bool fails) {
+        return std::ranges::count_if(trials, [&](const SizeTrial& trial) {
+          return trial.fails == fails && term.Contains(trial.call) != fails;
+        });
+      };
+      return std::pair(misjudged(/*fails=*/true), misjudged(/*fails=*/false));
     });
   }
 
   CaseRunner& runner_;
   const Failure& failure_;
   Call reduced_;
+  const bool particular_;
   const ReduceOptions& options_;
   const double deadline_;
+  bool starts_ = true;  // The backend still does.
   Draw draw_{rc::Random({0, 0, 0, 0})};
 };
 
@@ -313,10 +336,10 @@ std::set<size_t> SizeScan::Unexplained(const CaseClass& cases) const {
   return sizes;
 }
 
-SizeScan ScanSizes(CaseRunner& runner, const Failure& failure, const Call& reduced,
-                   const ReduceOptions& options) {
-  if (IsCostly(failure.test_case) || reduced.conv.IsEmpty()) return {};
-  return Scanner(runner, failure, reduced, options).Run();
+std::optional<SizeScan> ScanSizes(CaseRunner& runner, const Failure& failure, const Call& reduced,
+                                  bool particular, const ReduceOptions& options) {
+  if (IsCostly(failure.test_case) || reduced.conv.IsEmpty()) return SizeScan();
+  return Scanner(runner, failure, reduced, particular, options).Run();
 }
 
 bool PassesAtAnotherSize(CaseRunner& runner, const Failure& failure, size_t attribute) {
@@ -324,9 +347,15 @@ bool PassesAtAnotherSize(CaseRunner& runner, const Failure& failure, size_t attr
   Draw draw(rc::Random({0, 0, 0, 0}));
   for (int tries = 0; own && tries < (IsCostly(failure.test_case) ? 2 : kChallenges); ++tries) {
     Call call = WithPlainLabels(*own);
-    for (int64_t* size : FieldsOf(attribute, call.conv)) *size += draw.Between(1, 2 + tries / 2);
-    const std::optional<SizeTrial> trial = RunCall(runner, failure, call, nullptr);
-    if (trial && !trial->fails) return true;
+    std::vector<int64_t*> sizes = draw.Shuffled(FieldsOf(attribute, call.conv));
+    // One side of an image can grow much further than all of them together.
+    if (tries % 2 == 1 && !sizes.empty()) sizes.resize(1);
+    for (int64_t* size : sizes) *size += draw.Between(1, 2 + tries * tries / 4);
+    if (tries > 1 && call.conv.MultiplyAdds() > std::max(4 * own->conv.MultiplyAdds(), kMaxWork))
+      continue;
+    const absl::StatusOr<SizeTrial> trial = RunCall(runner, failure, call, nullptr);
+    if (absl::IsUnavailable(trial.status())) break;
+    if (trial.ok() && !trial->fails) return true;
   }
   return false;
 }

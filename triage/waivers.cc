@@ -44,12 +44,10 @@ bool Glob(const std::string& patterns, const std::string& text) {
 
 // The features that `only` is about, in a waiver's `case`.
 std::vector<std::string> EssentialTerms(const Features& features) {
-  static const Features kIncidental = FeaturesNamed(
-      "f32 rank grouping form labels exact-data probe-data real-data fused asymmetric-padding "
-      "mixed-types");
+  const Features essential = features & ~IncidentalFeatures();
   std::vector<std::string> terms;
   for (Feature feature = 0; feature < FeatureCount(); ++feature) {
-    if (features[feature] && !kIncidental[feature]) terms.emplace_back(FeatureName(feature));
+    if (essential[feature]) terms.emplace_back(FeatureName(feature));
   }
   if (features.any() && !features[*FindFeature("plain")]) terms.emplace_back("groups>1");
   return terms;
@@ -76,8 +74,10 @@ absl::Status SetField(const Source& source, absl::string_view key, absl::string_
         key, absl::StrCat("unknown key '", Printable(key), "': the keys are ",
                           absl::StrJoin(kPatternKeys, ", "), ", when, case and reason"));
   }
-  const auto failures = absl::MakeConstSpan(kOutcomeNames.spellings)
-                            .subspan(static_cast<size_t>(Outcome::kWrongResult));
+  std::vector<const char*> failures;
+  for (const Outcome outcome : kOutcomeNames.Values()) {
+    if (IsFailure(outcome)) failures.push_back(kOutcomeNames[outcome]);
+  }
   for (const std::string& pattern :
        key == "outcome" ? Alternatives(value) : std::vector<std::string>()) {
     if (std::ranges::none_of(failures, [&](const char* name) { return Glob(pattern, name); })) {

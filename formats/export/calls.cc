@@ -101,7 +101,7 @@ Module SpelledOutGradient(const Conv& call, bool both_gradients) {
     const Id bias = BiasGradient(b, call, ids[Role::kOutput]);
     root = both_gradients ? b.Concatenate({filter, bias}, 0) : bias;
   } else {
-    root = BuildPostOps(b, root, call.Labels(call.ResultRole()), call.post_ops, ids);
+    root = BuildPostOps(b, root, call.Labels(call.ResultRole()), call.post_ops, ids).back().root;
   }
   return {.entry = std::move(b).Finish("main", root)};
 }

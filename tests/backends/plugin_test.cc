@@ -150,8 +150,7 @@ TEST(Plugin, AScaleThatIsAPartialProductAlsoRunsOutsideTheCall) {
                                      {PostOps{Usual(kChannelScale)}, true}}) {
     Conv conv = {.output_features = 8, .post_ops = ops};
     conv.labels = ChannelsFirstLabels(0);
-    const std::vector<Variant> variants =
-        ValueOrDie(backend->ListVariants(BuildModule(conv), {}, /*only=*/""));
+    const std::vector<Variant> variants = ValueOrDie(backend->ListVariants(conv, {}, /*only=*/""));
     EXPECT_EQ(variants.back().name.starts_with("unfused:"), outside);
   }
 }

@@ -14,9 +14,11 @@ namespace {
 
 using Json = nlohmann::json;
 
+// The lowering reads the sites, so a reproducer is lowered as its generated case was.
 bool SurvivesHlo(const Conv& conv) {
   const Program matched = BuildModule(conv);
-  return matched.only_conv() != nullptr && *matched.only_conv() == conv;
+  return matched.only_conv() != nullptr && *matched.only_conv() == conv &&
+         matched.sites() == Program(conv).sites();
 }
 
 // The call that a backend with every feature receives, in the one layout that it declares.
@@ -30,7 +32,7 @@ std::optional<Conv> CallFor(const Conv& conv) {
   all.types.insert({ElementType::kU8, ElementType::kU8, ElementType::kU8, Pass::kFused});
   all.types.insert(
       {ElementType::kF8E4M3, ElementType::kF8E4M3, ElementType::kF8E4M3, Pass::kFused});
-  const absl::StatusOr<Lowered> lowered = Lower(BuildModule(conv), all);
+  const absl::StatusOr<Lowered> lowered = Lower(conv, all);
   if (!lowered.ok()) return std::nullopt;
   Conv call = lowered->calls.back();
   call.ClearLayouts();

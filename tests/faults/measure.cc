@@ -92,7 +92,7 @@ std::vector<std::string> BaselineFailures(const Case& test_case, Backend& backen
     return result.ok() && WithinTolerance(*result, *expected);
   };
   const auto variants = [&](Backend& of) {
-    return of.ListVariants(test_case.module(), {.backward_passes = true}, "")
+    return of.ListVariants(test_case.program, {.backward_passes = true}, "")
         .value_or(std::vector<Variant>());
   };
   for (const Variant& variant : variants(backend)) {
@@ -204,7 +204,7 @@ StyleCounts RunStyles(uint64_t seed, int64_t cases, int per_case, const std::str
   for (int64_t index = 0; counts.cases < cases; ++index) {
     const Case test_case = GenerateCase(seed, index);
     absl::StatusOr<std::vector<Variant>> variants =
-        backend->ListVariants(test_case.module(), test_case.conditions, "");
+        backend->ListVariants(test_case.program, test_case.conditions, "");
     if (!variants.ok()) continue;
     CheckOptions options;
     for (const Variant& variant : *variants) {

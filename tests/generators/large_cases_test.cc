@@ -22,7 +22,7 @@ TEST(LargeCases, LayersAreValidAndOfEveryForm) {
   Features seen;
   for (int index = 0; index < 1000; ++index) {
     const Case c = GenerateCase(1, index, {.scale = Scale::kLayers});
-    ASSERT_TRUE(Verify(c.module()).ok() && VerifyRunnable(c.module()).ok()) << FormatReproducer(c);
+    ASSERT_TRUE(Verify(c.module()).ok() && VerifyRunnable(c.program).ok()) << FormatReproducer(c);
     seen |= FeaturesOf(c);
   }
   const Features due = FeaturesNamed(
@@ -36,7 +36,7 @@ std::set<std::string> SizesPassed(int64_t max_bytes) {
   std::set<std::string> passed;
   for (int index = 0; index < 200; ++index) {
     const Case c = GenerateCase(1, index, {.scale = Scale::kHuge, .max_bytes = max_bytes});
-    EXPECT_TRUE(Verify(c.module()).ok() && VerifyRunnable(c.module()).ok()) << FormatReproducer(c);
+    EXPECT_TRUE(Verify(c.module()).ok() && VerifyRunnable(c.program).ok()) << FormatReproducer(c);
     EXPECT_LE(TensorBytes(c.module()), max_bytes);
     EXPECT_LT(FormatReproducer(c).size(), 2000);
     const Conv conv = *c.conv();

@@ -60,7 +60,7 @@ std::vector<Case> Calls() {
 void ExpectSound(const Case& start, uint64_t seed, int64_t index, const Profile& profile) {
   const Case near = Neighbour(start, seed, index, profile);
   const std::string text = FormatReproducer(near);
-  ASSERT_TRUE(Verify(near.module()).ok() && VerifyRunnable(near.module()).ok()) << text;
+  ASSERT_TRUE(Verify(near.module()).ok() && VerifyRunnable(near.program).ok()) << text;
   EXPECT_EQ(FormatReproducer(ValueOrDie(ParseReproducer(text, "f")).test_case), text);
   EXPECT_EQ(Neighbour(start, seed, index, profile), near);
 }
@@ -85,7 +85,7 @@ TEST(Neighbour, OfAnExtremeLayerIsValid) {
         "x = f32[0,7000000000] parameter(0)\nw = f32[1,7000000000] parameter(1)\n"
         "y = convolution(x, w), dim_labels=bf_oi->bf"}) {
     const Case start = {ModuleOf(body)};
-    ASSERT_TRUE(VerifyRunnable(start.module()).ok());
+    ASSERT_TRUE(VerifyRunnable(start.program).ok());
     for (int i = 0; i < 60; ++i) {
       ExpectSound(start, 1, i, i % 2 == 0 ? Profile() : Profile{INT64_MAX, INT64_MAX});
     }
@@ -159,7 +159,7 @@ TEST(Neighbour, OfACallIsACallThatCudnnTakes) {
       const Case near = Neighbour(start, 2, i, profile);
       const Conv& call = *near.program.only_conv();
       EXPECT_EQ(call.call, start.program.only_conv()->call);
-      EXPECT_EQ(ErrorOf(Lower(near.module(), CudnnCapabilities())), "") << ToString(near.module());
+      EXPECT_EQ(ErrorOf(Lower(near.program, CudnnCapabilities())), "") << ToString(near.module());
       types.insert(call.input.type);
       if (call.MultiplyAdds() > 256) continue;
       const Outcome outcome = Checker(near).Check(*naive)[0].outcome;

@@ -131,8 +131,7 @@ TEST(Generated, CasesAreValidWithinTheirProfile) {
         Profile{.max_elements = 1, .max_work = 4, .max_long_elements = 2000}}) {
     for (int index = 0; index < 4000; ++index) {
       const Case c = GenerateCase(3, index, profile);
-      ASSERT_TRUE(Verify(c.module()).ok() && VerifyRunnable(c.module()).ok())
-          << FormatReproducer(c);
+      ASSERT_TRUE(Verify(c.module()).ok() && VerifyRunnable(c.program).ok()) << FormatReproducer(c);
       ASSERT_LE(std::max(c.module().entry.result_shape().size(), c.module().entry[1].shape.size()),
                 std::max(profile.max_elements, profile.max_long_elements));
     }

@@ -123,7 +123,7 @@ TEST(Lowering, GroupsNhwcAndPostOpsStayNative) {
   conv.feature_group_count = 2;
   using enum PostOpKind;
   conv.post_ops = {{kScale, 0.5}, {kSide, 3}, {kBias}, {kElu}};
-  const Lowered lowered = ValueOrDie(Lower(BuildModule(conv), CudnnCapabilities()));
+  const Lowered lowered = ValueOrDie(Lower(conv, CudnnCapabilities()));
   EXPECT_EQ(Tree(lowered.module, 9),
             "get-tuple-element(custom-call(parameter, parameter, parameter, parameter))");
   EXPECT_EQ(ValueOrDie(ParseCudnnConfig(CallOf(lowered).backend_config)),
@@ -137,7 +137,7 @@ TEST(Lowering, NearMissesStayUnfused) {
   const auto root = [](const PostOps& post_ops) {
     Conv conv = Nhwc();
     conv.post_ops = post_ops;
-    return Tree(ValueOrDie(Lower(BuildModule(conv), CudnnCapabilities())).module, 0);
+    return Tree(ValueOrDie(Lower(conv, CudnnCapabilities())).module, 0);
   };
   using enum PostOpKind;
   EXPECT_EQ(root({{kChannelScale}}), "multiply");
@@ -159,7 +159,7 @@ TEST(Lowering, AValueThatIsUsedElsewhereIsNotFusedAway) {
 TEST(Lowering, BatchGroupsBecomeFeatureGroups) {
   Conv conv = Nhwc();
   conv.batch_group_count = 4;
-  const Lowered lowered = ValueOrDie(Lower(BuildModule(conv), CudnnCapabilities()));
+  const Lowered lowered = ValueOrDie(Lower(conv, CudnnCapabilities()));
   EXPECT_EQ(lowered.calls[0].feature_group_count, 4);
   EXPECT_EQ(ToString(lowered.steps), "turned batch groups into feature groups");
 }
@@ -191,10 +191,9 @@ TEST(Lowering, SaysWhatTheBackendLacks) {
   capabilities.feature_groups = false;
   Conv conv = Nhwc();
   conv.feature_group_count = 2;
-  EXPECT_EQ(ErrorOf(Lower(BuildModule(conv), capabilities)), "the backend lacks feature groups");
+  EXPECT_EQ(ErrorOf(Lower(conv, capabilities)), "the backend lacks feature groups");
   conv.input.type = conv.kernel.type = conv.output.type = ElementType::kS32;
-  EXPECT_EQ(ErrorOf(Lower(BuildModule(conv), capabilities)),
-            "the backend lacks the types s32 x s32 -> s32");
+  EXPECT_EQ(ErrorOf(Lower(conv, capabilities)), "the backend lacks the types s32 x s32 -> s32");
 }
 
 }  // namespace

@@ -18,8 +18,8 @@ TEST(ReceivedCase, GivesTheBackendTheSameCallWithNoHelp) {
     ++received;
     SCOPED_TRACE(index);
     const Lowered before =
-        ValueOrDie(Lower(own.module(), choices[0], own.conditions.backward_passes));
-    const Lowered after = ValueOrDie(Lower(plain->module(), choices[0], /*backward_passes=*/false));
+        ValueOrDie(Lower(own.program, choices[0], own.conditions.backward_passes));
+    const Lowered after = ValueOrDie(Lower(plain->program, choices[0], /*backward_passes=*/false));
     EXPECT_EQ(ToString(after.steps), "");
     EXPECT_TRUE(after.calls == before.calls);
     EXPECT_TRUE(OperandsOfFirstCall(after, MakeInputs(*plain)) ==
@@ -32,7 +32,7 @@ TEST(ReceivedCase, GivesTheBackendTheSameCallWithNoHelp) {
 class WrongOnOnePosition : public CaseRunner {
  public:
   absl::StatusOr<CaseResults> Check(const Case& test_case, const CheckRequest&) override {
-    ASSIGN_OR_RETURN(const Lowered lowered, Lower(test_case.module(), CudnnCapabilities()));
+    ASSIGN_OR_RETURN(const Lowered lowered, Lower(test_case.program, CudnnCapabilities()));
     const bool wrong = Product(lowered.calls[0].input_sizes) == 1;
     return CaseResults{
         {{.outcome = wrong ? Outcome::kWrongResult : Outcome::kPass, .steps = lowered.steps}}};

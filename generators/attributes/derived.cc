@@ -1,0 +1,152 @@
+// The rows for what follows from the sizes and the window.
+#include <algorithm>
+
+#include "generators/attributes/rows.h"
+
+namespace convcheck::attributes {
+
+namespace {
+
+using enum Attribute::Kind;
+using Value = int64_t;
+
+// Shrinks sizes at random until the total is at most `limit`.
+template <Value (*kTotalOf)(const Call&)>
+void ShrinkTotal(Value limit, Draw& draw, Call& c) {
+  Conv& conv = c.conv;
+  std::vector<Value*> sizes = {&conv.batch, &conv.input_features, &conv.output_features};
+  for (int d = 0; d < conv.spatial_rank(); ++d) {
+    sizes.insert(sizes.end(), {&conv.input_sizes[d], &conv.window[d].size});
+  }
+  for (int tries = 0; tries < 200 && kTotalOf(c) > limit; ++tries) {
+    Value& size = *sizes[draw.Between(0, std::ssize(sizes) - 1)];
+    size -= size / 4 + (size == 2 || size == 3 ? 1 : 0);
+  }
+}
+
+Value LargestTensor(const Call& c) {
+  return std::max(
+      {Product(c.conv.InputDims()), Product(c.conv.KernelDims()), Product(c.conv.OutputDims())});
+}
+
+Value ProductsPerSum(const Call& c) {
+  const bool of_filter = c.conv.call == Pass::kBackwardFilter;
+  const Dims dims = of_filter ? c.conv.OutputDims() : c.conv.KernelDims();
+  return Product({dims.begin() + kSpatial, dims.end()}) * (of_filter     ? c.conv.batch
+                                                           : c.conv.call ? c.conv.output_features
+                                                                         : c.conv.input_features);
+}
+
+// An attribute whose ranges are not tried. It enters a class only if a waiver's author writes it,
+// or through triage/size_scan.h or triage/class_generalization.h.
+Attribute Unmeasured(const char* name, Attribute::Kind kind, Value least,
+                     Value (*get)(const Call&)) {
+  return Number(name, kind, {least}, get, [](Value, Draw&, Call&) {});
+}
+
+template <Dims (Conv::*kDims)() const, int kAxis>
+Attribute OverGroups(const char* name) {
+  return Unmeasured(name, kTotal, 1,
+                    [](const Call& c) { return std::max<Value>((c.conv.*kDims)()[kAxis], 1); });
+}
+
+Value InputPositions(const Call& c) { return std::max<Value>(Product(c.conv.input_sizes), 1); }
+
+Value ResultPositions(const Call& c) {
+  const Dims dims = c.conv.OutputDims();
+  return std::max<Value>(Product({dims.begin() + kSpatial, dims.end()}), 1);
+}
+
+// The spatial sizes of the input, as the convolution sees it, or of the result.
+template <bool kOfResult>
+Dims Image(const Call& c) {
+  const Dims result = c.conv.OutputDims();
+  Dims sizes;
+  for (int d = 0; d < c.conv.spatial_rank(); ++d) {
+    sizes.push_back(
+        std::max<Value>(kOfResult ? result[kSpatial + d] : c.conv.PaddedInputSize(d), 1));
+  }
+  return sizes.empty() ? Dims{1} : sizes;
+}
+
+template <bool kOfResult>
+Value Width(const Call& c) {
+  return Image<kOfResult>(c).back();
+}
+
+template <bool kOfResult>
+Value Height(const Call& c) {
+  const Dims sizes = Image<kOfResult>(c);
+  return sizes.size() < 2 ? 1 : sizes[sizes.size() - 2];
+}
+
+template <int kSign>
+Value WiderBy(const Call& c) {
+  return std::max<Value>(kSign * (Width<false>(c) - Height<false>(c)), 0);
+}
+
+// In each dimension, the positions of the padded input that come after the last window.
+Dims Leftover(const Call& c) {
+  Dims left;
+  for (int d = 0; d < c.conv.spatial_rank(); ++d) {
+    const WindowDimension& w = c.conv.window[d];
+    const Value padded =
+        (c.conv.PaddedInputSize(d) - 1) * w.lhs_dilation + 1 + w.padding_low + w.padding_high;
+    if (w.stride > 1) left.push_back(std::max<Value>(padded - w.Extent(), 0) % w.stride);
+  }
+  return left.empty() ? Dims{0} : left;
+}
+
+Attribute OfEachSide(const char* name, Value least, Dims (*get)(const Call&)) {
+  Attribute attribute = Unmeasured(name, kDerived, least, nullptr);
+  attribute.get = get;
+  return attribute;
+}
+
+// The positions of the result at which every tap meets padding.
+Value PaddingWindows(const Call& c) {
+  Value all = 1;
+  Value with_input = 1;
+  for (int d = 0; d < c.conv.spatial_rank(); ++d) {
+    const WindowDimension& w = c.conv.window[d];
+    const Value size = c.conv.PaddedInputSize(d);
+    const Value last = (size - 1) * w.lhs_dilation;
+    Value count = 0;
+    for (Value i = 0; i < w.OutputSize(size); ++i) {
+      const Value start = i * w.stride - w.padding_low;
+      const Value tap = start >= 0 ? 0 : (w.rhs_dilation - 1 - start) / w.rhs_dilation;
+      if (tap < w.size && start + tap * w.rhs_dilation <= last) ++count;
+    }
+    all *= w.OutputSize(size);
+    with_input *= count;
+  }
+  return all - with_input;
+}
+
+}  // namespace
+
+Rows Derived() {
+  const std::vector<Value> totals = {0,       256,     1024,    4096,    1 << 14,
+                                     1 << 16, 1 << 20, 1 << 24, 1 << 28, Value{1} << 31};
+  return {Unmeasured("positions", kChoice, 1, InputPositions),
+          Unmeasured("result_positions", kChoice, 1, ResultPositions),
+          Unmeasured("width", kDerived, 1, Width<false>),
+          Unmeasured("height", kDerived, 1, Height<false>),
+          OfEachSide("side", 1, Image<false>),
+          Unmeasured("wider_by", kDerived, 0, WiderBy<1>),
+          Unmeasured("taller_by", kDerived, 0, WiderBy<-1>),
+          Unmeasured("result_width", kChoice, 1, Width<true>),
+          Unmeasured("result_height", kDerived, 1, Height<true>),
+          OfEachSide("result_side", 1, Image<true>),
+          OfEachSide("leftover", 0, Leftover),
+          Unmeasured("padding_windows", kChoice, 0, PaddingWindows),
+          OverGroups<&Conv::InputDims, kBatch>("total_batch"),
+          OverGroups<&Conv::InputDims, kFeature>("total_input_features"),
+          OverGroups<&Conv::OutputDims, kFeature>("total_output_features"),
+          Unmeasured("listed_post_ops", kTotal, 0,
+                     [](const Call& c) -> Value { return std::ssize(c.conv.post_ops.Listed()); }),
+          Number("elements", kTotal, totals, LargestTensor, ShrinkTotal<LargestTensor>),
+          Number("products", kTotal, totals, ProductsPerSum, ShrinkTotal<ProductsPerSum>)};
+}
+
+}  // namespace convcheck::attributes
