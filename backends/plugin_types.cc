@@ -102,6 +102,11 @@ absl::StatusOr<Capabilities> FromPlugin(const convcheck_capabilities& declared) 
   return capabilities;
 }
 
+// Both enums have the header's numbers.
+static_assert(Overflow{CONVCHECK_WRAP} == Overflow::kWrap &&
+              Overflow{CONVCHECK_SATURATE} == Overflow::kSaturate);
+static_assert(IntegerRounding{CONVCHECK_FIXED_POINT} == IntegerRounding::kFixedPoint);
+
 absl::StatusOr<Contract> FromPlugin(const convcheck_contract& declared) {
   if (declared.integer_overflow < 0 || declared.integer_overflow > CONVCHECK_SATURATE) {
     return Invalid("the contract's integer_overflow cannot be ", declared.integer_overflow);

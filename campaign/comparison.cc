@@ -73,8 +73,7 @@ TriageOptions TriageOptionsFor(const Comparison& comparison, double reduce_secon
                                double campaign_seconds, int threads) {
   TriageOptions options = {
       .reduce_seconds = reduce_seconds, .threads = threads, .campaign_seconds = campaign_seconds};
-  for (int i = 0; i < kReducibleChanges; ++i) {
-    const auto change = static_cast<Change>(i);
+  for (const Change change : kReducibleChanges) {
     options.backends.emplace_back(IdentityFor(comparison, change)).spec = kChangeNames[change];
   }
   return options;
@@ -179,11 +178,11 @@ class Comparer {
     }
     Count(sourced, before, after, seen);
     for (const auto& [change, result] : seen) {
-      if (static_cast<int>(change) >= kReducibleChanges) continue;
+      if (!BackendFor(change)) continue;
       Shelf& shelf = change == Change::kRegression ? regressions_ : others_;
       ++reducing_;
       const Triage::Placement placement =
-          shelf.triage.Place(pair, {test_case, static_cast<int>(change), result}, origin);
+          shelf.triage.Place(pair, {test_case, *BackendFor(change), result}, origin);
       --reducing_;
       if (placement.finding < 0) continue;
       const std::lock_guard lock(mutex_);
@@ -205,7 +204,7 @@ class Comparer {
     std::set<Change> changes;
     for (const auto& [change, result] : seen) {
       comparison_[change].cases += changes.insert(change).second ? 1 : 0;
-      if (static_cast<int>(change) >= kReducibleChanges) KeepExample(change, sourced, result);
+      if (!BackendFor(change)) KeepExample(change, sourced, result);
     }
   }
 

@@ -102,10 +102,10 @@ absl::StatusOr<Evidence> SidePair::Confirm(Side failing, const Case& test_case,
 }
 
 absl::StatusOr<CaseResults> SidePair::Check(const Case& test_case, const CheckRequest& request) {
-  CONVCHECK_CHECK(request.backend >= 0 && request.backend < kReducibleChanges);
-  const auto change = static_cast<Change>(request.backend);
+  CONVCHECK_CHECK(request.backend >= 0 && request.backend < std::ssize(kReducibleChanges));
+  const Change change = kReducibleChanges[request.backend];
   const Side side = SideOf(change);
-  CaseResults results(kReducibleChanges);
+  CaseResults results(kReducibleChanges.size());
   ASSIGN_OR_RETURN(results[request.backend], Run(side, test_case, request));
   std::optional<Results> all;
   for (CheckResult& result : results[request.backend]) {

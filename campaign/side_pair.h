@@ -5,6 +5,9 @@
 
 #include <optional>
 
+#include <algorithm>
+#include <optional>
+
 #include "base/names.h"
 #include "triage/reducer.h"
 
@@ -21,8 +24,15 @@ enum class Change : uint8_t {
 inline constexpr int kChangeCount = 6;
 inline constexpr Names<Change, kChangeCount> kChangeNames = {
     {"regression", "new-only", "fixed", "shared", "unsteady", "declined"}};
-// The changes that a SidePair can tell from one run of each side.
-inline constexpr int kReducibleChanges = 4;
+// The changes that a SidePair can tell from one run of each side. To triage, each is a backend.
+inline constexpr std::array kReducibleChanges = {Change::kRegression, Change::kNewOnly,
+                                                 Change::kFixed, Change::kShared};
+// Its number as such a backend.
+inline std::optional<int> BackendFor(Change change) {
+  const auto* found = std::ranges::find(kReducibleChanges, change);
+  return found != kReducibleChanges.end() ? std::optional<int>(found - kReducibleChanges.begin())
+                                          : std::nullopt;
+}
 
 enum class Side : uint8_t { kOld, kNew };
 constexpr Side Other(Side side) { return side == Side::kOld ? Side::kNew : Side::kOld; }

@@ -28,7 +28,7 @@ absl::StatusOr<History::Row> RowOf(const Version& version, Reproducer reproducer
   if (!failures.empty()) {
     row.evidence = Evidence::kFails;
     row.result = failures[0].result;
-  } else if (replay.verdict <= Replayed::kPlanned) {
+  } else if (IsClean(replay.verdict)) {
     row.evidence = Evidence::kPasses;
     row.result.outcome = replay.verdict == Replayed::kPasses ? Outcome::kPass : Outcome::kPlanned;
   } else {

@@ -21,7 +21,7 @@ Program::Program(Module module) {
 }
 
 const Conv* Program::sole_conv() const {
-  if (first_conv() == nullptr || only_conv() != nullptr) return first_conv();
+  if (first_conv() == nullptr || whole_conv() != nullptr) return first_conv();
   const Computation& entry = module().entry;
   const auto count = std::ranges::count_if(entry.instructions, [&](const Instruction& instruction) {
     return ViewConvolution(entry, instruction).has_value();

@@ -20,15 +20,15 @@ class Program {
   const Module& module() const { return views_->module; }
   // The first convolution or library call, whatever else the module holds. Null if there is none.
   const Conv* first_conv() const { return views_->match ? &views_->match->conv : nullptr; }
-  // The same, but null if the module holds another, a bias gradient's sum aside.
+  // Null unless the module has exactly one convolution. A bias gradient's sum does not count.
   const Conv* sole_conv() const;
-  // The same, but null if the module holds anything else.
-  const Conv* only_conv() const {
+  // Null unless one Conv describes the whole module.
+  const Conv* whole_conv() const {
     return views_->match && views_->match->parameters ? first_conv() : nullptr;
   }
-  // The same again, but null for a call.
+  // Null unless one Conv describes the whole module, and is no library call.
   const Conv* conv() const {
-    return only_conv() != nullptr && !only_conv()->call ? only_conv() : nullptr;
+    return whole_conv() != nullptr && !whole_conv()->call ? whole_conv() : nullptr;
   }
 
   // Where the module's convolutions are. They are recorded when it is built, and else matched.
@@ -36,7 +36,7 @@ class Program {
     return is_built() ? views_->sites : MatchSites(module().entry);
   }
 
-  // Needs only_conv().
+  // Needs whole_conv().
   int64_t ParameterOf(Role role) const { return (*views_->match->parameters)[role]; }
   // Whether it was made from a Conv. Otherwise the module has names and an order of its own.
   bool is_built() const { return views_->built; }

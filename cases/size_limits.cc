@@ -90,7 +90,7 @@ absl::Status VerifyEvaluable(const Module& module) {
 absl::Status VerifyRunnable(const Program& program) {
   const Module& module = program.module();
   absl::Status evaluable = VerifyEvaluable(module);
-  if (evaluable.ok() || program.only_conv() == nullptr) return evaluable;
+  if (evaluable.ok() || program.whole_conv() == nullptr) return evaluable;
   RETURN_IF_ERROR(VerifyMeaning(module.entry));
   RETURN_IF_ERROR(VerifyAtMost(TensorBytes(module), 38, "bytes in its tensors"));
   RETURN_IF_ERROR(VerifyAtMost(ValueBytes(module), 43, "bytes in its values"));

@@ -104,10 +104,7 @@ class CompareSession {
     for (const Change change : {Change::kRegression, Change::kFixed}) {
       for (const Finding& finding : comparison[change].findings) {
         if (versions_.size() == 2) break;
-        const std::string file = FileOf(change, finding);
-        ASSIGN_OR_RETURN(const Reproducer reproducer,
-                         ParseReproducer(FormatFinding(finding), file));
-        RETURN_IF_ERROR(Trace(comparison, file, reproducer, ""));
+        RETURN_IF_ERROR(Trace(comparison, FileOf(change, finding), ReproducerOf(finding), ""));
       }
     }
     return absl::OkStatus();

@@ -112,7 +112,7 @@ class Replayer {
       return NoteMissing(path,
                          absl::StrCat("no outcome is recorded for ", info.name, " ", info.version));
     }
-    if (passes_due ? verdict <= Replayed::kPlanned || verdict == Replayed::kNotChecked
+    if (passes_due ? IsClean(verdict) || verdict == Replayed::kNotChecked
                    : verdict == Replayed::kReproduced) {
       return;
     }
@@ -257,7 +257,7 @@ ExitCode ReduceCommand(const TensorFlags& flags) {
                                         target.identity.info.name))
               << "\n"
               << std::flush;
-    checked |= replay.verdict <= Replayed::kPlanned;
+    checked |= IsClean(replay.verdict);
     if (replay.failures.empty()) continue;
     const Failure& failure = replay.failures[0];
 

@@ -30,10 +30,11 @@ struct Generated : Call {
   DataKind data;
 };
 
+// Something that coverage counts.
 struct FeatureInfo {
   std::string name;  // By default the attribute's, with dashes.
   const char* topic = "";
-  // The attribute's value that it stands for. Without this and `test`, it is any but the first.
+  // The attribute's value that it stands for. Without this and `test`, it is having the attribute.
   std::optional<int64_t> value;
   std::function<bool(const Generated&)> test;
   const char* excludes = "";      // As for FeaturesNamed. It need be said on one side only.
@@ -47,21 +48,23 @@ struct Attribute {
     kSize,      // The same, for a number that may trade against other sizes.
     kTotal,     // A product of sizes. Only a lower bound on it is measured.
     kDerived,   // It follows from the sizes and the window.
-    kOptional,  // A feature: a call may lack it, and then has the first value.
-    kPostOp,    // A feature that is a part of `fused`.
+    kOptional,  // A call may lack it, and then has the first step.
+    kPostOp,    // The same, for a part of `fused`.
   };
 
   std::string name;
   Kind kind;
   // The least value of each range that is measured as one. The last range has no end.
   std::vector<int64_t> steps;
-  // A window attribute has a value for each dimension in which it is not the first value.
+  // For a window attribute, the values of the dimensions that differ from the default, which is
+  // the first step, or else that default alone.
   std::function<Dims(const Call&)> get;
   // Does nothing where it cannot, and may leave the input too small for the window.
   std::function<void(int64_t value, Draw&, Call&)> set;
   std::vector<std::string> words;  // If its values have names.
   bool of_window = false;
   std::vector<FeatureInfo> features;
+  std::string shown;  // In reports, if not the name.
 
   bool optional() const { return kind == Kind::kOptional || kind == Kind::kPostOp; }
   bool IsIn(const Call& call) const { return optional() && get(call) != Dims{steps[0]}; }

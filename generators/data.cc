@@ -137,8 +137,8 @@ DataKind KindOf(const Data& data) {
     // Scales say nothing of what is convolved.
     if (recipe->pattern == kScales || recipe->pattern == kFineScales) return DataKind::kExact;
     if (recipe->pattern == kSpecial || recipe->pattern == kSubnormals) return DataKind::kSpecial;
-    const bool probe = recipe->pattern <= Pattern::kCancelling &&
-                       (recipe->pattern != Pattern::kSignificands || recipe->limit <= 2);
+    const bool probe = recipe->pattern == kPowers || recipe->pattern == kCancelling ||
+                       (recipe->pattern == kSignificands && recipe->limit <= 2);
     return probe ? DataKind::kProbe : DataKind::kReal;
   }
   const std::vector<double> values = std::get<Tensor>(data).ToDoubles();

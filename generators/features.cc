@@ -10,6 +10,11 @@ namespace convcheck {
 
 namespace {
 
+// In the order of reports.
+constexpr auto kTopics = std::to_array<absl::string_view>(
+    {"type", "rank", "grouping", "form", "labels", "data", "activation", "post-op", "quantization",
+     "condition", "window", ""});
+
 struct Row : FeatureInfo {
   size_t attribute;  // Its position in Attributes().
 
@@ -27,6 +32,8 @@ const std::vector<Row>& Table() {
       for (const FeatureInfo& feature : Attributes()[i].features) rows.push_back({feature, i});
     }
     CONVCHECK_CHECK(rows.size() <= kMaxFeatures);
+    std::ranges::stable_sort(rows, {},
+                             [](const Row& row) { return std::ranges::find(kTopics, row.topic); });
     return rows;
   }();
   return kTable;

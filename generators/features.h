@@ -12,7 +12,7 @@
 
 namespace convcheck {
 
-// In the order of the attributes, and below FeatureCount().
+// Ordered by topic, and below FeatureCount().
 using Feature = int;
 inline constexpr int kMaxFeatures = 128;
 using Features = std::bitset<kMaxFeatures>;

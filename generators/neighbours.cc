@@ -194,7 +194,7 @@ Program DrawProgram(Draw& draw, Conv conv, const Profile& profile) {
 
 Case Neighbour(const Case& start, uint64_t seed, int64_t index, const Profile& profile) {
   Draw draw(rc::Random({seed, static_cast<uint64_t>(index), 1, 0}));
-  const Conv* layer = start.program.only_conv();
+  const Conv* layer = start.program.whole_conv();
   if (index == 0) {
     Case first = start;
     if (first.data.empty()) first.data = ChooseData(first.program, DataKind::kExact, seed);

@@ -2,12 +2,7 @@
 
 #include <algorithm>
 
-#include "absl/strings/match.h"
-
 namespace convcheck {
-
-// Stored reproducers have these words, and replay knows them by nothing else.
-constexpr const char* kDeclined = "declined what it declares";
 
 absl::StatusOr<CaseResults> StrictRunner::Check(const Case& test_case,
                                                 const CheckRequest& request) {
@@ -21,7 +16,7 @@ absl::StatusOr<CaseResults> StrictRunner::Check(const Case& test_case,
             std::ssize(results)) {
       continue;
     }
-    const std::string message = absl::StrCat(kDeclined, ": ", declined->message);
+    const std::string message = absl::StrCat(kDeclinedMessage, ": ", declined->message);
     results = {{.variant = request.variant,
                 .outcome = Outcome::kError,
                 .message = message,
@@ -32,7 +27,7 @@ absl::StatusOr<CaseResults> StrictRunner::Check(const Case& test_case,
 }
 
 bool IsStrictFailure(const CheckResult& result) {
-  return result.outcome == Outcome::kError && absl::StartsWith(result.message, kDeclined);
+  return result.outcome == Outcome::kError && result.refusal == Refusal::kDeclined;
 }
 
 }  // namespace convcheck

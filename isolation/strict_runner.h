@@ -18,6 +18,9 @@ class StrictRunner : public CaseRunner {
   CaseRunner& runner_;
 };
 
+// How the message of such an error starts. A reproducer of format 1 has no other mark of it.
+inline constexpr const char* kDeclinedMessage = "declined what it declares";
+
 // Whether only a StrictRunner gives this result.
 bool IsStrictFailure(const CheckResult& result);
 

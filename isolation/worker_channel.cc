@@ -105,7 +105,7 @@ void serialize(Archive& archive, Tensor& tensor) {
 template <typename Archive>
 void save(Archive& archive, const std::same_as<Program> auto& program) {
   archive(program.is_built());
-  program.is_built() ? archive(*program.only_conv()) : archive(program.module());
+  program.is_built() ? archive(*program.whole_conv()) : archive(program.module());
 }
 
 template <typename Archive>

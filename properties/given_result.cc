@@ -386,7 +386,9 @@ Errors ErrorsOf(const Tensor& result, const Tensor& truth) {
 Assessment Assess(const Module& module, absl::Span<const Tensor> inputs, const Tensor& result,
                   const Contract& contract) {
   Assessment assessment = Assessor(module, inputs, result, contract).Run();
-  if (assessment.answer < Answer::kRoundingOrBug || result.type() != ElementType::kF32) {
+  const bool explained =
+      assessment.answer != Answer::kRoundingOrBug && assessment.answer != Answer::kBug;
+  if (explained || result.type() != ElementType::kF32) {
     return assessment;
   }
   // Mixed-precision frameworks narrow the result too, and save it as f32.

@@ -13,36 +13,16 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-// The field's word for one of convcheck's names of post-ops and attributes.
-std::string Plain(const std::string& name) {
-  static const std::map<std::string, std::string> kWords = {
-      {"side_input", Info(PostOpKind::kSide).shown},
-      {"in_place", "residual add in place"},
-      {"fused", "post-ops"},
-      {"result", "result type"},
-      {"rank", "spatial dimensions"},
-      {"kernel", "kernel size"},
-      {"positions", "input positions"},
-      {"elements", "elements in the largest tensor"},
-      {"products", "products in a sum"},
-      {"input_features", "input channels per group"},
-      {"output_features", "output channels per group"},
-      {"feature_groups", "groups"},
-      {"lhs_dilation", "input dilation"},
-      {"rhs_dilation", "dilation"},
-      {"cropping", "negative padding"},
-      {"reversal", "window reversal"},
-      {"precision", "highest precision"},
-      {"unaligned", "unaligned buffers"},
-      {"empty", "empty tensor"},
-      {"wide_data", "data beyond small integers"},
-      {"inf", "Inf in the data"},
-      {"nan", "NaN in the data"}};
+// The field's word for an attribute's value, which may be a post-op.
+std::string Plain(const std::string& word) {
   for (const PostOpInfo& info : PostOpTable()) {
-    if (name == info.name) return info.shown;
+    if (word == info.name) return info.shown;
   }
-  const auto found = kWords.find(name);
-  return found != kWords.end() ? found->second : absl::StrReplaceAll(name, {{"_", " "}});
+  return absl::StrReplaceAll(word, {{"_", " "}});
+}
+
+std::string Plain(const Attribute& attribute) {
+  return attribute.shown.empty() ? Plain(attribute.name) : attribute.shown;
 }
 
 // "a, b and c"
@@ -109,7 +89,7 @@ void AddZeroPoints(const Conv& conv, Words& words) {
 
 // Those that reached the backend.
 void AddConditions(const Conditions& conditions, const Steps& steps, Words& words) {
-  if (conditions.least_alignment) words.push_back(Plain("unaligned"));
+  if (conditions.least_alignment) words.push_back(Plain(Attributes()[PositionOf("unaligned")]));
   if (conditions.view != View::kDense && !steps.Has(Step::kDenseTensors)) {
     words.push_back(absl::StrCat("strided views (", kViewNames[conditions.view], ")"));
   }
@@ -126,7 +106,7 @@ void AddConditions(const Conditions& conditions, const Steps& steps, Words& word
 }
 
 std::string NeedText(const Attribute& attribute, const ValueSet& set) {
-  const std::string name = Plain(attribute.name);
+  const std::string name = Plain(attribute);
   const int64_t none = attribute.steps[0];
   const bool named = !attribute.words.empty();
   const int64_t end = named || attribute.steps == std::vector<int64_t>{0, 1}
@@ -216,15 +196,15 @@ std::string DescribeNeeds(const Finding& finding) {
     const Attribute& attribute = Attributes()[position];
     const bool post_op = attribute.kind == Attribute::Kind::kPostOp;
     if (unfused && (post_op || attribute.name == "in_place")) continue;
-    if (post_op && cases.Requires(position)) std::erase(words, Plain("fused"));
+    if (post_op && cases.Requires(position)) std::erase(words, Plain(Attributes()[fused]));
     words.push_back(NeedText(attribute, set));
   }
   for (const auto& [key, set] : cases.remainders) {
-    const Attribute size = {.name = Attributes()[key.first].name, .steps = {0}};
+    const Attribute size = {.name = Plain(Attributes()[key.first]), .steps = {0}};
     words.push_back(absl::StrCat(NeedText(size, set), " modulo ", key.second));
   }
   for (const size_t size : cases.not_on_all) {
-    words.push_back("particular values of " + Plain(Attributes()[size].name));
+    words.push_back("particular values of " + Plain(Attributes()[size]));
   }
   if (cases.not_on_ones) words.emplace_back("more than sparse operands of 0, 1 and -1");
   if (!words.empty()) return absl::StrJoin(words, "; ");

@@ -171,7 +171,8 @@ class Rewriter {
 bool Applies(Strategy strategy, const Computation& computation, const Instruction& instruction) {
   if (instruction.opcode != kConvolution) return false;
   const ConvAttributes& conv = instruction.conv;
-  if ((strategy >= Strategy::kB1 ? conv.batch_group_count : conv.feature_group_count) == 1) {
+  const bool of_batch = strategy == Strategy::kB1 || strategy == Strategy::kB2;
+  if ((of_batch ? conv.batch_group_count : conv.feature_group_count) == 1) {
     return false;
   }
   const Dims kernel = Gather(computation[instruction.operands[1]].shape.dims, conv.labels.kernel);

@@ -373,8 +373,12 @@ absl::StatusOr<Lowered> Lower(const Program& program, const Capabilities& capabi
       lowered.steps.Add(Step::kBiasGradient);
     }
   }
-  if (lowered.calls.empty())
-    return Unsupported(has_empty ? "empty tensors" : "the module has no convolution");
+  if (lowered.calls.empty()) {
+    return Unsupported(has_empty ? "empty tensors"
+                       : sites.empty()
+                           ? "the module has no convolution"
+                           : "the module's result does not depend on its main convolution");
+  }
   return lowered;
 }
 

@@ -20,7 +20,7 @@ using Kind = Attribute::Kind;
 // How often a range must pass to be left out, and how often it may be declined before it is given
 // up. A failure that needs particular values passes by chance more often.
 constexpr int kRounds = 24;
-constexpr int kParticularRounds = 96;
+constexpr int kSporadicRounds = 96;
 constexpr int kMaxUndecided = 6;
 constexpr int kDraws = 12;
 // The reduced case is a corner of its class, where much passes that fails elsewhere. So the first
@@ -69,12 +69,12 @@ void KeepOtherType(const Conv& before, bool result_was_set, Conv& conv) {
 
 class Measurement {
  public:
-  Measurement(CaseRunner& runner, const Failure& failure, const Call& reduced, bool particular,
+  Measurement(CaseRunner& runner, const Failure& failure, const Call& reduced, bool sporadic,
               const CaseClass& sizes, const ReduceOptions& options)
       : runner_(runner),
         failure_(failure),
         reduced_(reduced),
-        particular_(particular),
+        sporadic_(sporadic),
         sizes_(sizes),
         options_(options),
         features_(WithFeaturesOf(reduced)),
@@ -86,7 +86,7 @@ class Measurement {
 
   std::optional<CaseClass> Run() && {
     const double deadline = Now() + options_.seconds;
-    const int rounds = IsCostly(failure_.test_case) ? 1 : particular_ ? kParticularRounds : kRounds;
+    const int rounds = IsCostly(failure_.test_case) ? 1 : sporadic_ ? kSporadicRounds : kRounds;
     for (int round = 0; round < rounds; ++round) {
       for (Cell& cell : cells_) {
         if (!cell.fails && cell.undecided < kMaxUndecided + cell.passes && Now() < deadline &&
@@ -173,7 +173,7 @@ class Measurement {
       }
       // More sums, and longer ones, give rare data more chances.
       for (int64_t* size : {&call.conv.input_features, &call.conv.batch}) {
-        if (particular_ && !plainly && draw_.Percent(30)) *size *= draw_.Between(2, 8);
+        if (sporadic_ && !plainly && draw_.Percent(30)) *size *= draw_.Between(2, 8);
       }
       Set(cell, plainly, call);
       RestoreFeatures(features_, reduced_, cell.attribute, draw_, call);
@@ -275,7 +275,7 @@ class Measurement {
     const Attribute& attribute = Attributes()[position];
     // With rare failures or few tries, a size that passed above one that failed may have been luck.
     const bool bound_only =
-        (particular_ || IsCostly(failure_.test_case)) && attribute.kind == Kind::kSize;
+        (sporadic_ || IsCostly(failure_.test_case)) && attribute.kind == Kind::kSize;
     // Where time ran out, what was never tried is left out; but no feature is thought to hide it.
     const bool must_try = !attribute.optional() || features_.Requires(position);
     ValueSet failing;
@@ -299,7 +299,7 @@ class Measurement {
   CaseRunner& runner_;
   const Failure& failure_;
   const Call reduced_;
-  const bool particular_;   // It shows on some data only, or in some runs.
+  const bool sporadic_;     // It shows on some data only, or in some runs.
   const CaseClass& sizes_;  // Outside these terms, that a call passes says nothing of its cell.
   const ReduceOptions& options_;
   const CaseClass features_;
@@ -331,16 +331,16 @@ std::optional<CaseClass> MeasureClass(CaseRunner& runner, const Reduction& reduc
                                       const ReduceOptions& options) {
   const Failure& failure = reduction.failure;
   if (!reduction.reproducible || failure.test_case.conv() == nullptr) return std::nullopt;
-  const bool particular =
+  const bool sporadic =
       reduction.particular_data || failure.result.outcome == Outcome::kNondeterministic;
   const Call reduced = *CallOf(failure.test_case, failure.result.steps);
   const double deadline = Now() + options.seconds;
   const std::optional<SizeScan> scan =
-      ScanSizes(runner, failure, reduced, particular, {options.seconds / 3, options.is_known});
+      ScanSizes(runner, failure, reduced, sporadic, {options.seconds / 3, options.is_known});
   if (!scan) return std::nullopt;
   const ReduceOptions rest = {deadline - Now(), options.is_known};
   std::optional<CaseClass> cases =
-      Measurement(runner, failure, reduced, particular, scan->terms, rest).Run();
+      Measurement(runner, failure, reduced, sporadic, scan->terms, rest).Run();
   if (cases && !IsCostly(failure.test_case)) {
     cases = Generalized(runner, failure, reduced, *cases, {deadline - Now(), options.is_known});
   }

@@ -1,4 +1,5 @@
 #include "triage/finding.h"
+#include "isolation/strict_runner.h"
 
 #include <algorithm>
 
@@ -96,7 +97,7 @@ size_t CountAmong(std::vector<Finding>& findings, Finding finding) {
   }
 }
 
-std::string FormatFinding(const Finding& finding) {
+Reproducer ReproducerOf(const Finding& finding) {
   Notes notes = {{"convcheck", ConvcheckVersion()}};
   const std::string steps = ToString(finding.result.steps);
   for (const auto& [key, value] : Fields(finding, steps)) {
@@ -114,7 +115,11 @@ std::string FormatFinding(const Finding& finding) {
   for (const auto& [key, value] : finding.result.details) {
     for (const absl::string_view line : absl::StrSplit(value, '\n')) notes.emplace_back(key, line);
   }
-  return FormatReproducer(finding.test_case, notes);
+  return {finding.test_case, std::move(notes)};
+}
+
+std::string FormatFinding(const Finding& finding) {
+  return FormatReproducer(finding.test_case, ReproducerOf(finding).notes);
 }
 
 Finding RecordedFinding(const Reproducer& reproducer) {
@@ -140,6 +145,8 @@ Finding RecordedFinding(const Reproducer& reproducer) {
     }
   }
   finding.result.steps = ParseSteps(steps);
+  if (finding.result.message.starts_with(kDeclinedMessage))
+    finding.result.refusal = Refusal::kDeclined;
   finding.result.first =
       RecordedMismatch(details, finding.test_case.module().entry.result_shape().type);
   if (finding.backend.info.name.empty()) finding.backend.info.name = finding.backend.spec;

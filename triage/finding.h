@@ -64,6 +64,7 @@ size_t CountAmong(std::vector<Finding>& findings, Finding finding);
 
 // The finding as a reproducer, and what a reproducer records. A file that records no failure gives
 // a result that passes, and one that records no backend an empty spec.
+Reproducer ReproducerOf(const Finding& finding);
 std::string FormatFinding(const Finding& finding);
 Finding RecordedFinding(const Reproducer& reproducer);
 

@@ -22,6 +22,10 @@ inline constexpr Names<Replayed, 7> kReplayedNames = {
     {"passes", "is planned (no value was checked)", "reproduced", "fails differently", "fails",
      "the variant is missing here", "was not checked"}};
 
+constexpr bool IsClean(Replayed verdict) {
+  return verdict == Replayed::kPasses || verdict == Replayed::kPlanned;
+}
+
 struct Replay {
   Replayed verdict = Replayed::kNotChecked;
   std::vector<CheckResult> results;  // One for each variant that ran, the most telling.

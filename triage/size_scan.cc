@@ -126,12 +126,12 @@ struct Line {
 
 class Scanner {
  public:
-  Scanner(CaseRunner& runner, const Failure& failure, const Call& reduced, bool particular,
+  Scanner(CaseRunner& runner, const Failure& failure, const Call& reduced, bool sporadic,
           const ReduceOptions& options)
       : runner_(runner),
         failure_(failure),
         reduced_(WithPlainLabels(reduced)),
-        particular_(particular),
+        sporadic_(sporadic),
         options_(options),
         deadline_(Now() + options.seconds) {}
 
@@ -151,7 +151,7 @@ class Scanner {
       CaseClass term = Choose(line, Candidates(line));
       scan.terms.allowed.merge(term.allowed);
       scan.terms.remainders.merge(term.remainders);
-      if (line.AllFail(line.own) || particular_) continue;
+      if (line.AllFail(line.own) || sporadic_) continue;
       std::ranges::copy(line.Between(line.own + 1, ValueSet::kNoEnd),
                         std::back_inserter(scan.larger[line.attribute]));
     }
@@ -184,7 +184,7 @@ class Scanner {
     line.trials[own] = {reduced_, true};
     const int64_t round = (own / kCommonPeriod + 1) * kCommonPeriod;
     for (const int64_t value : {own + 1, own + 2, round - 1, round}) TryValue(value, line);
-    if (!IsImage(line.attribute) || own > kMaxScannedDown || particular_) return;
+    if (!IsImage(line.attribute) || own > kMaxScannedDown || sporadic_) return;
     for (int64_t value = 1; value < own; ++value) TryValue(value, line);
   }
 
@@ -213,7 +213,7 @@ class Scanner {
       for (int64_t modulus = 2; recurs && !term && 2 * modulus <= kLongScan; ++modulus) {
         term = TermFor(upward, PositionOf(name), modulus);
       }
-      if (!term && image && !particular_) term = TermFor(all, PositionOf(name), 0);
+      if (!term && image && !sporadic_) term = TermFor(all, PositionOf(name), 0);
       if (term) terms.push_back(*std::move(term));
     }
     return terms;
@@ -304,7 +304,7 @@ class Scanner {
   CaseRunner& runner_;
   const Failure& failure_;
   Call reduced_;
-  const bool particular_;
+  const bool sporadic_;
   const ReduceOptions& options_;
   const double deadline_;
   bool starts_ = true;  // The backend still does.
@@ -337,9 +337,9 @@ std::set<size_t> SizeScan::Unexplained(const CaseClass& cases) const {
 }
 
 std::optional<SizeScan> ScanSizes(CaseRunner& runner, const Failure& failure, const Call& reduced,
-                                  bool particular, const ReduceOptions& options) {
+                                  bool sporadic, const ReduceOptions& options) {
   if (IsCostly(failure.test_case) || reduced.conv.IsEmpty()) return SizeScan();
-  return Scanner(runner, failure, reduced, particular, options).Run();
+  return Scanner(runner, failure, reduced, sporadic, options).Run();
 }
 
 bool PassesAtAnotherSize(CaseRunner& runner, const Failure& failure, size_t attribute) {

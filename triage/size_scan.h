@@ -31,11 +31,11 @@ struct SizeScan {
   std::set<size_t> Unexplained(const CaseClass& cases) const;
 };
 
-// `reduced` is the call of `failure`. If that is `particular`, in that it shows on some data only
+// `reduced` is the call of `failure`. If that is `sporadic`, in that it shows on some data only
 // or in some runs, a pass may be chance, and only a period counts. Nothing if the backend no longer
 // starts.
 std::optional<SizeScan> ScanSizes(CaseRunner& runner, const Failure& failure, const Call& reduced,
-                                  bool particular, const ReduceOptions& options);
+                                  bool sporadic, const ReduceOptions& options);
 
 // Whether the failure goes away at some larger value of one of kScannedSizes.
 bool PassesAtAnotherSize(CaseRunner& runner, const Failure& failure, size_t attribute);

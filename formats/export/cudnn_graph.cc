@@ -170,7 +170,7 @@ class GraphWriter {
 
   std::string Given(Role role) {
     const CudnnTensor tensor = TensorOf(problem_, role);
-    const bool missing = role > Role::kOutput && std::ranges::count(problem_.operands(), role) == 0;
+    const bool missing = !IsMain(role) && std::ranges::count(problem_.operands(), role) == 0;
     if (missing) code_.constants.push_back({tensor});
     const bool reordered = form_.reorders() && (role == Role::kKernel || role == Role::kBias);
     Stored(tensor, reordered);

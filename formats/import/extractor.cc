@@ -48,7 +48,7 @@ absl::StatusOr<Shape> Extractor::ShapeOf(int id, int depth) {
     return source_.ErrorAt(node.shape, "expected an array");
   }
   if (!node.shape.empty()) return dialect_.read_shape(source_, node.shape);
-  if (node.kind < NodeKind::kConvolution || depth == kMaxInferenceDepth) {
+  if (!HasShapeRule(node.kind) || depth == kMaxInferenceDepth) {
     return source_.ErrorAt(
         node.text,
         absl::StrCat("the text does not give the shape of '", Printable(Abbreviate(node.text, 40)),

@@ -25,18 +25,26 @@ bool IsWorthReading(const fs::path& path) {
   constexpr std::array kExtensions = {".txt",  ".hlo", ".mlir", ".stablehlo", ".mhlo",
                                       ".log",  ".out", ".err",  ".md",        ".json",
                                       ".onnx", ".pt2", ""};
-  // Models in other formats are refused by name, so that their layers are not thought checked.
-  constexpr std::array kForeign = {".pt",    ".pth", ".tflite",   ".ort",   ".pte",  ".h5",
-                                   ".keras", ".xml", ".prototxt", ".pbtxt", ".param"};
   // These quote instructions without their operands' shapes.
   constexpr std::array kReports = {"buffer-assignment", "memory-usage-report", "thunk_"};
   const std::string name = path.filename();
-  const std::string extension = absl::AsciiStrToLower(path.extension().string());
-  return (std::ranges::count(kExtensions, extension) + std::ranges::count(kForeign, extension) >
-              0 ||
-          name == "saved_model.pb") &&
+  return std::ranges::count(kExtensions, absl::AsciiStrToLower(path.extension().string())) > 0 &&
          !absl::StartsWith(name, ".") &&
          std::ranges::none_of(kReports, [&](const char* r) { return absl::StrContains(name, r); });
+}
+
+// Such a file is not passed over, lest its layers be thought checked.
+bool HasForeignModelName(const fs::path& path) {
+  constexpr std::array kEndings = {
+      ".pt",    ".pth",      ".tflite",     ".ort",           ".pte",    ".h5",
+      ".keras", ".prototxt", ".caffemodel", "saved_model.pb", "graph.pb"};
+  // OpenVINO keeps a model's weights beside its XML.
+  std::error_code ignored;
+  return std::ranges::any_of(
+             kEndings,
+             [&](const char* end) { return absl::EndsWithIgnoreCase(path.string(), end); }) ||
+         (path.extension() == ".xml" &&
+          fs::exists(fs::path(path).replace_extension(".bin"), ignored));
 }
 
 // Empty for a pipe, which can be read only once.
@@ -107,6 +115,9 @@ void ImportFolder(const fs::path& folder, const std::string& out, ImportedFiles&
       if (!fs::equivalent(path, out, error)) ImportFolder(path, out, files, import);
     } else if (fs::is_regular_file(path, error) && IsWorthReading(path)) {
       ImportFile(path, files, import);
+    } else if (!hidden && HasForeignModelName(path)) {
+      import.AddProblem(
+          Invalid(path.string(), ": a model in this format is not read. ", kFormatsRead));
     } else {
       files.passed_over.push_back(path);
     }

@@ -102,8 +102,8 @@ std::optional<OwnCase> ReadOwnCase(absl::string_view text) {
   absl::StatusOr<Module> module = ParseModule(text);
   if (!module.ok()) return std::nullopt;
   const Program program(*std::move(module));
-  if (program.only_conv() == nullptr) return std::nullopt;
-  OwnCase own = {{*program.only_conv()}};
+  if (program.whole_conv() == nullptr) return std::nullopt;
+  OwnCase own = {{*program.whole_conv()}};
   while (absl::ConsumePrefix(&text, "// ")) {
     absl::string_view line = TakeLine(text);
     if (absl::ConsumePrefix(&line, "cut: ")) {

@@ -97,7 +97,7 @@ class Inliner {
           node.parameter < std::ssize(arguments)) {
         // A caller that does not know the shape leaves it to the parameter.
         const Node& argument = *graph_[arguments[node.parameter]].node;
-        const bool shapeless = argument.shape.empty() && argument.kind <= NodeKind::kCall;
+        const bool shapeless = argument.shape.empty() && !HasShapeRule(argument.kind);
         if (shapeless) value.operands = {arguments[node.parameter]};
         if (!shapeless) id = arguments[node.parameter];
       } else if (const int callee = Callee(node); MayInline(node, callee, depth)) {

@@ -72,7 +72,8 @@ int ProgramBuilder::Operand(absl::string_view name, absl::string_view shape) {
   Node stand_in = {.shape = shape, .text = shape.empty() ? name : shape};
   if (defined >= 0) {
     const Node& node = function().nodes[defined];
-    const bool inferred = node.shape.empty() && node.kind >= NodeKind::kCall;
+    const bool inferred =
+        node.shape.empty() && (node.kind == NodeKind::kCall || HasShapeRule(node.kind));
     if (inferred || absl::StartsWith(node.shape, shape)) return defined;
     stand_in.operands = {defined};
   }

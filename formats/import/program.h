@@ -22,6 +22,11 @@ enum class NodeKind : uint8_t {
   kKnown,        // Any other instruction that has an Opcode.
 };
 
+// Whether its shape follows from its operands', where the text gives none.
+constexpr bool HasShapeRule(NodeKind kind) {
+  return kind == NodeKind::kConvolution || kind == NodeKind::kKnown;
+}
+
 struct Node {
   NodeKind kind = NodeKind::kOther;
   Opcode opcode = Opcode::kParameter;  // Of a known one.

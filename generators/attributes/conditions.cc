@@ -32,7 +32,11 @@ constexpr std::array kWideKinds = {ValueKind::kFractions, ValueKind::kLargeInteg
                                    ValueKind::kExtremes};
 
 Attribute WideData() {
-  Attribute wide = {.name = "wide_data", .kind = kOptional, .steps = {0}, .words = {"none"}};
+  Attribute wide = {.name = "wide_data",
+                    .kind = kOptional,
+                    .steps = {0},
+                    .words = {"none"},
+                    .shown = "data beyond small integers"};
   wide.get = [](const Call& c) {
     Dims found;
     for (const ValueKind kind : kWideKinds) {
@@ -72,20 +76,24 @@ FeatureInfo DataFeature(const char* name, DataKind data) {
 
 Rows Options() {
   return {
-      With(Flag(
-               "precision", kOptional,
-               [](const Call& c) { return c.conv.precision != ConvAttributes().precision; },
-               [](bool on, Call& c) {
-                 c.conv.precision.fill(on ? Precision::kHighest : Precision::kDefault);
-               }),
+      With(ShownAs("highest precision",
+                   Flag(
+                       "precision", kOptional,
+                       [](const Call& c) { return c.conv.precision != ConvAttributes().precision; },
+                       [](bool on, Call& c) {
+                         c.conv.precision.fill(on ? Precision::kHighest : Precision::kDefault);
+                       })),
            {{.name = "highest-precision",
              .test = [](const Call& c) { return c.conv.highest_precision(); }}}),
-      With(Flag(
-               "unaligned", kOptional, [](const Call& c) { return c.conditions.least_alignment; },
-               [](bool on, Call& c) { c.conditions.least_alignment = on; }),
+      With(ShownAs("unaligned buffers",
+                   Flag(
+                       "unaligned", kOptional,
+                       [](const Call& c) { return c.conditions.least_alignment; },
+                       [](bool on, Call& c) { c.conditions.least_alignment = on; })),
            {{.name = "least-alignment"}}),
-      With(Flag(
-               "empty", kOptional, [](const Call& c) { return c.conv.IsEmpty(); }, SetEmpty),
+      With(ShownAs("empty tensor", Flag(
+                                       "empty", kOptional,
+                                       [](const Call& c) { return c.conv.IsEmpty(); }, SetEmpty)),
            {{.topic = ""}})};
 }
 
@@ -113,8 +121,9 @@ Rows Values() {
                             DataFeature("probe-data", DataKind::kProbe),
                             DataFeature("real-data", DataKind::kReal),
                             DataFeature("special-data", DataKind::kSpecial)}),
-          HasValues(ValueKind::kSubnormals), HasValues(ValueKind::kInfinities),
-          HasValues(ValueKind::kNans)};
+          HasValues(ValueKind::kSubnormals),
+          ShownAs("Inf in the data", HasValues(ValueKind::kInfinities)),
+          ShownAs("NaN in the data", HasValues(ValueKind::kNans))};
 }
 
 }  // namespace convcheck::attributes

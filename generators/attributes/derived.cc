@@ -128,25 +128,27 @@ Value PaddingWindows(const Call& c) {
 Rows Derived() {
   const std::vector<Value> totals = {0,       256,     1024,    4096,    1 << 14,
                                      1 << 16, 1 << 20, 1 << 24, 1 << 28, Value{1} << 31};
-  return {Unmeasured("positions", kChoice, 1, InputPositions),
+  return {ShownAs("input positions", Unmeasured("positions", kChoice, 1, InputPositions)),
           Unmeasured("result_positions", kChoice, 1, ResultPositions),
-          Unmeasured("width", kDerived, 1, Width<false>),
-          Unmeasured("height", kDerived, 1, Height<false>),
-          OfEachSide("side", 1, Image<false>),
-          Unmeasured("wider_by", kDerived, 0, WiderBy<1>),
-          Unmeasured("taller_by", kDerived, 0, WiderBy<-1>),
+          ShownAs("input width", Unmeasured("width", kDerived, 1, Width<false>)),
+          ShownAs("input height", Unmeasured("height", kDerived, 1, Height<false>)),
+          ShownAs("a side of the input", OfEachSide("side", 1, Image<false>)),
+          ShownAs("width above height by", Unmeasured("wider_by", kDerived, 0, WiderBy<1>)),
+          ShownAs("height above width by", Unmeasured("taller_by", kDerived, 0, WiderBy<-1>)),
           Unmeasured("result_width", kChoice, 1, Width<true>),
           Unmeasured("result_height", kDerived, 1, Height<true>),
-          OfEachSide("result_side", 1, Image<true>),
-          OfEachSide("leftover", 0, Leftover),
+          ShownAs("a side of the result", OfEachSide("result_side", 1, Image<true>)),
+          ShownAs("input left over by the stride", OfEachSide("leftover", 0, Leftover)),
           Unmeasured("padding_windows", kChoice, 0, PaddingWindows),
           OverGroups<&Conv::InputDims, kBatch>("total_batch"),
           OverGroups<&Conv::InputDims, kFeature>("total_input_features"),
           OverGroups<&Conv::OutputDims, kFeature>("total_output_features"),
           Unmeasured("listed_post_ops", kTotal, 0,
                      [](const Call& c) -> Value { return std::ssize(c.conv.post_ops.Listed()); }),
-          Number("elements", kTotal, totals, LargestTensor, ShrinkTotal<LargestTensor>),
-          Number("products", kTotal, totals, ProductsPerSum, ShrinkTotal<ProductsPerSum>)};
+          ShownAs("elements in the largest tensor",
+                  Number("elements", kTotal, totals, LargestTensor, ShrinkTotal<LargestTensor>)),
+          ShownAs("products in a sum",
+                  Number("products", kTotal, totals, ProductsPerSum, ShrinkTotal<ProductsPerSum>))};
 }
 
 }  // namespace convcheck::attributes

@@ -113,9 +113,10 @@ FeatureInfos LayoutFeatures() {
 }  // namespace
 
 Rows Forms() {
-  return {With(Number(
-                   "rank", kChoice, {0, 1, 2, 3, 4},
-                   [](const Call& c) -> Value { return c.conv.spatial_rank(); }, SetRank),
+  return {With(ShownAs("spatial dimensions",
+                       Number(
+                           "rank", kChoice, {0, 1, 2, 3, 4},
+                           [](const Call& c) -> Value { return c.conv.spatial_rank(); }, SetRank)),
                RankFeatures()),
           With(Named(
                    "direction", kChoice,

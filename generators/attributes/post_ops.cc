@@ -99,18 +99,22 @@ Rows Fused() {
   const FeatureInfo quantized = {
       .topic = "quantization", .excludes = "probe-data real-data", .replaced_by = {Step::kPostOps}};
   return {
-      With(Number(
-               "fused", kOptional, {0, 1},
-               [](const Call& c) -> Value { return c.conv.post_ops.empty() ? 0 : 1; }, SetFused),
+      With(ShownAs("post-ops",
+                   Number(
+                       "fused", kOptional, {0, 1},
+                       [](const Call& c) -> Value { return c.conv.post_ops.empty() ? 0 : 1; },
+                       SetFused)),
            {{.topic = "post-op", .replaced_by = {Step::kPostOps}, .incidental = true}}),
       With(InSlot("scale", PostOpKind::kScale), {post_op}),
-      With(InSlot("side_input", PostOpKind::kSide), {post_op}),
-      Flag(
-          "in_place", kOptional, [](const Call& c) { return c.conditions.side_in_place; },
-          [](bool on, Call& c) {
-            c.conditions.side_in_place = on;
-            if (on && !c.conv.post_ops.Has(Slot::kSide)) c.conv.post_ops.Set({PostOpKind::kSide});
-          }),
+      With(ShownAs("residual add", InSlot("side_input", PostOpKind::kSide)), {post_op}),
+      ShownAs("residual add in place",
+              Flag(
+                  "in_place", kOptional, [](const Call& c) { return c.conditions.side_in_place; },
+                  [](bool on, Call& c) {
+                    c.conditions.side_in_place = on;
+                    if (on && !c.conv.post_ops.Has(Slot::kSide))
+                      c.conv.post_ops.Set({PostOpKind::kSide});
+                  })),
       With(InSlot("bias", PostOpKind::kBias), {post_op}),
       Activation(),
       With(InSlot("integer_bias", PostOpKind::kIntegerBias), {quantized}),

@@ -54,6 +54,11 @@ Attribute InWindow(const char* name, Attribute::Kind kind, const std::vector<int
           .of_window = true};
 }
 
+Attribute ShownAs(const char* shown, Attribute attribute) {
+  attribute.shown = shown;
+  return attribute;
+}
+
 Attribute OfWindow(Attribute attribute) {
   attribute.of_window = true;
   return attribute;

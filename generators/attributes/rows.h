@@ -40,6 +40,7 @@ Attribute InWindow(const char* name, Attribute::Kind kind, const std::vector<int
       [](int64_t v, WindowDimension& w) { w.*kField = v; });
 }
 
+Attribute ShownAs(const char* shown, Attribute attribute);
 Attribute OfWindow(Attribute attribute);
 Attribute With(Attribute attribute, FeatureInfos features);
 

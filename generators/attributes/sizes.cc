@@ -88,21 +88,24 @@ FeatureInfo GroupingFeature(const char* name, Grouping grouping, const char* exc
 
 Rows Sizes() {
   const std::vector<Value> channels = {1, 2, 3, 4, 5, 8, 9, 16, 17, 32, 33};
-  return {With(Size<&Conv::batch>("batch", {1, 2, 3, 4, 5, 8, 9, 17, 64, 1024}),
-               {{.name = "large-batch", .test = [](const Call& c) { return c.conv.batch >= 64; }}}),
-          With(Size<&Conv::input_features>("input_features", channels),
-               {{.name = "many-channels", .test = HasManyChannels}}),
-          Size<&Conv::output_features>("output_features", channels),
-          InWindow<&WindowDimension::size>("kernel", kSize, {1, 2, 3, 4, 5, 7}),
-          OfWindow(Named("kernel_shape", kChoice, std::array{"line", "square", "oblong"},
-                         KernelShape, SetKernelShape)),
-          OfWindow(Number("input_size", kSize, {1, 5, 9, 17, 33, 65, 257}, LongestSide,
-                          SetLongestSide))};
+  return {
+      With(Size<&Conv::batch>("batch", {1, 2, 3, 4, 5, 8, 9, 17, 64, 1024}),
+           {{.name = "large-batch", .test = [](const Call& c) { return c.conv.batch >= 64; }}}),
+      With(ShownAs("input channels per group",
+                   Size<&Conv::input_features>("input_features", channels)),
+           {{.name = "many-channels", .test = HasManyChannels}}),
+      ShownAs("output channels per group",
+              Size<&Conv::output_features>("output_features", channels)),
+      ShownAs("kernel size", InWindow<&WindowDimension::size>("kernel", kSize, {1, 2, 3, 4, 5, 7})),
+      OfWindow(Named("kernel_shape", kChoice, std::array{"line", "square", "oblong"}, KernelShape,
+                     SetKernelShape)),
+      OfWindow(
+          Number("input_size", kSize, {1, 5, 9, 17, 33, 65, 257}, LongestSide, SetLongestSide))};
 }
 
 Rows Groups() {
   return {
-      With(GroupCount<&ConvAttributes::feature_group_count>("feature_groups"),
+      With(ShownAs("groups", GroupCount<&ConvAttributes::feature_group_count>("feature_groups")),
            {GroupingFeature("plain", Grouping::kPlain, "grouping"),
             GroupingFeature("feature-grouped", Grouping::kByFeature, "grouping filter-gradient"),
             GroupingFeature("depthwise", Grouping::kDepthwise, "grouping filter-gradient"),

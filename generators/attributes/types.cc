@@ -73,13 +73,22 @@ bool HasMixedTypes(const Call& c) {
   return c.conv.input.type != c.conv.kernel.type || c.conv.input.type != c.conv.output.type;
 }
 
+// The values of `kernel_type` after "usual".
 constexpr std::array kKernelTypes = {kU8, kS4, kF8E4M3, kF8E5M2};
 
+std::vector<const char*> KernelTypeWords() {
+  std::vector<const char*> words = {"usual"};
+  for (const ElementType type : kKernelTypes) words.push_back(kTypeNames[type]);
+  return words;
+}
+
+Value KernelTypeValue(ElementType type) {
+  const auto* found = std::ranges::find(kKernelTypes, type);
+  return found == kKernelTypes.end() ? 0 : 1 + (found - kKernelTypes.begin());
+}
+
 Value KernelType(const Call& c) {
-  const auto* found = std::ranges::find(kKernelTypes, c.conv.kernel.type);
-  return c.conv.kernel.type == UsualKernelType(c.conv) || found == kKernelTypes.end()
-             ? 0
-             : 1 + (found - kKernelTypes.begin());
+  return c.conv.kernel.type == UsualKernelType(c.conv) ? 0 : KernelTypeValue(c.conv.kernel.type);
 }
 
 void SetKernelType(Value v, Draw& /*draw*/, Call& c) {
@@ -109,12 +118,13 @@ Rows Types() {
                      SetTypes(false, static_cast<ElementType>(v), d, c.conv);
                    }),
                InputTypes()),
-          With(Named(
-                   "result", kChoice, kTypeNames.spellings,
-                   [](const Call& c) { return static_cast<Value>(c.conv.ResultType()); },
-                   [](Value v, Draw& d, Call& c) {
-                     SetTypes(true, static_cast<ElementType>(v), d, c.conv);
-                   }),
+          With(ShownAs("result type",
+                       Named(
+                           "result", kChoice, kTypeNames.spellings,
+                           [](const Call& c) { return static_cast<Value>(c.conv.ResultType()); },
+                           [](Value v, Draw& d, Call& c) {
+                             SetTypes(true, static_cast<ElementType>(v), d, c.conv);
+                           })),
                {{.name = "mixed-types",
                  .test = HasMixedTypes,
                  .replaced_by = {Step::kWidenToF32, Step::kWidenToF64},
@@ -123,10 +133,9 @@ Rows Types() {
 
 Rows Quantized() {
   return {
-      With(Named("kernel_type", kOptional, std::array{"usual", "u8", "s4", "f8e4m3fn", "f8e5m2"},
-                 KernelType, SetKernelType),
+      With(Named("kernel_type", kOptional, KernelTypeWords(), KernelType, SetKernelType),
            {{.name = "s4",
-             .value = 2,
+             .value = KernelTypeValue(kS4),
              .test = [](const Call& c) { return c.conv.kernel.type == kS4; },
              .excludes = "probe-data real-data",
              .replaced_by = {Step::kWidenToF32, Step::kWidenToF64}}}),

@@ -93,15 +93,19 @@ Rows Windows() {
                                    WindowFeature(Step::kPadding, {.name = "asymmetric-padding",
                                                                   .test = HasUnevenMargins,
                                                                   .incidental = true})}),
-      With(Padding<-1>("cropping"), {WindowFeature(Step::kPadding, {.name = "negative-padding"})}),
-      With(InWindow<&WindowDimension::lhs_dilation>("lhs_dilation", kOptional, {1, 2, 3, 4}),
+      With(ShownAs("negative padding", Padding<-1>("cropping")),
+           {WindowFeature(Step::kPadding, {.name = "negative-padding"})}),
+      With(ShownAs("input dilation", InWindow<&WindowDimension::lhs_dilation>(
+                                         "lhs_dilation", kOptional, {1, 2, 3, 4})),
            {WindowFeature(Step::kInputDilation)}),
-      With(InWindow<&WindowDimension::rhs_dilation>("rhs_dilation", kOptional, {1, 2, 3, 4}),
+      With(ShownAs("dilation", InWindow<&WindowDimension::rhs_dilation>("rhs_dilation", kOptional,
+                                                                        {1, 2, 3, 4})),
            {WindowFeature(Step::kKernelDilation)}),
-      With(InWindow(
-               "reversal", kOptional, {0, 1},
-               [](const WindowDimension& w) -> Value { return w.reversal ? 1 : 0; },
-               [](Value v, WindowDimension& w) { w.reversal = v != 0; }),
+      With(ShownAs("window reversal",
+                   InWindow(
+                       "reversal", kOptional, {0, 1},
+                       [](const WindowDimension& w) -> Value { return w.reversal ? 1 : 0; },
+                       [](Value v, WindowDimension& w) { w.reversal = v != 0; })),
            {WindowFeature(Step::kReversal)}),
       OfWindow(Flag(
           "pad_in_front", kOptional, [](const Call& c) { return !c.conv.input_padding.empty(); },

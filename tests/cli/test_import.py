@@ -67,9 +67,13 @@ def test_a_model_in_another_format_keeps_a_folder_from_passing():
     Path("models").mkdir()
     Path("models/one.hlo").write_text(LINE.format(1))
     Path("models/one.safetensors").write_bytes(b'\x10\0\0\0\0\0\0\0{"weights":{}}')
+    Path("models/junit.xml").write_text("<failure>convolution(x), dim_labels=bf_oi-&gt;bf</failure>")
     run("check", "models", "--backend", "naive")
     Path("models/two.tflite").write_bytes(b"\x1c\0\0\0TFL3\0\0")
-    assert "two.tflite: this is a LiteRT" in run("check", "models", "--backend", "naive", code=2)
+    Path("models/three.xml").write_text("<net/>")
+    Path("models/three.bin").touch()
+    text = run("check", "models", "--backend", "naive", code=2)
+    assert re.findall(r"(\w+\.\w+): a model in this format", text) == ["three.xml", "two.tflite"]
 
 
 def test_an_earlier_import_is_replaced_only_on_request():

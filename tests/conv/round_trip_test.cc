@@ -17,7 +17,7 @@ using Json = nlohmann::json;
 // The lowering reads the sites, so a reproducer is lowered as its generated case was.
 bool SurvivesHlo(const Conv& conv) {
   const Program matched = BuildModule(conv);
-  return matched.only_conv() != nullptr && *matched.only_conv() == conv &&
+  return matched.whole_conv() != nullptr && *matched.whole_conv() == conv &&
          matched.sites() == Program(conv).sites();
 }
 
@@ -220,6 +220,7 @@ TEST(RoundTrip, ACaseReachesAWorkerWhole) {
 
 TEST(Tables, AreInTheOrderOfTheirEnums) {
   for (const PostOpInfo& info : PostOpTable()) EXPECT_EQ(&Info(info.kind), &info) << info.name;
+  for (const OpcodeInfo& info : kOpcodes) EXPECT_EQ(&Info(info.opcode), &info) << info.name;
   EXPECT_STREQ(kTypeNames[ElementType::kBF16], "bf16");
   EXPECT_EQ(Info(ElementType::kF64).abi, CONVCHECK_F64);
   EXPECT_EQ(Info(PostOpKind::kSigmoid).abi, CONVCHECK_SIGMOID);

@@ -157,8 +157,8 @@ TEST(Neighbour, OfACallIsACallThatCudnnTakes) {
       const Profile profile = {256, 256};
       ExpectSound(start, 2, i, profile);
       const Case near = Neighbour(start, 2, i, profile);
-      const Conv& call = *near.program.only_conv();
-      EXPECT_EQ(call.call, start.program.only_conv()->call);
+      const Conv& call = *near.program.whole_conv();
+      EXPECT_EQ(call.call, start.program.whole_conv()->call);
       EXPECT_EQ(ErrorOf(Lower(near.program, CudnnCapabilities())), "") << ToString(near.module());
       types.insert(call.input.type);
       if (call.MultiplyAdds() > 256) continue;
