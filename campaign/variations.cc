@@ -41,7 +41,9 @@ const std::vector<Setting>& AllSettings() {
     // The data is drawn anew, and the totals follow from the sizes.
     for (size_t i = 0; i < PositionOf("wide_data"); ++i) {
       const Attribute& attribute = Attributes()[i];
-      if (attribute.kind == Attribute::Kind::kTotal || attribute.steps.size() == 1) continue;
+      if (attribute.kind == Attribute::Kind::kTotal ||
+          attribute.kind == Attribute::Kind::kDerived || attribute.steps.size() == 1)
+        continue;
       const size_t first = settings.size();
       for (const int64_t value : attribute.steps) {
         const size_t own = settings.size();

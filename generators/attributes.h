@@ -63,6 +63,7 @@ struct Attribute {
   std::function<void(int64_t value, Draw&, Call&)> set;
   std::vector<std::string> words;  // If its values have names.
   bool of_window = false;
+  bool per_dimension = false;  // It may have several values.
   std::vector<FeatureInfo> features;
   std::string shown;  // In reports, if not the name.
 

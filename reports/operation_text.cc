@@ -199,9 +199,11 @@ std::string DescribeNeeds(const Finding& finding) {
     if (post_op && cases.Requires(position)) std::erase(words, Plain(Attributes()[fused]));
     words.push_back(NeedText(attribute, set));
   }
-  for (const auto& [key, set] : cases.remainders) {
-    const Attribute size = {.name = Plain(Attributes()[key.first]), .steps = {0}};
-    words.push_back(absl::StrCat(NeedText(size, set), " modulo ", key.second));
+  for (const auto& [quantity, set] : cases.computed) {
+    Words factors;
+    for (const size_t factor : quantity.factors) factors.push_back(Plain(Attributes()[factor]));
+    words.push_back(NeedText({.steps = {0}, .shown = absl::StrJoin(factors, " times ")}, set));
+    if (quantity.modulus > 0) absl::StrAppend(&words.back(), " modulo ", quantity.modulus);
   }
   for (const size_t size : cases.not_on_all) {
     words.push_back("particular values of " + Plain(Attributes()[size]));

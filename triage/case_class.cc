@@ -62,6 +62,7 @@ absl::StatusOr<ValueSet> ParseCondition(const Attribute& attribute, absl::string
     if (last == kNoEnd && dots + 2 < choice.size()) {
       ASSIGN_OR_RETURN(last, ParseValue(attribute, choice.substr(dots + 2)));
     }
+    if (last < first) return Invalid("the range ", choice, " runs backwards");
     AddRange(attribute, first, last, set);
   }
   return set;
@@ -69,26 +70,6 @@ absl::StatusOr<ValueSet> ParseCondition(const Attribute& attribute, absl::string
 
 bool NeedsConvert(const Attribute& a) {
   return a.name == "input_zero_point" || a.name == "kernel_zero_point";
-}
-
-// "4=1|3", which follows "NAME%".
-absl::Status AddRemainders(size_t position, absl::string_view text, CaseClass& cases) {
-  const Attribute& attribute = Attributes()[position];
-  const size_t sign = text.find('=');
-  int64_t modulus = 0;
-  if (!attribute.words.empty() || sign == absl::string_view::npos ||
-      !absl::SimpleAtoi(text.substr(0, sign), &modulus) || modulus < 2) {
-    return Invalid("expected the remainders of a size, as in result_width%4=1|3");
-  }
-  const Attribute remainder = {.name = "a remainder", .steps = {0}};
-  ASSIGN_OR_RETURN(const ValueSet set, ParseCondition(remainder, text.substr(sign)));
-  if (set.ranges().empty() || set.ranges().rbegin()->second >= modulus) {
-    return Invalid("a remainder of ", modulus, " is from 0 to ", modulus - 1);
-  }
-  if (!cases.remainders.try_emplace({position, modulus}, set).second) {
-    return Invalid(attribute.name, "%", modulus, " is given twice: list its values with '|'");
-  }
-  return absl::OkStatus();
 }
 
 bool IsSubset(const ValueSet& part, const ValueSet& whole) {
@@ -140,16 +121,15 @@ bool ValueSet::Meets(const ValueSet& other) const {
 }
 
 bool CaseClass::Contains(const Call& call) const {
-  const auto has = [&](size_t attribute, int64_t modulus, const ValueSet& set) {
-    return std::ranges::any_of(Attributes()[attribute].get(call), [&](int64_t value) {
-      return set.Contains(value % modulus, value % modulus);
-    });
+  const auto meets = [](const Dims& values, const ValueSet& set) {
+    return std::ranges::any_of(values, [&](int64_t value) { return set.Contains(value, value); });
   };
-  return std::ranges::all_of(
-             allowed, [&](const auto& term) { return has(term.first, kNoEnd, term.second); }) &&
-         std::ranges::all_of(remainders, [&](const auto& term) {
-           return has(term.first.first, term.first.second, term.second);
-         });
+  return std::ranges::all_of(allowed,
+                             [&](const auto& term) {
+                               return meets(Attributes()[term.first].get(call), term.second);
+                             }) &&
+         std::ranges::all_of(
+             computed, [&](const auto& term) { return meets(term.first.Of(call), term.second); });
 }
 
 bool CaseClass::Requires(size_t attribute) const {
@@ -160,16 +140,31 @@ bool CaseClass::Requires(size_t attribute) const {
 }
 
 bool CaseClass::Restricts(size_t attribute) const {
-  return allowed.contains(attribute) || std::ranges::any_of(remainders, [&](const auto& term) {
-           return term.first.first == attribute;
+  return allowed.contains(attribute) || std::ranges::any_of(computed, [&](const auto& term) {
+           return std::ranges::count(term.first.factors, attribute) > 0;
          });
+}
+
+bool CaseClass::Restrict(const Quantity& quantity, const ValueSet& values) {
+  const Attribute attribute = quantity.AsAttribute();
+  const ValueSet all = Range(attribute, 0, quantity.modulus > 0 ? quantity.modulus - 1 : kNoEnd);
+  ValueSet& both = quantity.is_attribute()
+                       ? allowed.try_emplace(quantity.factors[0], all).first->second
+                       : computed.try_emplace(quantity, all).first->second;
+  const ValueSet earlier = std::exchange(both, {});
+  for (const auto& [first, last] : values.ranges()) {
+    for (const auto& [from, to] : earlier.ranges()) {
+      AddRange(attribute, std::max(first, from), std::min(last, to), both);
+    }
+  }
+  return !both.ranges().empty();
 }
 
 bool CaseClass::Includes(const CaseClass& other) const {
   if (not_on_ones && !other.not_on_ones) return false;
   if (!std::ranges::includes(other.not_on_all, not_on_all)) return false;
-  for (const auto& [key, set] : remainders) {
-    if (!other.remainders.contains(key) || !IsSubset(other.remainders.at(key), set)) return false;
+  for (const auto& [key, set] : computed) {
+    if (!other.computed.contains(key) || !IsSubset(other.computed.at(key), set)) return false;
   }
   if (only && other.KeepsPostOps() && !KeepsPostOps()) return false;
   for (size_t i = 0; only && i < Attributes().size(); ++i) {
@@ -227,38 +222,26 @@ absl::Status AddTerm(absl::string_view term, CaseClass& cases) {
     return absl::OkStatus();
   }
   const bool negated = absl::ConsumePrefix(&rest, "!");
-  const absl::string_view name = rest.substr(0, rest.find_first_of("<=>%"));
+  const absl::string_view name = rest.substr(0, rest.find_first_of("<=>"));
   rest.remove_prefix(name.size());
-  const std::vector<Attribute>& all = Attributes();
-  const size_t position = PositionOf(name);
-  if (position == all.size()) {
-    return Invalid("'", Printable(name), "' is not an attribute: they are ",
-                   absl::StrJoin(all, ", ", [](std::string* out, auto& a) { *out += a.name; }));
-  }
-  const Attribute* attribute = &all[position];
-  if (rest.empty() ? !attribute->optional() : negated) {
+  ASSIGN_OR_RETURN(const Quantity quantity, ParseQuantity(name));
+  const Attribute attribute = quantity.AsAttribute();
+  if (rest.empty() ? !attribute.optional() : negated) {
     return Invalid("expected ", name, "=VALUE, or a comparison, with no spaces and no '!'");
   }
-  if (absl::ConsumePrefix(&rest, "%")) return AddRemainders(position, rest, cases);
-  ValueSet set = negated ? Absent(*attribute) : Present(*attribute);
+  ValueSet set = negated ? Absent(attribute) : Present(attribute);
   if (!rest.empty()) {
-    ASSIGN_OR_RETURN(set, ParseCondition(*attribute, rest));
+    ASSIGN_OR_RETURN(set, ParseCondition(attribute, rest));
   }
-  const ValueSet earlier =
-      cases.allowed.try_emplace(position, Range(*attribute, 0, kNoEnd)).first->second;
-  ValueSet& both = cases.allowed[position] = {};
-  for (const auto& [first, last] : set.ranges()) {
-    for (const auto& [from, to] : earlier.ranges()) {
-      AddRange(*attribute, std::max(first, from), std::min(last, to), both);
-    }
-  }
-  if (both.ranges().empty()) return Invalid("with '", Printable(term), "', no case is left");
+  if (!cases.Restrict(quantity, set))
+    return Invalid("with '", Printable(term), "', no case is left");
+  const size_t position = quantity.factors[0];
   // A post-op is a part of a fused call.
-  return attribute->kind == Attribute::Kind::kPostOp && cases.Requires(position)
+  return attribute.kind == Attribute::Kind::kPostOp && cases.Requires(position)
              ? AddTerm("fused", cases)
-         : name == "in_place" && cases.Requires(position)       ? AddTerm("side_input", cases)
-         : NeedsConvert(*attribute) && cases.Requires(position) ? AddTerm("convert_in_front", cases)
-                                                                : absl::OkStatus();
+         : name == "in_place" && cases.Requires(position)      ? AddTerm("side_input", cases)
+         : NeedsConvert(attribute) && cases.Requires(position) ? AddTerm("convert_in_front", cases)
+                                                               : absl::OkStatus();
 }
 
 absl::StatusOr<CaseClass> ParseCaseClass(absl::string_view text) {
@@ -282,10 +265,8 @@ std::string ToString(const CaseClass& cases) {
     if (implied && std::ranges::count(terms, "!fused") > 0) continue;
     terms.push_back(TermText(attribute, set));
   }
-  for (const auto& [key, set] : cases.remainders) {
-    const std::string name = absl::StrCat(Attributes()[key.first].name, "%", key.second);
-    terms.push_back(TermText({.name = name, .steps = {0}}, set));
-  }
+  for (const auto& [quantity, set] : cases.computed)
+    terms.push_back(TermText(quantity.AsAttribute(), set));
   if (cases.not_on_ones) terms.emplace_back("not_on_ones");
   if (!cases.not_on_all.empty()) {
     terms.push_back("not_on_all=" + absl::StrJoin(cases.not_on_all, "|", [](auto* out, size_t i) {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "triage/call.h"
+#include "triage/quantity.h"
 
 namespace convcheck {
 
@@ -29,14 +30,15 @@ class ValueSet {
 };
 
 // The sizes that size_scan.h varies. `input_size` stands for all spatial sizes.
-inline constexpr std::array kScannedSizes = {"input_size", "output_features", "input_features",
-                                             "batch",      "feature_groups",  "batch_groups"};
+inline constexpr std::array kScannedSizes = {"input_size",     "kernel", "output_features",
+                                             "input_features", "batch",  "feature_groups",
+                                             "batch_groups"};
 
 struct CaseClass {
   // By position in Attributes(). One of a call's values must be in the set.
   std::map<size_t, ValueSet> allowed;
-  // Likewise for the remainders of its values, by position and modulus.
-  std::map<std::pair<size_t, int64_t>, ValueSet> remainders;
+  // Likewise for products and remainders.
+  std::map<Quantity, ValueSet> computed;
   // A failure belongs to the class only if it needs no feature that the class does not require.
   bool only = false;
   // And only if it goes away on operands of 0 and 1 in magnitude, as saturation does.
@@ -44,10 +46,13 @@ struct CaseClass {
   // And only if it goes away at some other value of each of these, which are among kScannedSizes.
   std::set<size_t> not_on_all;
 
-  // These look at the call alone: at `allowed` and `remainders`.
+  // These look at the call alone: at `allowed` and `computed`.
   bool Contains(const Call& call) const;
   bool Requires(size_t attribute) const;
   bool Restricts(size_t attribute) const;
+
+  // Leaves only the calls that have one of these values. Returns whether any value is left.
+  bool Restrict(const Quantity& quantity, const ValueSet& values);
 
   // Whether `only` leaves a failure its post-ops: the class is of any list of some length.
   bool KeepsPostOps() const { return allowed.contains(PositionOf("listed_post_ops")); }

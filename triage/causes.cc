@@ -22,6 +22,7 @@ std::vector<size_t> Needs(const CaseClass& cases) {
   std::vector<size_t> needs;
   for (const auto& [position, values] : cases.allowed) {
     const Attribute& attribute = Attributes()[position];
+    if (attribute.kind == Attribute::Kind::kDerived) continue;
     if (attribute.optional() ? cases.Requires(position)
                              : std::ranges::count(kIgnoredAttributes, attribute.name) == 0) {
       needs.push_back(position);

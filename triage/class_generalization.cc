@@ -132,10 +132,10 @@ CaseClass ByTotals(Sampler& sampler, const Call& reduced, CaseClass cases) {
     }
     CaseClass general = cases;
     general.allowed[total] = general.allowed.extract(size).mapped();
-    for (const auto& [key, set] : cases.remainders) {
-      if (key.first != size) continue;
-      general.remainders.erase(key);
-      general.remainders[{total, key.second}] = set;
+    for (const auto& [quantity, set] : cases.computed) {
+      if (quantity.factors != std::vector{size}) continue;
+      general.computed.erase(quantity);
+      general.computed[{{total}, quantity.modulus}] = set;
     }
     if (sampler.Fail(/*least=*/2, general, row.move)) cases = std::move(general);
   }

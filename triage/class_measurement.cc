@@ -7,6 +7,7 @@
 #include "generators/shrinker.h"
 #include "isolation/stop_signal.h"
 #include "rewrites/steps.h"
+#include "triage/class_bounds.h"
 #include "triage/class_generalization.h"
 #include "triage/membership.h"
 #include "triage/size_scan.h"
@@ -46,10 +47,6 @@ struct Cell {
   }
 };
 
-double CostOf(const Conv& conv) {
-  return conv.MultiplyAdds() + static_cast<double>(Product(conv.InputDims()));
-}
-
 // Setting either type picks a usual pair. But a layer on 8-bit operands rounds to other small types
 // too, so there the type that was not set can stay.
 void KeepOtherType(const Conv& before, bool result_was_set, Conv& conv) {
@@ -84,7 +81,7 @@ class Measurement {
     MarkFailing(reduced);
   }
 
-  std::optional<CaseClass> Run() && {
+  std::optional<CaseClass> Run() {
     const double deadline = Now() + options_.seconds;
     const int rounds = IsCostly(failure_.test_case) ? 1 : sporadic_ ? kSporadicRounds : kRounds;
     for (int round = 0; round < rounds; ++round) {
@@ -98,8 +95,7 @@ class Measurement {
     }
     CaseClass cases = features_;
     for (size_t i = 0; i < Attributes().size(); ++i) Conclude(i, cases);
-    cases.allowed.insert(sizes_.allowed.begin(), sizes_.allowed.end());
-    cases.remainders = sizes_.remainders;
+    cases.computed = sizes_.computed;
     // A post-op may have seemed needless only because another fault failed the case without it.
     const auto is_alike = [&](const CheckResult& r) { return SameFailure(r, failure_.result); };
     if (!FailureInClass(runner_, failure_, reduced_, cases, is_alike)) {
@@ -110,10 +106,13 @@ class Measurement {
     return cases;
   }
 
+  const std::vector<Call>& failing() const { return bases_; }
+
  private:
   void AddCells(size_t position) {
     const Attribute& attribute = Attributes()[position];
     const bool required = features_.Requires(position);
+    if (attribute.kind == Kind::kDerived) return;
     // One NaN hides any fault of a tiny case, and none of a larger one.
     if (!required && attribute.optional() && position >= PositionOf("wide_data")) return;
     std::vector<int64_t> steps = attribute.steps;
@@ -264,9 +263,10 @@ class Measurement {
   // Such a value is left out already, and need not split a range.
   bool HasWrongRemainder(const Cell& cell) const {
     const std::string& name = Attributes()[cell.attribute].name;
-    return cell.first == cell.last && std::ranges::any_of(sizes_.remainders, [&](const auto& term) {
-             const auto [position, modulus] = term.first;
-             return (position == cell.attribute || position == PositionOf("total_" + name)) &&
+    return cell.first == cell.last && std::ranges::any_of(sizes_.computed, [&](const auto& term) {
+             const auto& [factors, modulus] = term.first;
+             return (factors == std::vector{cell.attribute} ||
+                     factors == std::vector{PositionOf("total_" + name)}) &&
                     !term.second.Contains(cell.first % modulus, cell.first % modulus);
            });
   }
@@ -335,16 +335,23 @@ std::optional<CaseClass> MeasureClass(CaseRunner& runner, const Reduction& reduc
       reduction.particular_data || failure.result.outcome == Outcome::kNondeterministic;
   const Call reduced = *CallOf(failure.test_case, failure.result.steps);
   const double deadline = Now() + options.seconds;
-  const std::optional<SizeScan> scan =
-      ScanSizes(runner, failure, reduced, sporadic, {options.seconds / 3, options.is_known});
-  if (!scan) return std::nullopt;
-  const ReduceOptions rest = {deadline - Now(), options.is_known};
-  std::optional<CaseClass> cases =
-      Measurement(runner, failure, reduced, sporadic, scan->terms, rest).Run();
-  if (cases && !IsCostly(failure.test_case)) {
-    cases = Generalized(runner, failure, reduced, *cases, {deadline - Now(), options.is_known});
+  const bool varies_sizes = !IsCostly(failure.test_case) && !reduced.conv.IsEmpty();
+  const auto share = [&](double part) {
+    return ReduceOptions{part * (deadline - Now()), options.is_known};
+  };
+  CallTrials scanning(runner, failure, share(0.25));
+  const SizeScan scan = varies_sizes ? ScanSizes(scanning, reduced) : SizeScan();
+  if (!scanning.backend_starts()) return std::nullopt;
+  const ReduceOptions for_ranges = share(varies_sizes ? 0.7 : 1);
+  Measurement measurement(runner, failure, reduced, sporadic, scan.terms, for_ranges);
+  std::optional<CaseClass> cases = measurement.Run();
+  if (cases && varies_sizes) {
+    cases = Generalized(runner, failure, reduced, *cases, share(0.5));
+    CallTrials bounding(runner, failure, share(1));
+    cases = WithBounds(bounding, measurement.failing(), sporadic, *std::move(cases));
+    // A pass of a sporadic failure may be chance.
+    if (!sporadic) cases->not_on_all = scan.Unexplained(*cases);
   }
-  if (cases) cases->not_on_all = scan->Unexplained(*cases);
   if (cases) cases->not_on_ones = NeedsLargerValues(runner, failure, reduced, *cases);
   // After a stop signal no check runs, so nothing was seen to pass.
   return StopSignal() == 0 ? cases : std::nullopt;
@@ -360,6 +367,10 @@ void AdmitOrigin(CaseRunner& runner, const Failure& origin, const CheckResult& r
     if (attribute.optional() && !(attribute.IsIn(*call) && cases.Requires(position))) continue;
     const int64_t value = std::ranges::max(attribute.get(*call));
     if (!CaseClass{.allowed = {{position, allowed}}}.Contains(*call)) allowed.Add(value, value);
+  }
+  for (auto& [quantity, allowed] : wider.computed) {
+    const int64_t value = std::ranges::max(quantity.Of(*call));
+    if (!CaseClass{.computed = {{quantity, allowed}}}.Contains(*call)) allowed.Add(value, value);
   }
   const auto is_alike = [&](const CheckResult& result) { return SameFailure(reduced, result); };
   if (FailureInClass(runner, origin, *call, wider, is_alike, /*quickly=*/true)) cases = wider;

@@ -12,8 +12,8 @@ namespace convcheck {
 // The class requires the features that reduction could not take away, and has the terms of
 // size_scan.h. Each attribute is then set to each range of its values in turn. Where some range
 // passes every time, the class keeps only those that failed. A case that a known fault fails is no
-// pass. Nothing if the failure is not one convolution that fails again, or if the backend no longer
-// starts.
+// pass. Last, class_bounds.h narrows it. Nothing if the failure is not one convolution that fails
+// again, or if the backend no longer starts.
 std::optional<CaseClass> MeasureClass(CaseRunner& runner, const Reduction& reduction,
                                       const ReduceOptions& options);
 

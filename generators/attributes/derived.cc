@@ -38,7 +38,7 @@ Value ProductsPerSum(const Call& c) {
 }
 
 // An attribute whose ranges are not tried. It enters a class only if a waiver's author writes it,
-// or through triage/size_scan.h or triage/class_generalization.h.
+// or as a remainder, a bound or a restatement that triage/ finds.
 Attribute Unmeasured(const char* name, Attribute::Kind kind, Value least,
                      Value (*get)(const Call&)) {
   return Number(name, kind, {least}, get, [](Value, Draw&, Call&) {});
@@ -80,9 +80,56 @@ Value Height(const Call& c) {
   return sizes.size() < 2 ? 1 : sizes[sizes.size() - 2];
 }
 
-template <int kSign>
-Value WiderBy(const Call& c) {
-  return std::max<Value>(kSign * (Width<false>(c) - Height<false>(c)), 0);
+using Get = std::function<Value(const Call&)>;
+
+Attribute Follows(const std::string& name, Value least, Get get) {
+  Attribute attribute = Unmeasured(name.c_str(), kDerived, least, nullptr);
+  attribute.get = [get = std::move(get)](const Call& c) { return Dims{get(c)}; };
+  return attribute;
+}
+
+// A call with fewer dimensions has the default there.
+template <int kFromEnd>
+Get OfAxis(Value WindowDimension::* field) {
+  return [field](const Call& c) {
+    const Window& window = c.conv.window;
+    const WindowDimension w =
+        std::ssize(window) > kFromEnd ? window.rbegin()[kFromEnd] : WindowDimension();
+    return std::max<Value>(w.*field, 0);
+  };
+}
+
+Attribute Aspect(const std::string& name, const Get& width, const Get& height) {
+  Attribute attribute = Follows(name + "_aspect", 0, [=](const Call& c) {
+    return width(c) == height(c) ? 0 : width(c) > height(c) ? 1 : 2;
+  });
+  attribute.steps = {0, 1, 2};
+  attribute.words = {"square", "wide", "tall"};
+  return attribute;
+}
+
+// The window in the last two dimensions, each by itself.
+void AddAxes(Rows& rows) {
+  using W = WindowDimension;
+  for (const auto& [name, field] : {std::pair<std::string, Value W::*>("kernel", &W::size),
+                                    {"stride", &W::stride},
+                                    {"lhs_dilation", &W::lhs_dilation},
+                                    {"rhs_dilation", &W::rhs_dilation},
+                                    {"low_padding", &W::padding_low},
+                                    {"high_padding", &W::padding_high}}) {
+    const Get width = OfAxis<0>(field);
+    const Get height = OfAxis<1>(field);
+    for (const Attribute& row :
+         {Follows(name + "_width", W().*field, width),
+          Follows(name + "_height", W().*field, height), Aspect(name, width, height)}) {
+      rows.push_back(OfWindow(row));
+    }
+  }
+}
+
+Value Taps(const Call& c) {
+  const Dims dims = c.conv.KernelDims();
+  return Product({dims.begin() + kSpatial, dims.end()});
 }
 
 // In each dimension, the positions of the padded input that come after the last window.
@@ -100,6 +147,7 @@ Dims Leftover(const Call& c) {
 Attribute OfEachSide(const char* name, Value least, Dims (*get)(const Call&)) {
   Attribute attribute = Unmeasured(name, kDerived, least, nullptr);
   attribute.get = get;
+  attribute.per_dimension = true;
   return attribute;
 }
 
@@ -128,27 +176,30 @@ Value PaddingWindows(const Call& c) {
 Rows Derived() {
   const std::vector<Value> totals = {0,       256,     1024,    4096,    1 << 14,
                                      1 << 16, 1 << 20, 1 << 24, 1 << 28, Value{1} << 31};
-  return {ShownAs("input positions", Unmeasured("positions", kChoice, 1, InputPositions)),
-          Unmeasured("result_positions", kChoice, 1, ResultPositions),
-          ShownAs("input width", Unmeasured("width", kDerived, 1, Width<false>)),
-          ShownAs("input height", Unmeasured("height", kDerived, 1, Height<false>)),
-          ShownAs("a side of the input", OfEachSide("side", 1, Image<false>)),
-          ShownAs("width above height by", Unmeasured("wider_by", kDerived, 0, WiderBy<1>)),
-          ShownAs("height above width by", Unmeasured("taller_by", kDerived, 0, WiderBy<-1>)),
-          Unmeasured("result_width", kChoice, 1, Width<true>),
-          Unmeasured("result_height", kDerived, 1, Height<true>),
-          ShownAs("a side of the result", OfEachSide("result_side", 1, Image<true>)),
-          ShownAs("input left over by the stride", OfEachSide("leftover", 0, Leftover)),
-          Unmeasured("padding_windows", kChoice, 0, PaddingWindows),
-          OverGroups<&Conv::InputDims, kBatch>("total_batch"),
-          OverGroups<&Conv::InputDims, kFeature>("total_input_features"),
-          OverGroups<&Conv::OutputDims, kFeature>("total_output_features"),
-          Unmeasured("listed_post_ops", kTotal, 0,
-                     [](const Call& c) -> Value { return std::ssize(c.conv.post_ops.Listed()); }),
-          ShownAs("elements in the largest tensor",
-                  Number("elements", kTotal, totals, LargestTensor, ShrinkTotal<LargestTensor>)),
-          ShownAs("products in a sum",
-                  Number("products", kTotal, totals, ProductsPerSum, ShrinkTotal<ProductsPerSum>))};
+  Rows rows = {
+      ShownAs("input positions", Unmeasured("positions", kChoice, 1, InputPositions)),
+      Unmeasured("result_positions", kChoice, 1, ResultPositions),
+      Unmeasured("result_width", kChoice, 1, Width<true>),
+      Unmeasured("result_height", kDerived, 1, Height<true>),
+      ShownAs("a side of the result", OfEachSide("result_side", 1, Image<true>)),
+      ShownAs("input width", Unmeasured("width", kDerived, 1, Width<false>)),
+      ShownAs("input height", Unmeasured("height", kDerived, 1, Height<false>)),
+      ShownAs("a side of the input", OfEachSide("side", 1, Image<false>)),
+      Aspect("input", Width<false>, Height<false>),
+      ShownAs("input left over by the stride", OfEachSide("leftover", 0, Leftover)),
+      ShownAs("taps in the kernel", Unmeasured("taps", kDerived, 1, Taps)),
+      Unmeasured("padding_windows", kChoice, 0, PaddingWindows),
+      OverGroups<&Conv::InputDims, kBatch>("total_batch"),
+      OverGroups<&Conv::InputDims, kFeature>("total_input_features"),
+      OverGroups<&Conv::OutputDims, kFeature>("total_output_features"),
+      Unmeasured("listed_post_ops", kTotal, 0,
+                 [](const Call& c) -> Value { return std::ssize(c.conv.post_ops.Listed()); }),
+      ShownAs("elements in the largest tensor",
+              Number("elements", kTotal, totals, LargestTensor, ShrinkTotal<LargestTensor>)),
+      ShownAs("products in a sum",
+              Number("products", kTotal, totals, ProductsPerSum, ShrinkTotal<ProductsPerSum>))};
+  AddAxes(rows);
+  return rows;
 }
 
 }  // namespace convcheck::attributes

@@ -51,7 +51,8 @@ Attribute InWindow(const char* name, Attribute::Kind kind, const std::vector<int
                   if (get(w) != none) set(v, w);
                 }
               },
-          .of_window = true};
+          .of_window = true,
+          .per_dimension = true};
 }
 
 Attribute ShownAs(const char* shown, Attribute attribute) {

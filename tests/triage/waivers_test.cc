@@ -81,9 +81,10 @@ TEST(Waivers, ATermThatAllowsEveryValueChangesNothing) {
 }
 
 TEST(Waivers, AClassIsPrintedAsItIsRead) {
-  for (const char* text : {"only type=f16|bf16 input_features>=17 stride=3 !padding",
-                           "only batch%8=1..7 result_width%4=1|3 not_on_all=input_size",
-                           "batch=1|4..7|9.. side_input activation=relu nan"}) {
+  for (const char* text :
+       {"only type=f16|bf16 input_features>=17 stride=3 !padding",
+        "only batch%8=1..7 batch*result_positions>=65 result_width%4=1|3 not_on_all=input_size",
+        "batch=1|4..7|9.. side_input activation=relu nan"}) {
     EXPECT_EQ(ToString(ValueOrDie(ParseCaseClass(text))), text);
   }
 }
@@ -120,10 +121,11 @@ TEST(Waivers, MistakesGetTheLineAndTheCause) {
            {"[waiver]\nwhen = type>f16", "type has no order"},
            {"[waiver]\nwhen = batch", "expected batch=VALUE"},
            {"[waiver]\nwhen = stride !stride", "with '!stride', no case is left"},
-           {"[waiver]\nwhen = width%4=4", "a remainder of 4 is from 0 to 3"},
+           {"[waiver]\nwhen = width%4=4", "no case is left"},
            {"[waiver]\nwhen = width%0=0", "expected the remainders of a size"},
-           {"[waiver]\nwhen = type%2=1", "expected the remainders of a size"},
-           {"[waiver]\nwhen = width%4=1 width%4=3", "width%4 is given twice"},
+           {"[waiver]\nwhen = type%2=1", "type is no size"},
+           {"[waiver]\nwhen = width%4=3|2..1", "the range 2..1 runs backwards"},
+           {"[waiver]\nwhen = batch*stride>4", "stride has a value for each dimension"},
            {"[waiver]\nwhen = not_on_all=stride", "'stride' is not one of input_size"},
            {"format = 2", "use a newer one"}}) {
     EXPECT_THAT(ErrorOf(ParseWaivers(text, "w")), HasSubstr(error));
