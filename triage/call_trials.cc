@@ -142,6 +142,15 @@ Call Nearby(const Call& call, Draw& draw) {
   return near;
 }
 
+void AddGeometry(Draw& draw, Call& call) {
+  for (const char* name :
+       {"stride", "padding", "cropping", "lhs_dilation", "rhs_dilation", "feature_groups"}) {
+    const Attribute& attribute = Attributes()[PositionOf(name)];
+    if (attribute.IsIn(call) || !draw.Percent(25)) continue;
+    attribute.set(attribute.steps[0] + draw.Between(1, 3), draw, call);
+  }
+}
+
 double CostOf(const Conv& conv) {
   return conv.MultiplyAdds() + static_cast<double>(Product(conv.InputDims()));
 }

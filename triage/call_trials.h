@@ -44,6 +44,9 @@ std::vector<int64_t*> FieldsOf(size_t attribute, Conv& conv);
 // A few changes to the sizes and the window. They give it no new feature, but may take one away.
 Call Nearby(const Call& call, Draw& draw);
 
+// Gives it each of a stride, padding and so on by chance.
+void AddGeometry(Draw& draw, Call& call);
+
 // A fault often depends on a relation between sizes, which changing one of them alone would break.
 // So other sizes follow: one that was equal stays equal, or another makes up for the change.
 void KeepRelations(Conv before, Draw& draw, Conv& conv);

@@ -12,6 +12,9 @@ constexpr int kFurtherTries = 48;
 // Calls that are tried outside a bound before it stands.
 constexpr int kTriesOutside = 40;
 constexpr int kSporadicFactor = 4;
+// Inside a bound, a sporadic failure must be this much likelier than a pass. Otherwise small calls
+// may pass only because they give it fewer chances.
+constexpr int kSporadicOdds = 4;
 constexpr int kDrawsPerTry = 32;
 constexpr int kMaxProposals = 40;
 // A bound must leave out this many calls that passed.
@@ -32,7 +35,7 @@ class BoundSearch {
  public:
   BoundSearch(CallTrials& trials, const std::vector<Call>& failing, bool sporadic, CaseClass cases)
       : trials_(trials),
-        tries_outside_(kTriesOutside * (sporadic ? kSporadicFactor : 1)),
+        sporadic_(sporadic),
         cases_(std::move(cases)),
         features_(WithFeaturesOf(failing[0])),
         max_work_(std::max(4 * CostOf(failing[0].conv), 0x1p14)),
@@ -47,8 +50,12 @@ class BoundSearch {
       const Bound best = BestBound();
       if (best.excluded < kLeastExcluded) break;
       // Where time has run out, a bound stands untried: too narrow a class is the safer error.
-      if (Explore(tries_outside_, &best)) {
+      if (Explore(kTriesOutside * (sporadic_ ? kSporadicFactor : 1), &best)) {
         raises_[best.quantity] += best.upper ? 1 : 0;
+        continue;
+      }
+      if (FailsWithMoreGeometry(best)) {
+        refuted_.insert(best.quantity);
         continue;
       }
       bounds_.push_back(best);
@@ -111,9 +118,29 @@ class BoundSearch {
     return false;
   }
 
+  // Padding gives an input of one position many results, and cropping does the reverse. So a bound
+  // that leaves out only a size of 1 may be on the wrong one of the two. A new feature may also
+  // bring in another fault, which is why it refutes no other bound.
+  bool FailsWithMoreGeometry(const Bound& bound) {
+    if (bound.values.ranges() != std::map<int64_t, int64_t>{{2, ValueSet::kNoEnd}}) return false;
+    for (int draws = 0, tries = 0; draws < kTriesOutside * kDrawsPerTry && tries < kTriesOutside;
+         ++draws) {
+      Call call = Nearby(DrawStart(), draw_);
+      AddGeometry(draw_, call);
+      if (!IsValid(call.conv) || CostOf(call.conv) > max_work_ || !cases_.Contains(call) ||
+          Holds(bound, quantities_[bound.quantity].Of(call))) {
+        continue;
+      }
+      ++tries;
+      if (trials_.Try(call).value_or(CallTrial()).fails) return true;
+    }
+    return false;
+  }
+
   // Those that hold every call which failed. Only a single attribute gets an upper one.
   std::vector<Bound> BoundsOn(size_t i) const {
     const Attribute& first = Attributes()[quantities_[i].factors[0]];
+    if (refuted_.contains(i)) return {};
     std::vector<Bound> bounds = {{i}};
     int64_t least = ValueSet::kNoEnd;
     int64_t most = 0;
@@ -147,7 +174,9 @@ class BoundSearch {
     for (size_t i = 0; i < quantities_.size() && !inside.empty(); ++i) {
       for (Bound& bound : BoundsOn(i)) {
         for (const Values* values : inside) bound.excluded += Holds(bound, (*values)[i]) ? 0 : 1;
-        if (bound.excluded > best.excluded) best = bound;
+        const bool dense =
+            std::ssize(failing_) >= kSporadicOdds * (std::ssize(inside) - bound.excluded);
+        if (bound.excluded > best.excluded && (dense || !sporadic_)) best = bound;
       }
     }
     return best;
@@ -167,12 +196,13 @@ class BoundSearch {
   }
 
   CallTrials& trials_;
-  const int tries_outside_;
+  const bool sporadic_;
   CaseClass cases_;
   const CaseClass features_;
   const double max_work_;
   const std::vector<Quantity> quantities_;
-  std::vector<int> raises_;  // By quantity.
+  std::vector<int> raises_;   // By quantity.
+  std::set<size_t> refuted_;  // Quantities that get no bound.
   std::vector<Bound> bounds_;
   std::vector<Call> starts_;  // The calls that failed.
   std::vector<Values> failing_;

@@ -345,14 +345,14 @@ std::optional<CaseClass> MeasureClass(CaseRunner& runner, const Reduction& reduc
   const ReduceOptions for_ranges = share(varies_sizes ? 0.7 : 1);
   Measurement measurement(runner, failure, reduced, sporadic, scan.terms, for_ranges);
   std::optional<CaseClass> cases = measurement.Run();
-  if (cases && varies_sizes) {
-    cases = Generalized(runner, failure, reduced, *cases, share(0.5));
-    CallTrials bounding(runner, failure, share(1));
-    cases = WithBounds(bounding, measurement.failing(), sporadic, *std::move(cases));
-    // A pass of a sporadic failure may be chance.
-    if (!sporadic) cases->not_on_all = scan.Unexplained(*cases);
-  }
+  if (cases && varies_sizes) cases = Generalized(runner, failure, reduced, *cases, share(0.5));
   if (cases) cases->not_on_ones = NeedsLargerValues(runner, failure, reduced, *cases);
+  if (cases && varies_sizes) {
+    const bool by_chance = sporadic || cases->not_on_ones;
+    CallTrials bounding(runner, failure, share(1));
+    cases = WithBounds(bounding, measurement.failing(), by_chance, *std::move(cases));
+    if (!by_chance) cases->not_on_all = scan.Unexplained(*cases);
+  }
   // After a stop signal no check runs, so nothing was seen to pass.
   return StopSignal() == 0 ? cases : std::nullopt;
 }

@@ -73,6 +73,7 @@ std::vector<Quantity> QuantitiesFor(const Call& call) {
     }
     add({"result_width"});
   }
+  add({"padding_windows"});
   // Without groups, a size and its total are one. The total holds more of the grouped calls.
   const bool grouped = call.conv.groups() > 1;
   const std::vector<const char*> none = {""};

@@ -134,12 +134,7 @@ class Scanner {
 
   Call Varied(const Line& line, bool adds_features) {
     Call call = Nearby(At(line.own + draw_.Between(0, draw_.OneOf({2, 8, 32})), line), draw_);
-    for (const char* name :
-         {"stride", "padding", "lhs_dilation", "rhs_dilation", "feature_groups"}) {
-      const Attribute& attribute = Attributes()[PositionOf(name)];
-      if (!adds_features || attribute.IsIn(call) || !draw_.Percent(25)) continue;
-      attribute.set(attribute.steps[0] + draw_.Between(1, 3), draw_, call);
-    }
+    if (adds_features) AddGeometry(draw_, call);
     return call;
   }
 

@@ -108,6 +108,15 @@ Attribute Aspect(const std::string& name, const Get& width, const Get& height) {
   return attribute;
 }
 
+Attribute ChannelChange() {
+  Attribute attribute = Aspect(
+      "", [](const Call& c) { return c.conv.output_features; },
+      [](const Call& c) { return c.conv.input_features; });
+  attribute.name = "channel_change";
+  attribute.words = {"none", "more", "fewer"};
+  return attribute;
+}
+
 // The window in the last two dimensions, each by itself.
 void AddAxes(Rows& rows) {
   using W = WindowDimension;
@@ -125,6 +134,28 @@ void AddAxes(Rows& rows) {
       rows.push_back(OfWindow(row));
     }
   }
+}
+
+template <int kFromEnd>
+Value Unevenness(const Call& c) {
+  return std::abs(OfAxis<kFromEnd>(&WindowDimension::padding_low)(c) -
+                  OfAxis<kFromEnd>(&WindowDimension::padding_high)(c));
+}
+
+// The positions between two windows that neither meets, where those are most.
+Value Gap(const Call& c) {
+  Value most = 0;
+  for (const WindowDimension& w : c.conv.window) most = std::max(most, w.stride - w.Extent());
+  return most;
+}
+
+// By how much the window is larger than the input, where that is most.
+Value Overhang(const Call& c) {
+  Value most = 0;
+  for (int d = 0; d < c.conv.spatial_rank(); ++d) {
+    most = std::max(most, c.conv.window[d].Extent() - c.conv.PaddedInputSize(d));
+  }
+  return most;
 }
 
 Value Taps(const Call& c) {
@@ -186,6 +217,7 @@ Rows Derived() {
       ShownAs("input height", Unmeasured("height", kDerived, 1, Height<false>)),
       ShownAs("a side of the input", OfEachSide("side", 1, Image<false>)),
       Aspect("input", Width<false>, Height<false>),
+      ChannelChange(),
       ShownAs("input left over by the stride", OfEachSide("leftover", 0, Leftover)),
       ShownAs("taps in the kernel", Unmeasured("taps", kDerived, 1, Taps)),
       Unmeasured("padding_windows", kChoice, 0, PaddingWindows),
@@ -198,6 +230,13 @@ Rows Derived() {
               Number("elements", kTotal, totals, LargestTensor, ShrinkTotal<LargestTensor>)),
       ShownAs("products in a sum",
               Number("products", kTotal, totals, ProductsPerSum, ShrinkTotal<ProductsPerSum>))};
+  for (const Attribute& row :
+       {ShownAs("gap between windows", Follows("gap", 0, Gap)),
+        ShownAs("kernel beyond the input by", Follows("overhang", 0, Overhang)),
+        ShownAs("left and right padding apart by", Follows("uneven_width", 0, Unevenness<0>)),
+        ShownAs("top and bottom padding apart by", Follows("uneven_height", 0, Unevenness<1>))}) {
+    rows.push_back(OfWindow(row));
+  }
   AddAxes(rows);
   return rows;
 }

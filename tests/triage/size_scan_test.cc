@@ -15,6 +15,10 @@ int64_t Side(const Conv& conv, int from_end) {
   return conv.spatial_rank() > from_end ? dims[dims.size() - 1 - from_end] : 1;
 }
 
+WindowDimension Axis(const Conv& conv, int from_end) {
+  return conv.spatial_rank() > from_end ? conv.window.rbegin()[from_end] : WindowDimension();
+}
+
 // It computes nothing, and calls the result wrong wherever one of its conditions holds.
 class WrongAtSomeSizes : public InProcessRunner {
  public:
@@ -87,10 +91,26 @@ INSTANTIATE_TEST_SUITE_P(
                    [](const Conv& c) { return Side(c, 0) == 1; }, " result_width>=3\n"},
         SizeFaults{"two-rows", [](const Conv& c) { return Side(c, 1) == 2; },
                    [](const Conv& c) { return Side(c, 1) == 3; }, " result_height=2\n"},
-        SizeFaults{"as-many-channels",
-                   [](const Conv& c) { return c.input_features == c.output_features; },
-                   [](const Conv& c) { return c.batch == 2; },
-                   " not_on_all=input_features|output_features\n"}));
+        SizeFaults{
+            "later-rows-of-a-gemm",
+            [](const Conv& c) { return Product(c.OutputDims()) / c.OutputDims()[kFeature] > 64; },
+            [](const Conv& c) { return c.input_features % 4 == 3; }, "result_positions"},
+        SizeFaults{"even-kernel", [](const Conv& c) { return Axis(c, 0).size % 2 == 0; },
+                   [](const Conv& c) { return Axis(c, 0).size == 5; }, " kernel_width%2=0"},
+        SizeFaults{"left-padding", [](const Conv& c) { return Axis(c, 0).padding_low > 0; },
+                   [](const Conv& c) { return Axis(c, 1).padding_low > 0; },
+                   " low_padding_width>=1"},
+        SizeFaults{"strides-mixed-up",
+                   [](const Conv& c) { return Axis(c, 0).stride != Axis(c, 1).stride; },
+                   [](const Conv& c) { return Axis(c, 0).stride == 2; },
+                   " stride_aspect=wide|tall"},
+        SizeFaults{
+            "fewer-channels", [](const Conv& c) { return c.input_features > c.output_features; },
+            [](const Conv& c) { return c.input_features % 4 == 3; }, " channel_change=fewer"},
+        SizeFaults{"a-channel-for-each-image",
+                   [](const Conv& c) { return c.input_features == c.batch; },
+                   [](const Conv& c) { return c.output_features == 2; },
+                   " not_on_all=batch|input_features\n"}));
 
 }  // namespace
 }  // namespace convcheck
