@@ -8,10 +8,10 @@ namespace convcheck {
 
 namespace {
 
-// Left out when two classes are compared. One fault often has a class for each type, and the last
-// three only say more about a padding that is counted already.
-constexpr std::array kIgnoredAttributes = {"type", "result", "padded_sides", "cropped_sides",
-                                           "margins"};
+// Left out when two classes are compared. One fault often has a class for each type, and the others
+// only say more about a kernel or padding that is counted already.
+constexpr std::array kIgnoredAttributes = {"type",          "result",  "padded_sides",
+                                           "cropped_sides", "margins", "kernel_shape"};
 
 // Chosen on the zoo: less merges distinct faults, and more splits single ones.
 constexpr double kLeastOverlap = 0.6;
@@ -36,6 +36,11 @@ bool ShareTypes(const CaseClass& a, const CaseClass& b) {
     return !a.allowed.contains(i) || !b.allowed.contains(i) ||
            a.allowed.at(i).Meets(b.allowed.at(i));
   });
+}
+
+// Such a fault has a class for each feature that can supply those, such as a zero point.
+bool NeedsLargeValues(const CaseClass& cases) {
+  return cases.not_on_ones || cases.Requires(PositionOf("wide_data"));
 }
 
 // The share of their needs that two classes have in common.
@@ -69,7 +74,10 @@ bool HaveOneCause(const Finding& a, const Finding& b) {
   if (KernelOf(x) != KernelOf(y)) return false;
   if (x.symptom == kLostPrecision) return !a.cases || !b.cases || ShareTypes(*a.cases, *b.cases);
   if (x.symptom != kWrongValues) return true;
-  return a.cases && b.cases && Overlap(*a.cases, *b.cases) >= kLeastOverlap;
+  if (!a.cases || !b.cases) return false;
+  if (NeedsLargeValues(*a.cases) && NeedsLargeValues(*b.cases) && ShareTypes(*a.cases, *b.cases))
+    return true;
+  return Overlap(*a.cases, *b.cases) >= kLeastOverlap;
 }
 
 }  // namespace

@@ -6,7 +6,8 @@
 // - errors, whose first lines are then equal but for numbers;
 // - crashes with the same top of the stack;
 // - wrong values from one implementation, on classes that mostly need the same attributes;
-// - lost precision in one implementation, on classes that have types in common;
+// - lost precision in one implementation, or wrong values that need more than small integers, on
+// classes that have types in common;
 // - any other symptom from one implementation.
 #ifndef CONVCHECK_TRIAGE_CAUSES_H_
 #define CONVCHECK_TRIAGE_CAUSES_H_
