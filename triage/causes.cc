@@ -62,22 +62,31 @@ std::string KernelOf(const CheckResult& result) {
   return result.engine.empty() ? name.substr(0, name.find(':')) : name;
 }
 
+// An overrun also shows as a crash or as wrong values.
+bool MayBeOverrun(const CheckResult& damage, const CheckResult& other) {
+  return damage.outcome == Outcome::kMemoryDamage &&
+         (other.outcome == Outcome::kCrash || other.symptom == kWrongValues);
+}
+
 bool HaveOneCause(const Finding& a, const Finding& b) {
   const CheckResult& x = a.result;
   const CheckResult& y = b.result;
   if (!a.waiver.empty() || !b.waiver.empty() || a.backend.spec != b.backend.spec ||
-      a.backend.info.version != b.backend.info.version || !SameFailure(x, y)) {
+      a.backend.info.version != b.backend.info.version) {
     return false;
   }
+  const bool measured = a.cases && b.cases;
+  const bool alike = measured && Overlap(*a.cases, *b.cases) >= kLeastOverlap;
+  const bool same_kernel = KernelOf(x) == KernelOf(y);
+  if (!SameFailure(x, y)) return (MayBeOverrun(x, y) || MayBeOverrun(y, x)) && same_kernel && alike;
   if (x.outcome == Outcome::kError) return true;
   if (!x.crashed_in.empty() || !y.crashed_in.empty()) return x.crashed_in == y.crashed_in;
-  if (KernelOf(x) != KernelOf(y)) return false;
-  if (x.symptom == kLostPrecision) return !a.cases || !b.cases || ShareTypes(*a.cases, *b.cases);
-  if (x.symptom != kWrongValues) return true;
-  if (!a.cases || !b.cases) return false;
-  if (NeedsLargeValues(*a.cases) && NeedsLargeValues(*b.cases) && ShareTypes(*a.cases, *b.cases))
-    return true;
-  return Overlap(*a.cases, *b.cases) >= kLeastOverlap;
+  if (x.outcome == Outcome::kCrash) return same_kernel || alike;
+  if (!same_kernel) return false;
+  const bool share_types = !measured || ShareTypes(*a.cases, *b.cases);
+  if (x.symptom == kLostPrecision) return share_types;
+  return x.symptom != kWrongValues || alike ||
+         (measured && share_types && NeedsLargeValues(*a.cases) && NeedsLargeValues(*b.cases));
 }
 
 }  // namespace

@@ -4,11 +4,13 @@
 // Two findings of a backend that fail in the same way, and in the same pass if that is known, have
 // one cause if they are:
 // - errors, whose first lines are then equal but for numbers;
-// - crashes with the same top of the stack;
+// - crashes with the same top of the stack, or with none, from one implementation or on like
+// classes;
 // - wrong values from one implementation, on classes that mostly need the same attributes;
 // - lost precision in one implementation, or wrong values that need more than small integers, on
 // classes that have types in common;
 // - any other symptom from one implementation.
+// Memory damage also explains a crash or wrong values of its implementation on a like class.
 #ifndef CONVCHECK_TRIAGE_CAUSES_H_
 #define CONVCHECK_TRIAGE_CAUSES_H_
 

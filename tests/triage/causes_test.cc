@@ -48,7 +48,23 @@ TEST(Causes, CrashesGoByTheTopOfTheirStack) {
   };
   EXPECT_EQ(CountNewCauses({crash("a", "Pack"), crash("b", "Pack")}), 1);
   EXPECT_EQ(CountNewCauses({crash("a", "Pack"), crash("a", "Plan")}), 2);
-  EXPECT_EQ(CountNewCauses({crash("a", ""), crash("b", "")}), 2);
+  Finding elsewhere = crash("b", "");
+  EXPECT_EQ(CountNewCauses({crash("a", ""), elsewhere}), 1);
+  elsewhere.cases = ValueOrDie(ParseCaseClass("reversal"));
+  EXPECT_EQ(CountNewCauses({crash("a", ""), elsewhere}), 2);
+}
+
+TEST(Causes, MemoryDamageExplainsWrongValuesOfItsKernelOnALikeClass) {
+  const Finding damage = Failing({.variant = "a", .outcome = Outcome::kMemoryDamage}, "view bias");
+  EXPECT_EQ(CountNewCauses({damage, Wrong("a", "view bias padding")}), 1);
+  EXPECT_EQ(CountNewCauses({damage, Wrong("b", "view bias")}), 2);
+  EXPECT_EQ(CountNewCauses({damage, Wrong("a", "stride")}), 2);
+}
+
+TEST(Causes, WrongValuesOnLargeOperandsGoByTypes) {
+  const Finding first = Wrong("a", "type=s8 wide_data");
+  EXPECT_EQ(CountNewCauses({first, Wrong("a", "input_zero_point not_on_ones")}), 1);
+  EXPECT_EQ(CountNewCauses({first, Wrong("a", "type=f16 padding bias wide_data")}), 2);
 }
 
 TEST(Causes, ErrorsGoByTheirSymptomAlone) {
