@@ -67,7 +67,7 @@ def test_a_model_in_another_format_keeps_a_folder_from_passing():
     Path("models").mkdir()
     Path("models/one.hlo").write_text(LINE.format(1))
     Path("models/one.safetensors").write_bytes(b'\x10\0\0\0\0\0\0\0{"weights":{}}')
-    Path("models/junit.xml").write_text("<failure>convolution(x), dim_labels=bf_oi-&gt;bf</failure>")
+    Path("models/junit.xml").write_text("<a>convolution(x), dim_labels=bf_oi-&gt;bf</a>")
     run("check", "models", "--backend", "naive")
     Path("models/two.tflite").write_bytes(b"\x1c\0\0\0TFL3\0\0")
     Path("models/three.xml").write_text("<net/>")
