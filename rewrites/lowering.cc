@@ -288,8 +288,10 @@ class Lowering {
   }
 
   bool TryBackwardInput(CallDraft& draft, Id conv, const std::vector<Id>& new_ids) const {
-    const Dims& reversed = sites_.at(conv)->reversed_kernel;
+    Dims reversed = sites_.at(conv)->reversed_kernel;
     if (reversed.empty()) return draft.TryBackwardInput(draft.second, {});
+    // The draft may have gained spatial dimensions, which come first.
+    for (int64_t& d : reversed) d += draft.conv.spatial_rank() - entry_[conv].conv.spatial_rank();
     const Id source = new_ids[sites_.at(conv)->unreversed_kernel];
     const Id converted = draft.InLayoutOf(
         source, draft.builder.Convert(source, draft.builder.shape(draft.second).type));

@@ -1,10 +1,13 @@
 #include <fstream>
 
 #include "absl/strings/str_join.h"
+#include "backends/naive_backend.h"
+#include "backends/rewrite_backend.h"
 #include "conv/conv.h"
 #include "generators/case_generator.h"
 #include "hlo/printer.h"
 #include "hlo/verifier.h"
+#include "properties/check.h"
 #include "rewrites/group_converter.h"
 #include "rewrites/lowering.h"
 #include "tests/support/test_data.h"
@@ -184,6 +187,29 @@ TEST(Lowering, GradientsAsJaxWritesThemBecomeBackwardCallsWithNoTranspose) {
                   .target,
               "__cudnn$convForward");
   }
+}
+
+TEST(Lowering, AGradientKeepsItsValuesWhenDimensionsAreAdded) {
+  Capabilities capabilities = CudnnCapabilities();
+  capabilities.min_spatial_rank = 3;
+  int gradients = 0;
+  for (int64_t index = 0; index < 1000; ++index) {
+    const Case test_case = GenerateCase(/*seed=*/1, index, {256, 1024});
+    const absl::StatusOr<Lowered> lowered = Lower(test_case.program, capabilities);
+    if (!lowered.ok() || !lowered->steps.Has(Step::kBackwardPass) ||
+        !lowered->steps.Has(Step::kRank))
+      continue;
+    ++gradients;
+    const auto lower = [&](const Module&, const std::string&) {
+      return std::vector<Rewritten>{{"default", lowered->module, lowered->inserted_zeros}};
+    };
+    const CheckResult result =
+        Checker(test_case)
+            .Check(*MakeRewriteBackend({"lowering", lower}, MakeNaiveBackend()))
+            .at(0);
+    ASSERT_FALSE(IsFailure(result.outcome)) << ToString(test_case.module());
+  }
+  EXPECT_GT(gradients, 30);
 }
 
 TEST(Lowering, SaysWhatTheBackendLacks) {
