@@ -112,6 +112,10 @@ bool ValueSet::Contains(int64_t first, int64_t last) const {
       ranges_, [&](const auto& range) { return range.first <= first && last <= range.second; });
 }
 
+bool ValueSet::ContainsAny(const Dims& values) const {
+  return std::ranges::any_of(values, [&](int64_t value) { return Contains(value, value); });
+}
+
 bool ValueSet::Meets(const ValueSet& other) const {
   return std::ranges::any_of(ranges_, [&](const auto& own) {
     return std::ranges::any_of(other.ranges_, [&](const auto& range) {
@@ -121,15 +125,11 @@ bool ValueSet::Meets(const ValueSet& other) const {
 }
 
 bool CaseClass::Contains(const Call& call) const {
-  const auto meets = [](const Dims& values, const ValueSet& set) {
-    return std::ranges::any_of(values, [&](int64_t value) { return set.Contains(value, value); });
-  };
-  return std::ranges::all_of(allowed,
-                             [&](const auto& term) {
-                               return meets(Attributes()[term.first].get(call), term.second);
-                             }) &&
-         std::ranges::all_of(
-             computed, [&](const auto& term) { return meets(term.first.Of(call), term.second); });
+  for (const auto& [position, set] : allowed) {
+    if (!set.ContainsAny(Attributes()[position].get(call))) return false;
+  }
+  return std::ranges::all_of(
+      computed, [&](const auto& term) { return term.second.ContainsAny(term.first.Of(call)); });
 }
 
 bool CaseClass::Requires(size_t attribute) const {

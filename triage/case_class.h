@@ -20,6 +20,7 @@ class ValueSet {
 
   void Add(int64_t first, int64_t last);
   bool Contains(int64_t first, int64_t last) const;
+  bool ContainsAny(const Dims& values) const;
   bool Meets(const ValueSet& other) const;
   // Disjoint, not adjacent, and ascending.
   const std::map<int64_t, int64_t>& ranges() const { return ranges_; }

@@ -69,13 +69,13 @@ class BoundSearch {
  private:
   using Values = std::vector<Dims>;  // By quantity.
 
-  static bool Holds(const Bound& bound, const Dims& values) {
-    return std::ranges::any_of(values, [&](int64_t v) { return bound.values.Contains(v, v); });
+  bool Holds(const Bound& bound, const Call& call) const {
+    return bound.values.ContainsAny(quantities_[bound.quantity].Of(call));
   }
 
   bool WithinBounds(const Values& values) const {
-    return std::ranges::all_of(bounds_,
-                               [&](const Bound& b) { return Holds(b, values[b.quantity]); });
+    return std::ranges::all_of(
+        bounds_, [&](const Bound& b) { return b.values.ContainsAny(values[b.quantity]); });
   }
 
   void Record(const CallTrial& trial) {
@@ -97,15 +97,12 @@ class BoundSearch {
   // Tries calls of the class, which with a bound lie outside that. Returns whether one of those
   // failed.
   bool Explore(int tries, const Bound* outside) {
-    const auto holds = [&](const Bound& b, const Call& call) {
-      return Holds(b, quantities_[b.quantity].Of(call));
-    };
     for (; tries > 0 && !trials_.stopped(); --tries) {
       for (int draws = 0; draws < kDrawsPerTry; ++draws) {
         const Call call = Nearby(DrawStart(), draw_);
         if (!IsValid(call.conv) || CostOf(call.conv) > max_work_ ||
-            (outside != nullptr && holds(*outside, call)) || !cases_.Contains(call) ||
-            !std::ranges::all_of(bounds_, [&](const Bound& b) { return holds(b, call); }) ||
+            (outside != nullptr && Holds(*outside, call)) || !cases_.Contains(call) ||
+            !std::ranges::all_of(bounds_, [&](const Bound& b) { return Holds(b, call); }) ||
             WithFeaturesOf(call) != features_) {
           continue;
         }
@@ -128,7 +125,7 @@ class BoundSearch {
       Call call = Nearby(DrawStart(), draw_);
       AddGeometry(draw_, call);
       if (!IsValid(call.conv) || CostOf(call.conv) > max_work_ || !cases_.Contains(call) ||
-          Holds(bound, quantities_[bound.quantity].Of(call))) {
+          Holds(bound, call)) {
         continue;
       }
       ++tries;
@@ -173,7 +170,8 @@ class BoundSearch {
     Bound best;
     for (size_t i = 0; i < quantities_.size() && !inside.empty(); ++i) {
       for (Bound& bound : BoundsOn(i)) {
-        for (const Values* values : inside) bound.excluded += Holds(bound, (*values)[i]) ? 0 : 1;
+        for (const Values* values : inside)
+          bound.excluded += bound.values.ContainsAny((*values)[i]) ? 0 : 1;
         const bool dense =
             std::ssize(failing_) >= kSporadicOdds * (std::ssize(inside) - bound.excluded);
         if (bound.excluded > best.excluded && (dense || !sporadic_)) best = bound;

@@ -361,17 +361,17 @@ void AdmitOrigin(CaseRunner& runner, const Failure& origin, const CheckResult& r
                  CaseClass& cases) {
   const std::optional<Call> call = CallOf(origin.test_case, origin.result.steps);
   if (!call || cases.Contains(*call)) return;
+  const auto admit = [](const Dims& values, ValueSet& allowed) {
+    const int64_t value = std::ranges::max(values);
+    if (!allowed.ContainsAny(values)) allowed.Add(value, value);
+  };
   CaseClass wider = cases;
   for (auto& [position, allowed] : wider.allowed) {
     const Attribute& attribute = Attributes()[position];
     if (attribute.optional() && !(attribute.IsIn(*call) && cases.Requires(position))) continue;
-    const int64_t value = std::ranges::max(attribute.get(*call));
-    if (!CaseClass{.allowed = {{position, allowed}}}.Contains(*call)) allowed.Add(value, value);
+    admit(attribute.get(*call), allowed);
   }
-  for (auto& [quantity, allowed] : wider.computed) {
-    const int64_t value = std::ranges::max(quantity.Of(*call));
-    if (!CaseClass{.computed = {{quantity, allowed}}}.Contains(*call)) allowed.Add(value, value);
-  }
+  for (auto& [quantity, allowed] : wider.computed) admit(quantity.Of(*call), allowed);
   const auto is_alike = [&](const CheckResult& result) { return SameFailure(reduced, result); };
   if (FailureInClass(runner, origin, *call, wider, is_alike, /*quickly=*/true)) cases = wider;
 }
