@@ -61,7 +61,7 @@ struct Variant {
   // If present, this is only a name so far. The call gives what the name stands for: the variant
   // itself, nothing, or more names. An empty name stands for the rest of the listing.
   std::function<absl::StatusOr<std::vector<Variant>>()> plan;
-  bool compiles = false;  // `plan` does, and so is slow.
+  bool compiles = false;  // `plan` does, or without one `run`. Either is slow.
 
   // Of a compiler, after `run` has failed or given a wrong result.
   std::function<std::optional<WrongPass>(absl::Span<const Tensor> inputs, IsRight)> find_pass;
@@ -82,6 +82,11 @@ class Backend {
   virtual absl::StatusOr<std::vector<Variant>> ListVariants(const Program& program,
                                                             const Conditions& conditions,
                                                             const std::string& only) = 0;
+
+  // The same for a fuzz job, which finds more in a compiler by going on to other cases than by
+  // repeating its work on this one. So of the variants that compile as they run, there is only one.
+  virtual absl::StatusOr<std::vector<Variant>> SampleVariants(const Program& program,
+                                                              const Conditions& conditions);
 
   // The `only` that lists first what a user gets who names no variant.
   virtual std::string DefaultVariant() const { return ""; }

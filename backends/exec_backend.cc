@@ -38,7 +38,8 @@ class ModuleWorker : public Backend {
       variants.push_back({.name = variant.name,
                           .contract = variant.contract,
                           .run = run,
-                          .engine = variant.engine});
+                          .engine = variant.engine,
+                          .compiles = variant.compiles});
       variants.back().contract.may_lose_nan |=
           program.first_conv() != nullptr &&
           HasAny(program.first_conv()->post_ops, variant.may_lose_nan_in);

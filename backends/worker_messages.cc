@@ -178,6 +178,7 @@ absl::StatusOr<std::vector<KernelVariant>> ParseVariants(const Json& list,
     }
     variant.name = StringField(json, "name");
     variant.engine = StringField(json, "engine");
+    variant.compiles = Field(json, "compiles") == true;
     if (variant.name.empty() || !names.insert(variant.name).second) {
       return Invalid("each variant needs a \"name\" of its own, unlike ", Shown(json));
     }

@@ -83,10 +83,21 @@ def mlir_context() -> Any:
     return mlir.make_ir_context()
 
 
-def optimize(text: str, device: Any, dump_to: str = "", dump_passes: str = ".*") -> str:
-    """Returns the module as all of XLA's passes leave it."""
+def optimize(
+    text: str, device: Any, dump_to: str = "", dump_passes: str = ".*", stop_early: bool = False
+) -> str:
+    """Returns the module as all of XLA's passes leave it.
+
+    `stop_early` leaves out scheduling and machine code. It needs a GPU target and jaxlib 0.12.
+    """
     stablehlo, options = prepare(parse(text))
-    flags: dict[str, Any] = {"xla_gpu_autotune_level": 0}
+    flags: dict[str, Any] = {
+        "xla_gpu_autotune_level": 0,
+        # It only schedules collectives, and building its tables takes longer than all HLO passes.
+        "xla_gpu_enable_analytical_sol_latency_estimator": False,
+    }
+    if stop_early:
+        flags["xla_gpu_experimental_early_exit"] = "EARLY_EXIT_POINT_AFTER_CONFIG_ASSIGNMENT"
     if dump_to:
         flags |= {
             "xla_dump_to": dump_to,

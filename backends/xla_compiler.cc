@@ -52,12 +52,12 @@ class LiveCompiler : public XlaCompiler {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<std::string> Optimize(const Module& module) override {
+  absl::StatusOr<std::string> Optimize(const Module& module, bool sample) override {
     if (std::ranges::count(module.entry.instructions, Opcode::kCustomCall, &Instruction::opcode) >
         0) {
       return Unsupported("the module has cuDNN calls, so it is compiled already");
     }
-    if (stop_after_.empty()) return Ask({{"hlo", ToString(module)}});
+    if (stop_after_.empty()) return Ask({{"hlo", ToString(module)}, {"sample", sample}});
     const absl::Status status = Dump(module, kPassesThatChange);
     if (const std::vector<Stage> stages = StagesUpToTheStop(); !stages.empty()) {
       const absl::StatusOr<std::string> text = ReadFile(stages.back().path);
@@ -127,7 +127,7 @@ class RecordedCompiler : public XlaCompiler {
   BackendInfo info() const override { return {.name = "xla-dump"}; }
   std::string target() const override { return dump_.target; }
 
-  absl::StatusOr<std::string> Optimize(const Module& module) override {
+  absl::StatusOr<std::string> Optimize(const Module& module, bool) override {
     if (ToString(module) == ToString(original_)) return optimized_;
     return Unsupported("this is not the module that was dumped");
   }

@@ -18,8 +18,9 @@ class XlaCompiler {
   virtual BackendInfo info() const = 0;
   virtual std::string target() const = 0;
 
-  // The text of the optimized module. Failures have backend.h's codes.
-  virtual absl::StatusOr<std::string> Optimize(const Module& module) = 0;
+  // The text of the optimized module. Failures have backend.h's codes. With `sample`, machine code
+  // need not be generated for a module that holds nothing new.
+  virtual absl::StatusOr<std::string> Optimize(const Module& module, bool sample) = 0;
   // The module after each pass, as far as the compiler gets. The files last until the next call.
   virtual std::vector<Stage> Stages(const Module& module) = 0;
 };

@@ -57,7 +57,26 @@ class XlaPassesBackend : public Backend {
   absl::StatusOr<std::vector<Variant>> ListVariants(const Program& program,
                                                     const Conditions& conditions,
                                                     const std::string& only) override {
-    const std::shared_ptr<Compiled> compiled = Compile(program.module());
+    return List(Compile(program.module(), /*sample=*/false), conditions, only);
+  }
+
+  absl::StatusOr<std::vector<Variant>> SampleVariants(const Program& program,
+                                                      const Conditions& conditions) override {
+    return List(Compile(program.module(), /*sample=*/true), conditions, "");
+  }
+
+ private:
+  struct Compiled {
+    Module original;
+    bool sampled = false;
+    absl::Status status;
+    bool compiler_failed = false;
+    Module result;
+    std::optional<std::vector<Stage>> stages;
+  };
+
+  absl::StatusOr<std::vector<Variant>> List(const std::shared_ptr<Compiled>& compiled,
+                                            const Conditions& conditions, const std::string& only) {
     if (absl::IsUnimplemented(compiled->status) || IsFatal(compiled->status)) {
       return compiled->status;
     }
@@ -80,23 +99,14 @@ class XlaPassesBackend : public Backend {
     return variants;
   }
 
- private:
-  struct Compiled {
-    Module original;
-    absl::Status status;
-    bool compiler_failed = false;
-    Module result;
-    std::optional<std::vector<Stage>> stages;
-  };
-
   // Compiling takes nearly all of the time, and a module often comes again with other data.
-  std::shared_ptr<Compiled> Compile(const Module& module) {
-    const bool again = last_ != nullptr && last_->original == module;
+  std::shared_ptr<Compiled> Compile(const Module& module, bool sample) {
+    const bool again = last_ != nullptr && last_->original == module && last_->sampled == sample;
     // A crash is met anew, for its last words and to see whether it always comes.
     if (again && !absl::IsAborted(last_->status)) return last_;
-    const absl::StatusOr<std::string> text = compiler_->Optimize(module);
+    const absl::StatusOr<std::string> text = compiler_->Optimize(module, sample);
     if (again && text.status() == last_->status) return last_;
-    last_ = std::make_shared<Compiled>(Compiled{module});
+    last_ = std::make_shared<Compiled>(Compiled{module, sample});
     last_->compiler_failed = !text.ok();
     absl::StatusOr<Module> read = text.ok() ? ReadOptimized(module, *text) : text.status();
     last_->status = read.status();
@@ -152,7 +162,7 @@ Rewrite AsRewrite(std::shared_ptr<XlaCompiler> compiler) {
   return {name,
           [compiler = std::move(compiler)](
               const Module& module, const std::string&) -> absl::StatusOr<std::vector<Rewritten>> {
-            ASSIGN_OR_RETURN(const std::string text, compiler->Optimize(module));
+            ASSIGN_OR_RETURN(const std::string text, compiler->Optimize(module, /*sample=*/false));
             ASSIGN_OR_RETURN(Module optimized, ReadOptimized(module, text));
             return std::vector<Rewritten>{{"default", std::move(optimized)}};
           }};

@@ -1,12 +1,15 @@
 """XLA's compiler for `--backend xla-passes:TARGET`. It compiles modules, and runs none.
 
-It greets as a worker does. A request has "hlo", and may have "dump_to" and "dump_passes". The reply
-has a "status" of ok, unsupported, error or crash; and the "module", a "message" or a "wait_status".
+It greets as a worker does. A request has "hlo", and may have "sample", "dump_to" and "dump_passes".
+The reply has a "status" of ok, unsupported, error or crash; and the "module", a "message" or a
+"wait_status".
 """
 
 import importlib.metadata
+import itertools
 import multiprocessing
 import os
+import re
 import sys
 from multiprocessing.connection import Connection
 from typing import Any
@@ -26,6 +29,21 @@ ENTRY main {
   y = f32[1,2,2] convolution(x, w), window={size=2}, dim_labels=bf0_oi0->bf0
   ROOT z = f32[1,2,2] tanh(y)
 }"""
+
+
+# An instruction of an optimized module, whose result may be a tuple.
+INSTRUCTION = re.compile(r"= \(?(?P<type>\w+)\[(?P<dims>[\d,]*)\].*? (?P<opcode>[a-z-]+)\((.*)")
+# What selects the emitter of a fusion or a call.
+EMITTER = re.compile(r'(?:kind=|"kind":"|custom_call_target=")([\w$]+)')
+GENERATE_ONE_IN = 32  # Of the modules that hold nothing new.
+
+
+def kinds_of_instruction(module: str) -> set[tuple[object, ...]]:
+    """Each with its type and rank, and for a fusion or a call with its emitter."""
+    return {
+        (opcode, element, dims.count(","), *EMITTER.findall(rest))
+        for element, dims, opcode, rest in INSTRUCTION.findall(module)
+    }
 
 
 def compile_requests(target: str, connection: Connection) -> None:
@@ -57,15 +75,47 @@ class Compiler:
         self.child.start()
         theirs.close()
 
-    def answer(self, request: dict[str, Any]) -> dict[str, Any]:
+    def compile(self, **request: Any) -> dict[str, Any]:
         try:
-            self.connection.send({key: request[key] for key in request if key != "id"})
+            self.connection.send(request)
             return self.connection.recv()
         except (EOFError, OSError):
             self.child.join()
             code = self.child.exitcode or 0
             self.start()
             return {"status": "crash", "wait_status": -code if code < 0 else code << 8}
+
+
+class Sampler:
+    """Machine code takes three quarters of the time, and can only show that the compiler fails.
+
+    So a fuzz job has it generated for each kind of instruction until that has succeeded once, and
+    after that for few modules.
+    """
+
+    def __init__(self, compiler: Compiler) -> None:
+        self.compiler = compiler
+        self.can_stop = (
+            compiler.target != "cpu"
+            and compiler.compile(hlo=PROBE, stop_early=True)["status"] == "ok"
+        )
+        self.generated: set[tuple[object, ...]] = set()
+        self.familiar = itertools.count(1)
+
+    def answer(self, request: dict[str, Any]) -> dict[str, Any]:
+        del request["id"]
+        if not (request.pop("sample", False) and self.can_stop):
+            return self.compiler.compile(**request)
+        early = self.compiler.compile(**request, stop_early=True)
+        if early["status"] != "ok":
+            return early
+        kinds = kinds_of_instruction(early["module"])
+        if kinds <= self.generated and next(self.familiar) % GENERATE_ONE_IN != 0:
+            return early
+        whole = self.compiler.compile(**request)
+        if whole["status"] == "ok":
+            self.generated |= kinds
+        return whole
 
 
 def how_to_get_the_plugin() -> str:
@@ -79,13 +129,13 @@ Compiling for a GPU needs no GPU, but JAX's CUDA plugin in the version of jaxlib
 def main() -> None:
     target = sys.argv[1]
     compiler = Compiler(target)
-    probe = compiler.answer({"hlo": PROBE})
+    probe = compiler.compile(hlo=PROBE)
     if probe["status"] != "ok":
         why = probe.get("message", "it crashed").splitlines()[0]
         hint = "" if target == "cpu" else f"\n{how_to_get_the_plugin()}"
         sys.exit(f"XLA cannot compile for {target}: {why}{hint}")
     device = "cpu" if target == "cpu" else f"{target.upper()} (deviceless)"
-    worker.exchange(xla_worker.identity(f"xla-passes:{target}", device), compiler.answer)
+    worker.exchange(xla_worker.identity(f"xla-passes:{target}", device), Sampler(compiler).answer)
 
 
 if __name__ == "__main__":

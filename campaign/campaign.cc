@@ -204,8 +204,9 @@ class Campaign {
     DeclineWatch watch;
     for (size_t size = 1; Fill(runner, batch, size, status);) {
       const double start = Now();
-      const absl::StatusOr<std::vector<CaseResults>> all = runner.CheckSeveral(
-          absl::MakeSpan(batch.cases).subspan(0, size), {.variant = plan_.variant}, deadline_);
+      const absl::StatusOr<std::vector<CaseResults>> all =
+          runner.CheckSeveral(absl::MakeSpan(batch.cases).subspan(0, size),
+                              {.variant = plan_.variant, .sample = true}, deadline_);
       status = all.status();
       if (!status.ok()) break;
       size =

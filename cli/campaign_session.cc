@@ -45,9 +45,10 @@ void AddCampaignFlags(Command& command, CampaignFlags& flags, const char* reduce
   AddReduceTime(command, flags, reduce_default);
   command.Integer("--max-findings", flags.max_findings, 1, 10000,
                   "Past this many, failures are only counted (default 100)");
-  command.Integer("--compile-share", flags.compile_percent, 0, 100,
-                  absl::StrCat("The percentage of the time for variants that compile at run time; ",
-                               "100 runs them all (default ", flags.compile_percent, ")"));
+  command.Integer(
+      "--compile-share", flags.compile_percent, 0, 100,
+      absl::StrCat("The percentage of the time for variants that compile at run time; ",
+                   "100 compiles everything for every case (default ", flags.compile_percent, ")"));
   AddOutputFlags(command, flags);
 }
 

@@ -15,7 +15,9 @@ struct CheckRequest {
   std::string variant;  // If not empty, the only one.
   bool diagnose = false;
   double timeout = 0;  // Seconds before a run counts as a hang, if shorter than the runner's own.
-  bool list_only = false;  // As in CheckOptions.
+  // As in CheckOptions. A runner with no limit on compiling does not sample.
+  bool list_only = false;
+  bool sample = false;
 };
 
 // For each backend, a result for each variant.

@@ -230,7 +230,8 @@ absl::Status Worker::Attempt(Job& job) {
 
 Worker::Job Worker::Prepare(const Case& test_case, const CheckRequest& request) const {
   Job job = {
-      {test_case, request.variant, request.diagnose, request.list_only},
+      {test_case, request.variant, request.diagnose, request.list_only,
+       request.sample && options_.compile_share < 1},
       CaseResults(options_.backends.size()),
       SecondsForSize(test_case.module()) +
           (request.timeout > 0 ? std::min(request.timeout, options_.timeout) : options_.timeout)};

@@ -82,7 +82,7 @@ CONVCHECK_FIELDS(Capabilities, types, min_rank, max_rank, feature_groups, batch_
 CONVCHECK_FIELDS(BackendInfo, name, version, device, flags, declares, engine_count, capabilities)
 CONVCHECK_FIELDS(OpenMessage, backends, options, memory_bytes, compile_share)
 CONVCHECK_FIELDS(OpenedMessage, status, backends, asked_options)
-CONVCHECK_FIELDS(CheckMessage, test_case, variant, diagnose, list_only, backends)
+CONVCHECK_FIELDS(CheckMessage, test_case, variant, diagnose, list_only, sample, backends)
 CONVCHECK_FIELDS(CheckedMessage, results, poisoned_by)
 
 template <typename Archive>

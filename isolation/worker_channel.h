@@ -53,6 +53,7 @@ struct CheckMessage {
   std::string variant;
   bool diagnose = false;
   bool list_only = false;
+  bool sample = false;
   std::map<int, std::set<std::string>> backends;  // Those to check, each with the variants to skip.
 };
 

@@ -56,9 +56,9 @@ CheckedMessage Check(const CheckMessage& request, Activity& activity, const Back
       }
       activity.since = variant != nullptr ? Now() : 0;
     };
-    reply.results[index] = checker.Check(
-        *backends[index],
-        {request.variant, skip, request.diagnose, on_backend, &budget, request.list_only});
+    reply.results[index] =
+        checker.Check(*backends[index], {request.variant, skip, request.diagnose, on_backend,
+                                         &budget, request.list_only, request.sample});
     if (checker.poisoned()) {
       reply.poisoned_by = index;
       break;

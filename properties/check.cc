@@ -31,7 +31,9 @@ int64_t CountDifferences(const Tensor& a, const Tensor& b, int64_t& first) {
 
 std::vector<CheckResult> Checker::Check(Backend& backend, const CheckOptions& options) {
   absl::StatusOr<std::vector<Variant>> listed = options.InBackend({.name = options.variant}, [&] {
-    return backend.ListVariants(case_.program, case_.conditions, options.variant);
+    return options.sample && options.variant.empty()
+               ? backend.SampleVariants(case_.program, case_.conditions)
+               : backend.ListVariants(case_.program, case_.conditions, options.variant);
   });
   if (!listed.ok()) {
     CheckResult result = FromStatus(listed.status());

@@ -23,6 +23,7 @@ struct CheckOptions {
   std::function<void(const Variant*)> on_backend;
   CompileBudget* budget = nullptr;  // Without one, every variant that compiles is planned.
   bool list_only = false;           // Nothing compiles or runs, and each variant counts as planned.
+  bool sample = false;              // If no variant is named, see Backend::SampleVariants.
 
   template <typename Call>
   auto InBackend(const Variant& running, const Call& call) const {

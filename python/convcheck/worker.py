@@ -66,6 +66,7 @@ def serve(
     contract: Json | None = None,
     variants: Variants | Callable[[Any], Variants] | None = None,
     engine: Callable[[str], str] = lambda variant: "",
+    compiles: bool = False,
     capabilities: Sequence[Json] = (),
     describe: Callable[[Exception], Json] = describe,
     check_device: Callable[[], object] = lambda: None,
@@ -76,13 +77,22 @@ def serve(
     `compute` gets a `Conv`, or a `Module` if there are no capabilities. It returns an array of
     NumPy, PyTorch or JAX, of the result's shape and type. `variants` may be a function of the case.
     `engine` names the code behind a variant, by which findings are grouped.
+    `compiles` says that the variants compile each case, so that a fuzz job runs only one of them.
     The keys of a single set of capabilities, such as `types`, may stand as keywords themselves.
     `check_device` is called after an error. If it raises too, convcheck starts a new worker.
     """
+
+    def listed(variants: Variants) -> list[Json]:
+        contracts = variants if isinstance(variants, Mapping) else dict.fromkeys(variants)
+        return [
+            {"name": name, "contract": contract, "engine": engine(name), "compiles": compiles}
+            for name, contract in contracts.items()
+        ]
+
     greeting: Json = {"name": name, "version": version, "device": device, "flags": flags}
     greeting |= {"transport": transport, "contract": contract}
     if variants is not None:
-        greeting["variants"] = "per-case" if callable(variants) else listed(variants, engine)
+        greeting["variants"] = "per-case" if callable(variants) else listed(variants)
     if sets := [*capabilities, *filter(None, [only_capabilities])]:
         greeting["capabilities"] = [_spelled_out(one) for one in sets]
 
@@ -93,7 +103,7 @@ def serve(
             return _without_files(error)
         try:
             if request.get("list") and callable(variants):
-                return {"status": "ok", "variants": listed(variants(case), engine)}
+                return {"status": "ok", "variants": listed(variants(case))}
             result = arrays.to_numpy(compute(case))
         except Exception as error:
             reply = describe(error)
@@ -121,15 +131,6 @@ def exchange(greeting: Json, answer: Callable[[Json], Json]) -> None:
 def environment_flags(names: Iterable[str]) -> str:
     """For `flags`: those of these variables that are set."""
     return " ".join(f"{key}={shlex.quote(os.environ[key])}" for key in names if os.environ.get(key))
-
-
-def listed(variants: Variants, engine: Callable[[str], str]) -> list[Json]:
-    """As the protocol has them."""
-    contracts = variants if isinstance(variants, Mapping) else dict.fromkeys(variants)
-    return [
-        {"name": name, "contract": contract, "engine": engine(name)}
-        for name, contract in contracts.items()
-    ]
 
 
 def _raises(call: Callable[[], object]) -> bool:

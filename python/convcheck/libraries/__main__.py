@@ -41,6 +41,7 @@ def serve(library: Library) -> None:
         flags=worker.environment_flags(library.environment),
         variants=library.variants,
         engine=library.engine,
+        compiles=library.compiles,
         describe=runner.describe,
         check_device=library.check_device,
         capabilities=library.capabilities,
