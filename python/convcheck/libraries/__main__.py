@@ -1,5 +1,6 @@
 """python -m convcheck.libraries serve|script LIBRARY [GPU]; see backends/python_libraries.h."""
 
+import gc
 import importlib
 import os
 import sys
@@ -28,10 +29,13 @@ except ImportError as error:
 def serve(library: Library) -> None:
     # Threads that spin between cases would take the cores of the other jobs.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    gc.disable()  # What a library makes as it loads is no garbage, and takes long to search.
     try:
         runner = Runner(library)
     except ImportError as error:
         lacks(error, library.packages)
+    gc.freeze()
+    gc.enable()
     version, device = library.identify(runner.prelude)
     worker.serve(
         runner.compute,
