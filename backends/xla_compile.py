@@ -88,7 +88,7 @@ def optimize(
 ) -> str:
     """Returns the module as all of XLA's passes leave it.
 
-    `stop_early` leaves out scheduling and machine code. It needs a GPU target and jaxlib 0.12.
+    `stop_early` leaves out scheduling and machine code. It is for a GPU, and 0.10.2 lacks it.
     """
     stablehlo, options = prepare(parse(text))
     flags: dict[str, Any] = {

@@ -228,3 +228,22 @@ def test_without_its_library_a_backend_says_how_to_get_it_and_still_exports(libr
     assert f"{sys.executable} cannot run {library}" in text and "pip install" in text
     script = run("export", DATA / "two_groups.hlo", "--format", library)
     assert "def run(" in script and "import convcheck" not in script
+
+
+def test_variants_that_compile_take_turns_in_a_fuzz_job_and_nowhere_else():
+    declared = ("    layouts=", '    variants=["a", "b", "c"],\n    compiles=True,\n    layouts=')
+
+    def runs():
+        variants = summary()["backends"][0]["variants"]
+        return [sum(variants[name].values()) for name in "abc"]
+
+    fuzz(*example(declared))
+    assert sum(runs()) == 60 and min(runs()) > 5
+    fuzz(*example(declared), "--compile-share", 100, "--overwrite")
+    assert runs() == [60] * 3
+
+    faulty = example(declared, ("return y.astype", 'return (y + 9 * (conv.variant == "c")).astype'))
+    fuzz(*faulty, "--overwrite", "--reduce-time", "1s", cases=12, code=1)
+    assert {finding["variant"] for finding in summary()["findings"]} == {"c"}
+    run("replay", DATA / "two_groups.hlo", *faulty, "--out", "out", "--overwrite", code=1)
+    assert min(runs()) > 0

@@ -1,5 +1,6 @@
 """XLA's own passes, checked by value. Only dumps can be read without JAX."""
 
+import json
 import os
 import re
 import shutil
@@ -187,3 +188,48 @@ def test_a_users_gpu_dump_names_the_pass_and_is_reduced(plugin):
     text = run("reduce", dump, "--output", "small.hlo", code=1)
     assert int(re.search(r"reduced from 72 to (\d+) input elements", text)[1]) <= 12
     assert "reproduced" in run("replay", "small.hlo", code=1)
+
+
+SAMPLING = """
+import json, sys
+import xla_passes_worker as passes
+
+compiler = passes.Compiler("h100")
+sampler = passes.Sampler(compiler)
+compile_really = compiler.compile
+for request in json.loads(sys.argv[1]):
+    generated = []
+    def compile_noting(**arguments):
+        generated.append(not arguments.get("stop_early"))
+        return compile_really(**arguments)
+    compiler.compile = compile_noting
+    print("answered", sampler.answer({"id": 0, **request})["status"], any(generated))
+"""
+
+
+@pytest.mark.large
+def test_a_fuzz_job_generates_code_for_what_is_new_and_for_what_has_crashed(plugin):
+    def request(batch, last="tanh", sample=True):
+        module = f"""HloModule m
+        ENTRY main {{
+          x = f32[{batch},4,5] parameter(0)
+          w = f32[4,4,2] parameter(1)
+          y = f32[{batch},4,4] convolution(x, w), window={{size=2}}, dim_labels=bf0_oi0->bf0
+          ROOT z = f32[{batch},4,4] {last}(y)
+        }}"""
+        return {"hlo": module, "sample": sample}
+
+    crash = {"hlo": (CORPUS / "4d-filter-gradient-sigabrt.hlo").read_text(), "sample": True}
+    can_stop = not plugin.startswith("0.10.")
+    steps = [
+        (request(2), "ok True"),
+        (request(3), f"ok {not can_stop}"),
+        (request(3, sample=False), "ok True"),
+        (request(3, "exponential"), "ok True"),
+        (crash, "crash True"),
+        (crash, "crash True"),
+    ]
+    environment = {**os.environ, "PYTHONPATH": f"{BUILD}:{BUILD}/python"}
+    requests = json.dumps([step for step, _ in steps])
+    printed = execute(PYTHON, "-B", "-c", SAMPLING, requests, env=environment)
+    assert re.findall("answered (.*)", printed) == [expected for _, expected in steps]
