@@ -325,8 +325,28 @@ def test_external_data_is_read_only_within_the_models_folder():
 def test_a_size_that_depends_on_data_may_be_given():
     nodes = [node("Mine", ["x"], ["z"], domain="own"), conv("z"), conv("y", "next")]
     model = model_of(nodes, {"x": [1, 4, 5]}, WEIGHTS)
-    assert "add --size z:0=N --size z:2=N" in imported(model, code=2)
-    assert "from 2 places" in imported(model, "--size", "z:0=2", "--size", "z:2=9")
+    printed = imported(model, code=2)
+    assert "'z' is not recorded" in printed and printed.count("--size") == 2
+    assert "add --size '*:0=N' --size '*:2=N' (2 of" in printed
+    for name in "z*":
+        printed = imported(model, "--size", f"{name}:0=2", "--size", f"{name}:2=9")
+        assert "convolution(f32[2,4,9]" in printed and "from 2 places" in printed
+
+
+@pytest.mark.parametrize("opset", [13, 18])
+def test_shapes_follow_through_operators_for_which_onnx_infers_none(opset):
+    nodes = [
+        node("GreaterOrEqual", ["x", "zero"], ["above"]),
+        node("LessOrEqual", ["zero", "x"], ["below"]),
+        node("And", ["above", "below"], ["inside"]),
+        node("Cast", ["inside"], ["mask"], to=TensorProto.FLOAT),
+        node("MeanVarianceNormalization", ["mask"], ["z"], axes=[0, 2]),
+    ]
+    if opset == 18:
+        nodes.append(node("GroupNormalization", ["z", "one", "one"], ["u"], num_groups=1))
+    constants = WEIGHTS | {"zero": np.float32(0), "one": np.ones(1, np.float32)}
+    model = model_of([*nodes, conv(nodes[-1].output[0])], {"x": [3, 4, 5]}, constants, opset)
+    assert "convolution(f32[3,4,5]" in imported(model)
 
 
 def test_a_damaged_model_is_named():

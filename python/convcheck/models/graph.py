@@ -84,8 +84,8 @@ class Graph:
     nodes: list[Node] = field(default_factory=list)  # Each after those that it uses.
     outputs: set[str] = field(default_factory=set)
     open_sizes: list[str] = field(default_factory=list)  # Of the model's inputs, and not given.
-    # By a convolution's input, the sizes that depend on data or on an operator that is unknown.
-    lacking: dict[str, list[str]] = field(default_factory=dict)
+    # By a convolution's input, the axes that depend on data or on an operator that is unknown.
+    lacking: dict[str, list[int]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # On all of its layers.
     # The operands that the graphs around it have dequantized.
     dequantized: MutableMapping[str, Dequantize] = field(default_factory=dict)

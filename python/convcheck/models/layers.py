@@ -60,10 +60,11 @@ class Layer:
             flags = " ".join(f"--size {size}=N" for size in self.graph.open_sizes)
             raise OpenSizes(f"the model leaves sizes open: add {flags}")
         text = f"the shape of '{name}' is not recorded, and does not follow from the graph"
-        if name in self.graph.lacking:
-            flags = " ".join(f"--size {size}=N" for size in self.graph.lacking[name])
-            text += f": add {flags}, or those of an earlier layer"
-        raise Refusal(text)
+        if name not in self.graph.lacking:
+            raise Refusal(text)
+        axes = sorted({axis for axes in self.graph.lacking.values() for axis in axes})
+        flags = " ".join(f"--size '*:{axis}=N'" for axis in axes)
+        raise OpenSizes(f"{text}: for all such tensors, add {flags}")
 
     def values(self, given: str | float) -> list[float] | None:
         if not isinstance(given, str):

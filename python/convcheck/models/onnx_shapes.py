@@ -25,6 +25,14 @@ COMPUTED = {
     *("Squeeze", "Transpose", "Unsqueeze"),
 }
 
+# In some opsets ONNX infers nothing for these. Each has the shape of another, on so many inputs.
+SHAPED_LIKE = {
+    "GreaterOrEqual": ("Greater", 2),
+    "LessOrEqual": ("Less", 2),
+    "GroupNormalization": ("Identity", 1),
+    "MeanVarianceNormalization": ("Identity", 1),
+}
+
 
 def static_dims(type: onnx.TypeProto | None) -> list[int] | None:
     if type is None or not type.tensor_type.HasField("shape"):
@@ -108,8 +116,8 @@ class Scope:
         dims = static_dims(self.types.get(name))
         return self.array(name) if dims is not None and math.prod(dims) <= MAX_COMPUTED else None
 
-    def complete(self, conv: onnx.NodeProto) -> list[str]:
-        """Fixes the sizes of a convolution's input that depend on data. Returns those not given."""
+    def complete(self, conv: onnx.NodeProto) -> list[int]:
+        """Fixes the sizes of a convolution's input that depend on data. Returns axes still open."""
         name, kernel = conv.input[0], conv.input[3 if conv.op_type == "QLinearConv" else 1]
         weights = static_dims(self.types.get(kernel))
         if static_dims(self.types.get(name)) is not None or not weights:
@@ -118,14 +126,15 @@ class Scope:
         shape = type.shape.dim if name in self.types and type.shape.dim else []
         dims = [d.dim_value if d.HasField("dim_value") else None for d in shape]
         dims = [
-            d or self.sizes.use(f"{name}:{i}") for i, d in enumerate(dims or [None] * len(weights))
+            size or self.sizes.use(f"{name}:{axis}") or self.sizes.use(f"*:{axis}")
+            for axis, size in enumerate(dims or [None] * len(weights))
         ]
         groups = attributes_of(conv).get("group", 1)
         dims[1] = dims[1] or (
             weights[0] if conv.op_type == "ConvTranspose" else weights[1] * groups
         )
         self.types[name] = helper.make_tensor_type_proto(type.elem_type, dims)
-        return [f"{name}:{i}" for i, size in enumerate(dims) if size is None]
+        return [axis for axis, size in enumerate(dims) if size is None]
 
     def infer(self, node: onnx.NodeProto) -> None:
         """Defines the node's outputs. What is recorded stays where nothing better follows."""
@@ -145,6 +154,9 @@ class Scope:
             if (dims := static_dims(self.types.get(node.input[0]))) is not None:
                 part = dims[attributes.get("start", 0) : attributes.get("end")]
                 self.define(node.output[0], numpy_helper.from_array(np.array(part, np.int64)))
+        elif standard and node.op_type in SHAPED_LIKE:
+            other, count = SHAPED_LIKE[node.op_type]
+            self.infer_standard(helper.make_node(other, node.input[:count], node.output))
         elif standard:
             self.infer_standard(node)
         elif node.domain == "com.microsoft":
