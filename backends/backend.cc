@@ -1,10 +1,6 @@
 #include "backends/backend.h"
 
-#include <algorithm>
-
 #include "absl/strings/cord.h"
-#include "base/hash.h"
-#include "hlo/printer.h"
 
 namespace convcheck {
 namespace {
@@ -14,20 +10,6 @@ constexpr const char* kTooLargeKey = "convcheck/too-large";
 constexpr const char* kReplacedKey = "convcheck/replaced";
 
 }  // namespace
-
-absl::StatusOr<std::vector<Variant>> Backend::SampleVariants(const Program& program,
-                                                             const Conditions& conditions) {
-  ASSIGN_OR_RETURN(std::vector<Variant> variants, ListVariants(program, conditions, ""));
-  const auto slow = std::ranges::stable_partition(
-      variants, [](const Variant& variant) { return !variant.compiles || variant.plan; });
-  if (slow.size() > 1) {
-    // By the case alone, so that shards and resumed runs choose alike.
-    const uint64_t chosen = HashText(ToString(program.module())) % slow.size();
-    std::iter_swap(slow.begin(), slow.begin() + static_cast<ptrdiff_t>(chosen));
-    variants.erase(slow.begin() + 1, slow.end());
-  }
-  return variants;
-}
 
 absl::Status Declined(absl::string_view why) {
   absl::Status status = Unsupported(why);

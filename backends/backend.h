@@ -83,10 +83,11 @@ class Backend {
                                                             const Conditions& conditions,
                                                             const std::string& only) = 0;
 
-  // The same for a fuzz job, which finds more in a compiler by going on to other cases than by
-  // repeating its work on this one. So of the variants that compile as they run, there is only one.
+  // The same for a fuzz job, which may spare a compiler work that it has often done before.
   virtual absl::StatusOr<std::vector<Variant>> SampleVariants(const Program& program,
-                                                              const Conditions& conditions);
+                                                              const Conditions& conditions) {
+    return ListVariants(program, conditions, "");
+  }
 
   // The `only` that lists first what a user gets who names no variant.
   virtual std::string DefaultVariant() const { return ""; }

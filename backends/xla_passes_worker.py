@@ -41,7 +41,7 @@ GENERATE_ONE_IN = 32  # Of the modules that hold nothing new.
 def kinds_of_instruction(module: str) -> set[tuple[object, ...]]:
     """Each with its type and rank, and for a fusion or a call with its emitter."""
     return {
-        (opcode, element, dims.count(","), *EMITTER.findall(rest))
+        (opcode, element, len(dims and dims.split(",")), *EMITTER.findall(rest))
         for element, dims, opcode, rest in INSTRUCTION.findall(module)
     }
 

@@ -206,7 +206,7 @@ class Campaign {
       const double start = Now();
       const absl::StatusOr<std::vector<CaseResults>> all =
           runner.CheckSeveral(absl::MakeSpan(batch.cases).subspan(0, size),
-                              {.variant = plan_.variant, .sample = true}, deadline_);
+                              {.variant = plan_.variant, .sample = source_.MaySample()}, deadline_);
       status = all.status();
       if (!status.ok()) break;
       size =

@@ -30,6 +30,8 @@ class CaseSource {
   // `findings` names those that the case's failures were put down to, with "" for none.
   virtual void Record(int64_t /*index*/, const Case& /*test_case*/, const CaseResults& /*results*/,
                       const std::set<std::string>& /*findings*/, Summary& /*summary*/) const {}
+  // Whether its cases are of so little interest singly that a compiler may skip work on them.
+  virtual bool MaySample() const { return false; }
   // Whether the campaign may end before its plan does.
   virtual bool Enough(const Summary& /*summary*/) const { return false; }
 };

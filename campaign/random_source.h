@@ -27,6 +27,7 @@ class RandomSource : public CaseSource {
   // Lists the pilots of all rounds up to that case. Threads that call it together share the work.
   absl::Status Prepare(int64_t index, CaseRunner& runner, double deadline) const override;
   Sourced Make(int64_t index) const override;
+  bool MaySample() const override { return true; }
 
  private:
   // Each is nothing if `stops` said so first.

@@ -19,9 +19,12 @@ absl::StatusOr<Json> ListVariants(Worker& worker, const Reproducer& reproducer, 
   test_case.data.resize(test_case.module().entry.Parameters().size());
   ASSIGN_OR_RETURN(const CaseResults results, worker.Check(test_case, {}));
   Json variants = Json::array();
+  int width = 28;
+  for (const CheckResult& result : results[0])
+    width = std::max(width, static_cast<int>(result.variant.size()));
   for (const CheckResult& result : results[0]) {
     out << Printable(absl::StrFormat(
-        "  %-28s %s%s%s%s\n", result.variant.empty() ? "(none)" : result.variant,
+        "  %-*s %s%s%s%s\n", width, result.variant.empty() ? "(none)" : result.variant,
         kOutcomeNames[result.outcome], result.message.empty() ? "" : ": ", result.message,
         result.contract.empty() ? "" : " [" + result.contract + "]"));
     variants.push_back({{"name", result.variant},

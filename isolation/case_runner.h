@@ -15,9 +15,8 @@ struct CheckRequest {
   std::string variant;  // If not empty, the only one.
   bool diagnose = false;
   double timeout = 0;  // Seconds before a run counts as a hang, if shorter than the runner's own.
-  // As in CheckOptions. A runner with no limit on compiling does not sample.
-  bool list_only = false;
-  bool sample = false;
+  bool list_only = false;  // As in CheckOptions.
+  bool sample = false;  // See CheckOptions::turn. A runner with no limit on compiling ignores it.
 };
 
 // For each backend, a result for each variant.

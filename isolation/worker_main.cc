@@ -42,7 +42,7 @@ OpenedMessage Open(const OpenMessage& request, Activity& activity, Backends& bac
 }
 
 CheckedMessage Check(const CheckMessage& request, Activity& activity, const Backends& backends,
-                     CompileBudget& budget) {
+                     CompileBudget& budget, std::vector<std::set<std::string>>& passed) {
   Checker checker(request.test_case);
   CheckedMessage reply = {.results = CaseResults(backends.size())};
   for (const auto& [index, skip] : request.backends) {
@@ -56,9 +56,12 @@ CheckedMessage Check(const CheckMessage& request, Activity& activity, const Back
       }
       activity.since = variant != nullptr ? Now() : 0;
     };
-    reply.results[index] =
-        checker.Check(*backends[index], {request.variant, skip, request.diagnose, on_backend,
-                                         &budget, request.list_only, request.sample});
+    CheckOptions options = {request.variant, skip,    request.diagnose,
+                            on_backend,      &budget, request.list_only};
+    // Variants are skipped after one has crashed or hung, and then all the others are to run.
+    if (request.sample && skip.empty())
+      options.turn.emplace(HashCase(request.test_case), passed[index]);
+    reply.results[index] = checker.Check(*backends[index], options);
     if (checker.poisoned()) {
       reply.poisoned_by = index;
       break;
@@ -86,6 +89,7 @@ int Serve(Activity& activity) {
   reply(Open(open, activity, backends));
   RecordCrashSites(activity.crash_site);
   CompileBudget budget(open.compile_share);
+  std::vector<std::set<std::string>> passed(backends.size());  // For each backend's turns.
   // A case with written-out data may be longer than LineReader::Read allows.
   while (reader.Fill(kChannelDescriptor)) {
     // All at once, since a backend's run leaves none of this code in the processor's caches.
@@ -93,7 +97,9 @@ int Serve(Activity& activity) {
     for (CheckMessage request; reader.Take(line) && Decode(line, request);) {
       requests.push_back(std::exchange(request, {}));
     }
-    for (const CheckMessage& request : requests) reply(Check(request, activity, backends, budget));
+    for (const CheckMessage& request : requests) {
+      reply(Check(request, activity, backends, budget, passed));
+    }
   }
   return 0;
 }

@@ -30,23 +30,26 @@ int64_t CountDifferences(const Tensor& a, const Tensor& b, int64_t& first) {
 }  // namespace
 
 std::vector<CheckResult> Checker::Check(Backend& backend, const CheckOptions& options) {
+  std::optional<Turn> turn = options.variant.empty() ? options.turn : std::nullopt;
   absl::StatusOr<std::vector<Variant>> listed = options.InBackend({.name = options.variant}, [&] {
-    return options.sample && options.variant.empty()
-               ? backend.SampleVariants(case_.program, case_.conditions)
-               : backend.ListVariants(case_.program, case_.conditions, options.variant);
+    return turn ? backend.SampleVariants(case_.program, case_.conditions)
+                : backend.ListVariants(case_.program, case_.conditions, options.variant);
   });
   if (!listed.ok()) {
     CheckResult result = FromStatus(listed.status());
     if (IsFailure(result.outcome)) result.variant = options.variant;
     return {result};
   }
+  if (turn) turn->Order(*listed);
   VariantQueue queue(*std::move(listed), options);
   std::vector<CheckResult> results;
   std::optional<CheckResult> prerequisite;
   while (!poisoned_) {
     const std::optional<Variant> variant = queue.Next();
     if (!variant) break;
+    if (turn && turn->LeavesOut(*variant)) continue;
     CheckResult result = CheckVariant(*variant, options);
+    if (turn) turn->Note(*variant, result.outcome);
     result.variant = variant->name;
     result.engine = variant->engine;
     result.contract = DescribeWeaknesses(variant->contract);

@@ -11,6 +11,7 @@
 
 #include "backends/backend.h"
 #include "properties/compile_budget.h"
+#include "properties/turn.h"
 
 namespace convcheck {
 
@@ -23,7 +24,8 @@ struct CheckOptions {
   std::function<void(const Variant*)> on_backend;
   CompileBudget* budget = nullptr;  // Without one, every variant that compiles is planned.
   bool list_only = false;           // Nothing compiles or runs, and each variant counts as planned.
-  bool sample = false;              // If no variant is named, see Backend::SampleVariants.
+  // With this and no `variant`, the backend may spare itself work, and variants take turns.
+  std::optional<Turn> turn;
 
   template <typename Call>
   auto InBackend(const Variant& running, const Call& call) const {

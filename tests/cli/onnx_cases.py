@@ -331,6 +331,45 @@ def test_a_size_that_depends_on_data_may_be_given():
     for name in "z*":
         printed = imported(model, "--size", f"{name}:0=2", "--size", f"{name}:2=9")
         assert "convolution(f32[2,4,9]" in printed and "from 2 places" in printed
+        assert ("its sizes rest on" in printed) == (name == "*")
+
+
+def test_a_stand_in_replaces_no_size_of_the_models_input():
+    model = model_of([conv()], {"x": [1, 4, "length"]}, WEIGHTS)
+    assert "add --size length=N" in imported(model, "--size", "*:2=9", code=2)
+
+
+QUANTIZE = node("QuantizeLinear", ["z", "s", "zero"], ["q"])
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        [
+            node("Cast", ["z"], ["q"], to=TensorProto.UINT8),
+            node("ConvInteger", ["q", "k"], ["y"]),
+        ],
+        [
+            node("DynamicQuantizeLinear", ["z"], ["q", "scale", "point"]),
+            node("ConvInteger", ["q", "k", "point"], ["y"]),
+        ],
+        [QUANTIZE, node("QLinearConv", ["q", "s", "zero", "k", "s", "none", "s", "zero"], ["y"])],
+        [
+            QUANTIZE,
+            node("DequantizeLinear", ["q", "s", "zero"], ["d"]),
+            node("DequantizeLinear", ["k", "s"], ["e"]),
+            node("Conv", ["d", "e"], ["y"]),
+        ],
+    ],
+)
+def test_a_quantized_layer_after_an_unknown_operator_keeps_its_types(nodes):
+    constants = {"k": np.ones((8, 4, 3), np.int8), "s": np.float32(0.5)}
+    constants |= {"zero": np.uint8(3), "none": np.int8(0)}
+    model = model_of([node("Mine", ["x"], ["z"], domain="own"), *nodes], {"x": [1]}, constants)
+    assert "add --size '*:0=N' --size '*:2=N'" in imported(model, code=2)
+    imported(model, "--size", "*:0=1", "--size", "*:2=9")
+    (case,) = Path().glob("*/*.hlo")
+    assert "u8[1,4,9] parameter(0)" in case.read_text()
 
 
 @pytest.mark.parametrize("opset", [13, 18])

@@ -230,20 +230,47 @@ def test_without_its_library_a_backend_says_how_to_get_it_and_still_exports(libr
     assert "def run(" in script and "import convcheck" not in script
 
 
-def test_variants_that_compile_take_turns_in_a_fuzz_job_and_nowhere_else():
-    declared = ("    layouts=", '    variants=["a", "b", "c"],\n    compiles=True,\n    layouts=')
+def compiler(wrong="False", declines="False"):
+    """Each is an expression of the case `conv` and its variant `v`."""
+    first = f"    v = conv.variant\n    if {declines}: raise NotImplementedError('no')\n"
+    return example(
+        ("    layouts=", '    variants=["a", "b", "c"],\n    compiles=True,\n    layouts='),
+        ("    x = np.pad", f"{first}    x = np.pad"),
+        ("return y.astype", f"return (y + 9 * ({wrong})).astype"),
+    )
 
-    def runs():
-        variants = summary()["backends"][0]["variants"]
-        return [sum(variants[name].values()) for name in "abc"]
 
-    fuzz(*example(declared))
-    assert sum(runs()) == 60 and min(runs()) > 5
-    fuzz(*example(declared), "--compile-share", 100, "--overwrite")
-    assert runs() == [60] * 3
+def runs(outcome="pass"):
+    variants = summary()["backends"][0]["variants"]
+    return [variants[name].get(outcome, 0) for name in "abc"]
 
-    faulty = example(declared, ("return y.astype", 'return (y + 9 * (conv.variant == "c")).astype'))
-    fuzz(*faulty, "--overwrite", "--reduce-time", "1s", cases=12, code=1)
-    assert {finding["variant"] for finding in summary()["findings"]} == {"c"}
-    run("replay", DATA / "two_groups.hlo", *faulty, "--out", "out", "--overwrite", code=1)
-    assert min(runs()) > 0
+
+def test_variants_that_compile_take_turns_on_random_cases():
+    fuzz(*compiler(), "--compile-share", 100)
+    passed = summary()["backends"][0]["cases"]["pass"]
+    assert runs() == [passed] * 3
+    fuzz(*compiler(), "--overwrite")
+    assert sum(runs()) == passed + 2 and min(runs()) > 5  # The first case is on all three.
+    fuzz(*compiler(declines="v != 'b'"), "--overwrite")
+    assert runs() == [0, passed, 0]
+
+
+def test_taking_turns_hides_no_variant_from_a_finding():
+    quick = ["--overwrite", "--reduce-time", "1s"]
+    for variant in "abc":
+        fuzz(*compiler(wrong=f"v == '{variant}'"), *quick, cases=1, code=1)
+    fuzz(*compiler(wrong="conv.groups == 3"), *quick, code=1)
+    assert min(runs("wrong result")) == max(runs("wrong result")) > 0
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["replay", DATA / "two_groups.hlo"],
+        ["fuzz", "--from", DATA / "two_groups.hlo", "--cases", 10],
+        ["conform", "--compile-share", 25, "--shard", "0/20"],
+    ],
+)
+def test_chosen_cases_run_on_every_variant_that_compiles(command):
+    run(*command, *compiler(), "--out", "out")
+    assert min(runs()) == max(runs()) > 0

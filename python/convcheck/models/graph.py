@@ -86,6 +86,7 @@ class Graph:
     open_sizes: list[str] = field(default_factory=list)  # Of the model's inputs, and not given.
     # By a convolution's input, the axes that depend on data or on an operator that is unknown.
     lacking: dict[str, list[int]] = field(default_factory=dict)
+    assumed: set[str] = field(default_factory=set)  # Tensors whose shapes rest on a stand-in size.
     notes: list[str] = field(default_factory=list)  # On all of its layers.
     # The operands that the graphs around it have dequantized.
     dequantized: MutableMapping[str, Dequantize] = field(default_factory=dict)

@@ -46,6 +46,8 @@ class Layer:
         self.producers = producers
         self.node = node
         self.notes = list(graph.notes)
+        if node.output in graph.assumed:
+            self.notes.append("its sizes rest on --size '*:AXIS', and the model's own may differ")
         self.cuts: list[str] = []
         self.epilogue: list[Json] = [{"arguments": []}]
         self.positions: dict[str, int] = {}  # Of the tensors that come from the convolution.

@@ -254,19 +254,26 @@ def read_graph(body: onnx.GraphProto, scope: Scope, outer: Graph, graphs: list[G
         ChainMap({name: tensor_of(scope, name) for name in scope.types.maps[0]}, outer.tensors),
         outputs={value.name for value in body.output},
         open_sizes=scope.open_sizes,
+        assumed=scope.assumed,
         dequantized=ChainMap({}, outer.dequantized),
     )
     graphs.append(graph)
     used = set(graph.outputs)
     for node in body.node:
         inputs = [name for name in node.input if name]
+        names = [*node.output]
+        if node.op_type in CONVOLUTIONS:
+            source = graph.dequantized.get(inputs[0])
+            stored = source.stored if source else inputs[0]
+            names += [inputs[0], stored]
+            if lacking := scope.complete(node, stored):
+                graph.lacking[inputs[0]] = graph.lacking[stored] = lacking
         if subgraphs_of(node):
             inputs += read_subgraphs(node, scope, graph, graphs)
         else:
-            if node.op_type in CONVOLUTIONS and (lacking := scope.complete(node)):
-                graph.lacking[inputs[0]] = lacking
             scope.infer(node)
-        names = [*node.output, *inputs[:1]]
+        if scope.assumed.intersection(inputs):
+            scope.assumed.update(node.output)
         graph.tensors.update({x: tensor_of(scope, x) for x in names if x in scope.types})
         # These read no element.
         if node.op_type in ("Shape", "Size") or not node.output:

@@ -25,6 +25,8 @@ COMPUTED = {
     *("Squeeze", "Transpose", "Unsqueeze"),
 }
 
+# The type of their result is known even after an operator that is not.
+RETYPING = ("Cast", "DynamicQuantizeLinear", "QuantizeLinear")
 # In some opsets ONNX infers nothing for these. Each has the shape of another, on so many inputs.
 SHAPED_LIKE = {
     "GreaterOrEqual": ("Greater", 2),
@@ -68,11 +70,12 @@ class Scope:
         self.types: ChainMap[str, onnx.TypeProto] = ChainMap()
         self.constants: ChainMap[str, onnx.TensorProto] = ChainMap()
         self.open_sizes: list[str] = []
+        self.assumed: set[str] = set()  # Tensors whose shapes rest on a size for "*".
 
     def inner(self) -> "Scope":
         scope = Scope(self.model, self.folder, self.sizes)
         scope.types, scope.constants = self.types.new_child(), self.constants.new_child()
-        scope.open_sizes = self.open_sizes
+        scope.open_sizes, scope.assumed = self.open_sizes, self.assumed
         return scope
 
     def enter(self, graph: onnx.GraphProto, given: dict[str, onnx.TypeProto] | None) -> None:
@@ -116,24 +119,35 @@ class Scope:
         dims = static_dims(self.types.get(name))
         return self.array(name) if dims is not None and math.prod(dims) <= MAX_COMPUTED else None
 
-    def complete(self, conv: onnx.NodeProto) -> list[int]:
-        """Fixes the sizes of a convolution's input that depend on data. Returns axes still open."""
+    def complete(self, conv: onnx.NodeProto, stored: str) -> list[int]:
+        """Fixes the sizes of a convolution's input that depend on data. Returns axes still open.
+
+        `stored` is that input, or the tensor from which it is dequantized.
+        """
         name, kernel = conv.input[0], conv.input[3 if conv.op_type == "QLinearConv" else 1]
         weights = static_dims(self.types.get(kernel))
         if static_dims(self.types.get(name)) is not None or not weights:
             return []
-        type = self.types.get(name, self.types[kernel]).tensor_type
-        shape = type.shape.dim if name in self.types and type.shape.dim else []
-        dims = [d.dim_value if d.HasField("dim_value") else None for d in shape]
-        dims = [
-            size or self.sizes.use(f"{name}:{axis}") or self.sizes.use(f"*:{axis}")
-            for axis, size in enumerate(dims or [None] * len(weights))
-        ]
+        if conv.op_type in ("Conv", "ConvTranspose") and name not in self.types:
+            element = self.types[kernel].tensor_type.elem_type
+            self.types[name] = helper.make_tensor_type_proto(element, None)
+        if name not in self.types or stored not in self.types:
+            return []
+        shape = self.types[name].tensor_type.shape.dim
+        dims = [d.dim_value or None for d in shape] or [None] * len(weights)
         groups = attributes_of(conv).get("group", 1)
         dims[1] = dims[1] or (
             weights[0] if conv.op_type == "ConvTranspose" else weights[1] * groups
         )
-        self.types[name] = helper.make_tensor_type_proto(type.elem_type, dims)
+        dims = [size or self.sizes.use(f"{name}:{axis}") for axis, size in enumerate(dims)]
+        # While an input of the model is open, a size may be missing for that reason alone.
+        for axis in range(0 if self.open_sizes else len(dims)):
+            if dims[axis] is None and (size := self.sizes.use(f"*:{axis}")):
+                dims[axis] = size
+                self.assumed.add(name)
+        for each in (name, stored):
+            element = self.types[each].tensor_type.elem_type
+            self.types[each] = helper.make_tensor_type_proto(element, dims)
         return [axis for axis, size in enumerate(dims) if size is None]
 
     def infer(self, node: onnx.NodeProto) -> None:
@@ -165,11 +179,14 @@ class Scope:
     def infer_standard(self, node: onnx.NodeProto) -> None:
         inputs = [name for name in node.input if name]
         arrays = {name: array for name in inputs if (array := self.sizes_in(name)) is not None}
+        types = self.types.new_child()
+        if node.op_type in RETYPING and inputs and inputs[0] not in types:
+            types[inputs[0]] = helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, None)
         try:
             inferred = onnx.shape_inference.infer_node_outputs(
                 onnx.defs.get_schema(node.op_type, self.opsets.get("", 1)),
                 node,
-                {name: self.types[name] for name in inputs},
+                {name: types[name] for name in inputs},
                 {name: numpy_helper.from_array(array, name) for name, array in arrays.items()},
                 opset_imports=list(self.model.opset_import),
             )
