@@ -32,7 +32,7 @@ ENTRY main {
 
 
 # An instruction of an optimized module, whose result may be a tuple.
-INSTRUCTION = re.compile(r"= \(?(?P<type>\w+)\[(?P<dims>[\d,]*)\].*? (?P<opcode>[a-z-]+)\((.*)")
+INSTRUCTION = re.compile(r"= \(?(\w+)\[([\d,]*)\].*? ([a-z-]+)\((.*)")
 # What selects the emitter of a fusion or a call.
 EMITTER = re.compile(r'(?:kind=|"kind":"|custom_call_target=")([\w$]+)')
 GENERATE_ONE_IN = 32  # Of the modules that hold nothing new.
@@ -41,7 +41,7 @@ GENERATE_ONE_IN = 32  # Of the modules that hold nothing new.
 def kinds_of_instruction(module: str) -> set[tuple[object, ...]]:
     """Each with its type and rank, and for a fusion or a call with its emitter."""
     return {
-        (opcode, element, len(dims and dims.split(",")), *EMITTER.findall(rest))
+        (opcode, element, len(re.findall(r"\d+", dims)), *EMITTER.findall(rest))
         for element, dims, opcode, rest in INSTRUCTION.findall(module)
     }
 

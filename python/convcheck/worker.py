@@ -77,7 +77,7 @@ def serve(
     `compute` gets a `Conv`, or a `Module` if there are no capabilities. It returns an array of
     NumPy, PyTorch or JAX, of the result's shape and type. `variants` may be a function of the case.
     `engine` names the code behind a variant, by which findings are grouped.
-    `compiles` says that the variants compile each case, so that a fuzz job runs only one of them.
+    `compiles` says that the variants compile each case, so that they take turns in a fuzz job.
     The keys of a single set of capabilities, such as `types`, may stand as keywords themselves.
     `check_device` is called after an error. If it raises too, convcheck starts a new worker.
     """

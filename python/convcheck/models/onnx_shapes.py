@@ -141,10 +141,11 @@ class Scope:
         )
         dims = [size or self.sizes.use(f"{name}:{axis}") for axis, size in enumerate(dims)]
         # While an input of the model is open, a size may be missing for that reason alone.
-        for axis in range(0 if self.open_sizes else len(dims)):
-            if dims[axis] is None and (size := self.sizes.use(f"*:{axis}")):
-                dims[axis] = size
+        if not self.open_sizes:
+            filled = [size or self.sizes.use(f"*:{axis}") for axis, size in enumerate(dims)]
+            if filled != dims:
                 self.assumed.add(name)
+            dims = filled
         for each in (name, stored):
             element = self.types[each].tensor_type.elem_type
             self.types[each] = helper.make_tensor_type_proto(element, dims)
