@@ -36,6 +36,7 @@ bool IsValid(const CampaignPlan& plan) {
   return plan.shard_count >= 1 && plan.shard_count <= kMaxShards && plan.shard >= 0 &&
          plan.shard <= plan.shard_count && plan.profile.max_elements >= 1 &&
          plan.profile.max_elements <= kMaxCaseElements && plan.profile.max_work >= 1 &&
+         plan.compile_percent >= 0 && plan.compile_percent <= 100 &&
          (plan.profile.scale != Scale::kHuge || plan.profile.max_bytes >= kLeastHugeBytes);
 }
 

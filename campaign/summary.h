@@ -60,11 +60,13 @@ struct CampaignPlan {
   int64_t shard_count = 1;
   std::optional<int64_t> cases;  // In all shards together.
   std::optional<double> seconds;
-  std::string variant;  // If not empty, the only one to check.
-  std::string starts;   // If not empty, the digest of the cases whose neighbours it runs.
-  std::string only;     // A CaseFilter.
+  std::string variant;        // If not empty, the only one to check.
+  std::string starts;         // If not empty, the digest of the cases whose neighbours it runs.
+  std::string only;           // A CaseFilter.
+  int compile_percent = 100;  // Of the time; see CompileBudget and Turn.
 };
 
+inline constexpr int kFuzzCompilePercent = 25;
 inline constexpr int64_t kMaxShards = 1 << 16;
 inline constexpr int64_t kMaxCaseElements = 1 << 20;
 bool IsValid(const CampaignPlan& plan);

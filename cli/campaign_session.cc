@@ -37,7 +37,8 @@ absl::Status AdoptBackends(const std::vector<BackendIdentity>& identities, bool 
 
 }  // namespace
 
-void AddCampaignFlags(Command& command, CampaignFlags& flags, const char* reduce_default) {
+void AddCampaignFlags(Command& command, CampaignFlags& flags, const char* reduce_default,
+                      int compile_default) {
   command.Integer("--jobs", flags.jobs, 1, 1024, "Worker processes (default 1)");
   command.Text("--shard", flags.shard, "I/N", "Run one of N parts; count them from 0 or from 1");
   AddFolderFlags(command, flags, "For the reports and findings (default: a new folder)", false);
@@ -48,7 +49,7 @@ void AddCampaignFlags(Command& command, CampaignFlags& flags, const char* reduce
   command.Integer(
       "--compile-share", flags.compile_percent, 0, 100,
       absl::StrCat("The percentage of the time for variants that compile at run time; ",
-                   "100 compiles everything for every case (default ", flags.compile_percent, ")"));
+                   "100 compiles everything for every case (default ", compile_default, ")"));
   AddOutputFlags(command, flags);
 }
 
@@ -74,7 +75,9 @@ absl::StatusOr<CampaignSession> CampaignSession::Start(const CampaignFlags& flag
   ASSIGN_OR_RETURN(session.options_.waivers, ReadWaivers(flags.waivers));
   ASSIGN_OR_RETURN(session.options_.reduce_seconds,
                    SecondsFrom("--reduce-time", flags.reduce_time));
-  options.compile_share = flags.compile_percent / 100.0;
+  int& compile_percent = summary.plan->compile_percent;
+  compile_percent = flags.compile_percent.value_or(compile_percent);
+  options.compile_share = compile_percent / 100.0;
   session.backends_ = absl::StrJoin(options.backends, ", ");
   session.workers_.resize(flags.jobs.value_or(1));
   // The first alone, so that a backend that cannot start is tried once. The rest together, since

@@ -12,10 +12,11 @@ namespace convcheck {
 struct CampaignFlags : Flags {
   std::string shard;
   int max_findings = 100;
-  int compile_percent = 100;
+  std::optional<int> compile_percent;
   std::vector<std::string> input_files;  // That the cases come from.
 };
-void AddCampaignFlags(Command& command, CampaignFlags& flags, const char* reduce_default);
+void AddCampaignFlags(Command& command, CampaignFlags& flags, const char* reduce_default,
+                      int compile_default);
 
 // Sets the plan's shard from --shard, if that was given. The plan has its number of cases.
 absl::Status ReadShard(const CampaignFlags& flags, CampaignPlan& plan);

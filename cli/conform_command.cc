@@ -96,7 +96,7 @@ void AddConformCommand(CommandLine& line) {
   conform.Switch("--smoke", selection.smoke,
                  "Stop as soon as a case has passed and all requirements are met");
   Flag list = conform.Switch("--list", flags.list, "Print the names of the cases, and run nothing");
-  AddCampaignFlags(conform, flags, "10s");
+  AddCampaignFlags(conform, flags, "10s", CampaignPlan().compile_percent);
   list.Excludes("--json");
 }
 

@@ -29,6 +29,7 @@ constexpr auto kDefaults = std::to_array<Defaults>({{10000, "60s"}, {200, "2m"},
 absl::StatusOr<CampaignPlan> NewPlan(const FuzzFlags& flags) {
   ASSIGN_OR_RETURN(CampaignPlan plan, PlanFrom(flags));
   plan.variant = flags.variant;
+  plan.compile_percent = kFuzzCompilePercent;
   if (!flags.time.empty()) {
     ASSIGN_OR_RETURN(plan.seconds, SecondsFrom("--time", flags.time));
   }
@@ -161,9 +162,8 @@ void AddFuzzCommand(CommandLine& line) {
             "Run cases near those in this file or folder, such as imported ones (repeatable)")
       .Excludes("--profile")
       .Excludes("--only");
-  flags.compile_percent = 25;
   flags.reduce_time.clear();
-  AddCampaignFlags(fuzz, flags, "60s; 2m for layers; 10m for huge");
+  AddCampaignFlags(fuzz, flags, "60s; 2m for layers; 10m for huge", kFuzzCompilePercent);
   fuzz.Switch("--resume", flags.resume, "Go on with the run in that folder")
       .Needs("--out")
       .Excludes("--overwrite");

@@ -1,6 +1,7 @@
 #include "properties/check.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.h"
 #include "oracle/verdict.h"
@@ -44,12 +45,17 @@ std::vector<CheckResult> Checker::Check(Backend& backend, const CheckOptions& op
   VariantQueue queue(*std::move(listed), options);
   std::vector<CheckResult> results;
   std::optional<CheckResult> prerequisite;
+  std::vector<Variant> left_out;
   while (!poisoned_) {
-    const std::optional<Variant> variant = queue.Next();
+    std::optional<Variant> variant = queue.Next();
     if (!variant) break;
-    if (turn && turn->LeavesOut(*variant)) continue;
+    if (turn && turn->LeavesOut(*variant)) {
+      left_out.push_back(*std::move(variant));
+      continue;
+    }
     CheckResult result = CheckVariant(*variant, options);
     if (turn) turn->Note(*variant, result.outcome);
+    if (IsFailure(result.outcome)) queue.Prepend(std::exchange(left_out, {}));
     result.variant = variant->name;
     result.engine = variant->engine;
     result.contract = DescribeWeaknesses(variant->contract);

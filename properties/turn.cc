@@ -19,14 +19,18 @@ void Turn::Order(std::vector<Variant>& variants) const {
 }
 
 bool Turn::LeavesOut(const Variant& variant) const {
-  return TakesTurns(variant) && judged_ && !failed_ && passed_->contains(variant.name);
+  return TakesTurns(variant) && !failed_ && passed_->contains(variant.name) &&
+         (judged_ || std::ranges::count(too_loose_, variant.contract) > 0);
 }
 
 void Turn::Note(const Variant& variant, Outcome outcome) {
   failed_ |= IsFailure(outcome);
   if (!TakesTurns(variant)) return;
-  judged_ |= outcome != Outcome::kUnsupported;
-  if (outcome == Outcome::kPass) passed_->insert(variant.name);
+  if (outcome == Outcome::kInconclusive) too_loose_.push_back(variant.contract);
+  if (outcome == Outcome::kPass) {
+    judged_ = true;
+    passed_->insert(variant.name);
+  }
 }
 
 }  // namespace convcheck

@@ -22,14 +22,16 @@ class Turn {
   // Moves the variant whose turn it is before the others that take turns.
   void Order(std::vector<Variant>& variants) const;
 
-  // Once one of them has judged the case, the others are left out. All of them run after a failure,
-  // so that its waiver names them all, and each runs until it has passed some case.
+  // Once one of them has passed the case, the others are left out. So are those whose contract has
+  // proved too loose to judge it. All of them run after a failure, so that its waiver names them
+  // all, and each runs until it has passed some case.
   bool LeavesOut(const Variant& variant) const;
   void Note(const Variant& variant, Outcome outcome);
 
  private:
   uint64_t hash_;
   std::set<std::string>* passed_;
+  std::vector<Contract> too_loose_;
   bool judged_ = false;
   bool failed_ = false;
 };

@@ -43,12 +43,12 @@ class VariantQueue {
 
   // A planned variant, or nothing at the end. One whose planning failed has a `run` that fails so.
   std::optional<Variant> Next();
+  void Prepend(std::vector<Variant> variants);
 
   // Why the first deferred variant that is not handed out was left out. OK if there is none.
   const absl::Status& refusal() const { return refusal_; }
 
  private:
-  void Prepend(std::vector<Variant> variants);
   std::optional<Variant> TakeCompiling();
 
   const CheckOptions& options_;

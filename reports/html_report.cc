@@ -161,7 +161,8 @@ std::string RunText(const Summary& summary) {
   std::string text = absl::StrCat("convcheck ", ConvcheckVersion(), " ", summary.command);
   if (summary.plan && summary.command == "fuzz") {
     absl::StrAppend(&text, ", seed ", summary.plan->seed, ", profile ",
-                    kScaleNames[summary.plan->profile.scale]);
+                    kScaleNames[summary.plan->profile.scale], ", compile share ",
+                    summary.plan->compile_percent, "%");
   }
   if (summary.IsShard()) {
     absl::StrAppend(&text, ", shard ", summary.plan->shard, "/", summary.plan->shard_count);

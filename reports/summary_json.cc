@@ -245,6 +245,7 @@ Json PlanToJson(const CampaignPlan& plan) {
           {"max_bytes", plan.profile.max_bytes},
           {"only", plan.only},
           {"starts", plan.starts},
+          {"compile_share", plan.compile_percent},
           {"max_elements", plan.profile.max_elements},
           {"max_work", plan.profile.max_work},
           {"max_long_elements", plan.profile.max_long_elements},
@@ -265,7 +266,8 @@ absl::StatusOr<CampaignPlan> PlanFromJson(const Json& json) {
       .shard_count = json.at("shard_count"),
       .variant = json.at("variant"),
       .starts = json.value("starts", ""),
-      .only = json.value("only", "")};
+      .only = json.value("only", ""),
+      .compile_percent = json.value("compile_share", kFuzzCompilePercent)};
   if (!json.at("cases").is_null()) plan.cases = json.at("cases");
   if (!json.at("seconds").is_null()) plan.seconds = json.at("seconds");
   if (!absl::SimpleAtoi(json.at("seed").get<std::string>(), &plan.seed) || !IsValid(plan)) {

@@ -230,11 +230,11 @@ def test_without_its_library_a_backend_says_how_to_get_it_and_still_exports(libr
     assert "def run(" in script and "import convcheck" not in script
 
 
-def compiler(wrong="False", declines="False"):
+def compiler(wrong="False", declines="False", variants=("a", "b", "c")):
     """Each is an expression of the case `conv` and its variant `v`."""
     first = f"    v = conv.variant\n    if {declines}: raise NotImplementedError('no')\n"
     return example(
-        ("    layouts=", '    variants=["a", "b", "c"],\n    compiles=True,\n    layouts='),
+        ("    layouts=", f"    variants={variants},\n    compiles=True,\n    layouts="),
         ("    x = np.pad", f"{first}    x = np.pad"),
         ("return y.astype", f"return (y + 9 * ({wrong})).astype"),
     )
@@ -261,6 +261,33 @@ def test_taking_turns_hides_no_variant_from_a_finding():
         fuzz(*compiler(wrong=f"v == '{variant}'"), *quick, cases=1, code=1)
     fuzz(*compiler(wrong="conv.groups == 3"), *quick, code=1)
     assert min(runs("wrong result")) == max(runs("wrong result")) > 0
+    # c never passes, so it runs even after b was left out.
+    special = compiler(
+        wrong="v != 'a' and conv.groups > 1", declines="v == 'c' and conv.groups == 1"
+    )
+    fuzz(*special, *quick, code=1)
+    _, b, c = runs("wrong result")
+    assert b == c > 5
+
+
+def test_a_turn_passes_on_from_a_contract_that_is_too_loose_to_judge():
+    loose = {"operand_type": "bf16", "accumulator_type": "bf16", "transform_gain": 1e6}
+    backend = compiler(variants={"a": {}, "b": loose, "c": loose})
+    fuzz(*backend, "--compile-share", 100)
+    checked, every = summary()["backends"][0]["checked"], sum(runs("inconclusive"))
+    fuzz(*backend, "--overwrite")
+    assert summary()["backends"][0]["checked"] == checked
+    assert 0 < sum(runs("inconclusive")) < every
+
+
+def test_a_resumed_run_keeps_its_compile_share():
+    fuzz(*compiler(), "--compile-share", 100, cases=5)
+    fuzz(*compiler(), "--resume", cases=40)
+    assert min(runs()) == max(runs()) > 20
+    assert "compile share 100%" in Path("out/report.html").read_text()
+    fuzz(*compiler(), "--resume", "--compile-share", 10, cases=60)
+    assert summary()["campaign"]["compile_share"] == 10
+    assert max(runs()) < summary()["backends"][0]["cases"]["pass"]
 
 
 @pytest.mark.parametrize(
