@@ -18,6 +18,7 @@ SHOWN = {
     "memory damage": (1, "oneDNN wrote"),
     "error": (1, "could not create"),
     "crash": (-11, "running"),
+    "hang": (124, "running"),
 }
 
 
@@ -52,7 +53,8 @@ def attempt(*command):
 
 
 def test_each_kept_fault_does_what_it_does_in_convcheck(build):
-    verdicts = dict(re.findall(r"([\w-]+\.hlo): (\w+)", attempt(PROGRAM, "replay", CORPUS).stdout))
+    replayed = attempt(PROGRAM, "replay", CORPUS, "--timeout", "10s").stdout
+    verdicts = dict(re.findall(r"([\w-]+\.hlo): (\w+)", replayed))
     assert set(verdicts) == {path.name for path in CORPUS.glob("*.hlo")}
     assert verdicts["sse41-sum-with-unaligned-bias-sigsegv.hlo"] == "reproduced"
     for name, verdict in verdicts.items():
@@ -66,7 +68,7 @@ def test_each_kept_fault_does_what_it_does_in_convcheck(build):
         allowed = known.get(verdict, [shown, (77, "SKIP")])
         if verdict == "reproduced" and "into a gap" in text:  # A NaN there can look like poison.
             allowed = [shown, SHOWN["wrong result"]]
-        done = attempt(build(CORPUS / name))
+        done = attempt(*["timeout", "10"] * (outcome == "hang"), build(CORPUS / name))
         assert any(done.returncode == code and words in done.stdout for code, words in allowed), (
             name,
             done.stdout,

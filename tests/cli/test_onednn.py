@@ -100,10 +100,21 @@ def test_a_plugin_without_its_server_is_unavailable(monkeypatch):
     assert "convcheck_onednn_server: No such file" in text
 
 
-def test_a_campaign_finds_only_known_faults_and_runs_each_pass_natively(monkeypatch):
+@pytest.fixture
+def waivers(monkeypatch):
     if "avx512_fp16" in Path("/proc/cpuinfo").read_text() and "avx512_core" in usable_sets():
         monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX512_CORE_BF16")  # The highest with waivers.
-    fuzz(*ONEDNN, "--waivers", CORPUS.with_suffix(".waivers"), cases=300)
+    return ["--waivers", CORPUS.with_suffix(".waivers")]
+
+
+def test_the_waivers_cover_each_kept_fault_on_every_variant(waivers):
+    kept = len(list(CORPUS.glob("*.hlo")))
+    fuzz(*ONEDNN, *waivers, "--from", CORPUS, "--timeout", "5s", cases=kept)
+    assert summary()["findings"]
+
+
+def test_a_campaign_finds_only_known_faults_and_runs_each_pass_natively(waivers):
+    fuzz(*ONEDNN, *waivers, cases=300)
     (backend,) = summary()["backends"]
     assert backend["checked"] >= 0.9 * 300
     covered = backend["coverage"]["features"]
