@@ -67,6 +67,17 @@ def test_each_kept_fault_shows_in_its_plain_script(path):
 
 
 @pytest.mark.parametrize("library", MODULES)
+def test_the_waivers_cover_each_kept_fault_on_every_variant(library):
+    need(library)
+    kept = [path for path in KEPT if path.parent.name == library]
+    if re.search("// version: (.*)", kept[0].read_text())[1] not in identity_of(library):
+        pytest.skip("the waivers are for another version")
+    # A case that passes, since a run that checks no value is no pass.
+    starts = ["--from", kept[0].parent, "--from", TWO_GROUPS]
+    fuzz("--backend", library, "--waivers", library, *starts, cases=len(kept) + 1)
+
+
+@pytest.mark.parametrize("library", MODULES)
 def test_the_scripts_of_cases_that_pass_do_too_until_the_result_is_changed(library):
     need(library)
     count = 4 if library == "iree" else 24
