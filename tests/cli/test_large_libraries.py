@@ -242,6 +242,37 @@ def test_openvinos_relu_may_lose_the_nan_of_a_quantized_layers_bias():
     run("replay", "case.hlo", "--backend", "openvino")
 
 
+@pytest.mark.parametrize(
+    ("scale", "bias", "checked"),
+    [
+        ("0.067875 0.067875", "0 0", False),
+        ("0.067875 0.067875", "0 1", True),
+        ("0.067875 0.07", "0 0", True),
+        ("0.125 0.125", "0 0", True),
+    ],
+)
+def test_openvino_may_move_a_scale_past_a_relu6(scale, bias, checked):
+    need("openvino")
+    body = """
+      x = s8[1,1,1] parameter(0)
+      w = s8[2,1,1] parameter(1)
+      scale = f32[2] parameter(2)
+      bias = f32[2] parameter(3)
+      sums = s32[1,2,1] convolution(x, w), window={size=1}, dim_labels=bf0_oi0->bf0
+      wide = f32[1,2,1] convert(sums)
+      scales = f32[1,2,1] broadcast(scale), dimensions={1}
+      scaled = f32[1,2,1] multiply(wide, scales)
+      biases = f32[1,2,1] broadcast(bias), dimensions={1}
+      biased = f32[1,2,1] add(scaled, biases)
+      zero = f32[] constant(0)
+      zeros = f32[1,2,1] broadcast(zero), dimensions={}
+      six = f32[] constant(6)
+      sixes = f32[1,2,1] broadcast(six), dimensions={}
+      ROOT y = f32[1,2,1] clamp(zeros, biased, sixes)"""
+    reproducer(body, "values 10", "values 10 2", f"values {scale}", f"values {bias}")
+    run("replay", "case.hlo", "--backend", "openvino", code=0 if checked else 77)
+
+
 QUANTIZED = """
       x = u8[1,2,5,5] parameter(0)
       w = s8[2,2,3,3] parameter(1)
