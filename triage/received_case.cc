@@ -18,6 +18,11 @@ bool ChangesGeometry(const Steps& steps) {
       [&](Step step) { return steps.Has(step); });
 }
 
+Failure WithOtherSymptom(Failure wrong) {
+  wrong.result.symptom = wrong.result.symptom == kWrongValues ? kLostPrecision : kWrongValues;
+  return wrong;
+}
+
 }  // namespace
 
 std::optional<Case> ReceivedCase(const Case& test_case, absl::Span<const Capabilities> choices) {
@@ -50,7 +55,13 @@ Failure AsTheBackendSawIt(CaseRunner& runner, const BackendInfo& backend, const 
     }
   };
   if (ChangesGeometry(seen.result.steps)) {
-    take(ReceivedCase(seen.test_case, backend.capabilities), failure);
+    // It is the very same call, so its symptom counts. Post-ops that convcheck ran on its result
+    // can have made a gross error look small, or a small one gross.
+    const std::optional<Case> received = ReceivedCase(seen.test_case, backend.capabilities);
+    take(received, failure);
+    if (seen.result.steps.Has(Step::kPostOps) && seen.result.outcome == Outcome::kWrongResult) {
+      take(received, WithOtherSymptom(failure));
+    }
   }
   if (seen.result.steps.Has(Step::kBatchGroups)) take(WithFeatureGroups(seen.test_case), failure);
   if (seen.result.steps.Has(Step::kPostOps)) take(WithoutPostOps(seen.test_case), failure);
@@ -58,9 +69,7 @@ Failure AsTheBackendSawIt(CaseRunner& runner, const BackendInfo& backend, const 
   // backend computes the activation of a gradient, so there the sum's own symptom counts.
   if (seen.result.steps.Has(Step::kPostOps) && seen.result.steps.Has(Step::kBackwardPass) &&
       seen.result.symptom == kWrongValues) {
-    Failure imprecise = seen;
-    imprecise.result.symptom = kLostPrecision;
-    take(WithoutPostOps(seen.test_case), imprecise);
+    take(WithoutPostOps(seen.test_case), WithOtherSymptom(seen));
   }
   return seen;
 }

@@ -53,6 +53,32 @@ TEST(ReceivedCase, AFailureDoesNotNeedTheCroppingThatConvcheckDid) {
   EXPECT_FALSE(seen.result.steps.Has(Step::kPadding));
 }
 
+// What convcheck computes after the call squeezes the error.
+class SqueezedByPostOps : public WrongOnOnePosition {
+ public:
+  absl::StatusOr<CaseResults> Check(const Case& test_case, const CheckRequest& request) override {
+    ASSIGN_OR_RETURN(CaseResults results, WrongOnOnePosition::Check(test_case, request));
+    CheckResult& result = results[0][0];
+    result.symptom = result.steps.Has(Step::kPostOps) ? kLostPrecision : kWrongValues;
+    return results;
+  }
+};
+
+TEST(ReceivedCase, TheCallsOwnSymptomCounts) {
+  Conv conv = {.input_sizes = {3}};
+  conv.window = {{.size = 1, .padding_low = -2}};
+  conv.labels = ChannelsFirstLabels(1);
+  conv.post_ops.list = {{PostOpKind::kTanh}, {PostOpKind::kScale, 2}, {PostOpKind::kTanh}};
+  SqueezedByPostOps runner;
+  Failure failure = {
+      .test_case = {.program = conv, .data = {Recipe{.seed = 1}, Recipe{.seed = 2}}}};
+  failure.result = ValueOrDie(runner.Check(failure.test_case, {}))[0][0];
+  ASSERT_EQ(failure.result.symptom, kLostPrecision);
+  const Failure seen = AsTheBackendSawIt(runner, {.capabilities = {CudnnCapabilities()}}, failure);
+  EXPECT_EQ(seen.result.symptom, kWrongValues);
+  EXPECT_FALSE(seen.result.steps.Has(Step::kPadding));
+}
+
 // A filter gradient by its shape, which convcheck scales for the backend.
 Case ScaledGradient() {
   Conv conv = {.input_sizes = {2}};
