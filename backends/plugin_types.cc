@@ -125,6 +125,7 @@ absl::StatusOr<Contract> FromPlugin(const convcheck_contract& declared) {
                        .may_lose_nan = has(CONVCHECK_MAY_LOSE_NAN),
                        .may_spread_nan = has(CONVCHECK_MAY_SPREAD_NAN),
                        .loose_relu = has(CONVCHECK_LOOSE_RELU),
+                       .divides_by_scales = has(CONVCHECK_DIVIDES_BY_SCALES),
                        .transform_gain = declared.transform_gain,
                        .integer_overflow = static_cast<Overflow>(declared.integer_overflow),
                        .integers_through_f32 = has(CONVCHECK_INTEGERS_THROUGH_F32),

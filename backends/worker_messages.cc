@@ -50,7 +50,7 @@ constexpr Words kFeatures = {"feature-groups",
 constexpr Words kContractFlags = {
     "truncating-sums", "keeps-subnormals",     "nondeterministic",          "may-lose-nan",
     "may-spread-nan",  "integers-through-f32", "exact-on-even-kernel-only", "may-round-to-integer",
-    "loose-relu",      "saturating-pairs"};
+    "loose-relu",      "saturating-pairs",     "divides-by-scales"};
 constexpr Words kOverflows = {"wrap-or-saturate", "wrap", "saturate"};
 
 const std::vector<const char*>& ActivationWords() {

@@ -29,6 +29,8 @@ struct Bounds {
   // no product, or is weak and was clamped or rounded to one value.
   bool vacuous = false;
   bool exact = false;  // Every order of summation gives the same value.
+  // It has a scale that may have been moved to the end, so that limits on it were divided by that.
+  bool divided = false;
 
   double magnitude = 0;      // The sum of the finite terms' absolute values.
   double sum_error = 0;      // What `values` already allows for rounding in the accumulator.

@@ -42,6 +42,7 @@ Contract Weakest(const Contract& a, const Contract& b) {
           .may_lose_nan = a.may_lose_nan || b.may_lose_nan,
           .may_spread_nan = a.may_spread_nan || b.may_spread_nan,
           .loose_relu = a.loose_relu || b.loose_relu,
+          .divides_by_scales = a.divides_by_scales || b.divides_by_scales,
           .transform_gain = std::max(a.transform_gain, b.transform_gain),
           .activation_error = std::max(a.activation_error, b.activation_error),
           .integer_overflow = a.integer_overflow == b.integer_overflow ? a.integer_overflow
@@ -69,6 +70,7 @@ std::string DescribeWeaknesses(const Contract& contract) {
   if (contract.may_lose_nan) parts.emplace_back("may lose NaN");
   if (contract.may_spread_nan) parts.emplace_back("may spread NaN");
   if (contract.loose_relu) parts.emplace_back("loose ReLU of Inf");
+  if (contract.divides_by_scales) parts.emplace_back("divides by scales");
   if (contract.transform_gain > 0) {
     parts.push_back(absl::StrCat("transform with gain ", contract.transform_gain));
   }

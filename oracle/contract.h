@@ -40,6 +40,8 @@ struct Contract {
   bool may_spread_nan = false;  // A non-finite operand may make any result NaN.
   // A ceiling may make +Inf finite, and a slope of 0 may make NaN of -Inf.
   bool loose_relu = false;
+  // A scale s may be a division by 1/s, and come after addends and limits that were divided by s.
+  bool divides_by_scales = false;
   double transform_gain = 0;    // Above 0 for FFT and Winograd.
   double activation_error = 8;  // In units of 2^-24, or 2^-53 for f64.
 

@@ -79,6 +79,14 @@ Interval Rounded(const Bounds& bounds, IntegerRounding rounding) {
   return MapEnds(a, Nearest);
 }
 
+// A limit on `value`, which takes up to four roundings if it is divided by a scale and multiplied
+// again.
+Interval LimitOn(const Bounds& value, const Bounds& limit, ElementType type) {
+  if (!value.divided) return limit.values;
+  const double error = std::ldexp(4, -FormatOf(type).significand_bits);
+  return Multiply(limit.values, Widen(Interval::Point(1), error));
+}
+
 double Logistic(double value) { return 1 / (1 + std::exp(-value)); }
 
 }  // namespace
@@ -126,16 +134,23 @@ Bounds ElementwiseBounds::Apply(const Bounds& a, const Bounds& b, const Bounds& 
     case kLogistic:
       return Approximate(a, Logistic);
     case kMaximum: {
-      Bounds result = Closed(Maximum(a.values, b.values), weak);
+      Bounds result =
+          Closed(Maximum(LimitOn(b, a, operand_type_), LimitOn(a, b, operand_type_)), weak);
+      result.divided = a.divided || b.divided;
       result.values.nan |=
           contract_.loose_relu && std::min(a.values.low, b.values.low) == -kInfinity;
       if (ByteWidth(operand_type_) > 2) result.last_factor = std::min(a.last_factor, b.last_factor);
       return UnderCeiling(result);
     }
-    case kMinimum:
-      return Closed(Minimum(a.values, b.values), weak);
+    case kMinimum: {
+      Bounds result =
+          Closed(Minimum(LimitOn(b, a, operand_type_), LimitOn(a, b, operand_type_)), weak);
+      result.divided = a.divided || b.divided;
+      return result;
+    }
     case kClamp: {
-      Interval values = Minimum(Maximum(a.values, b.values), c.values);
+      Interval values =
+          Minimum(Maximum(LimitOn(b, a, operand_type_), b.values), LimitOn(b, c, operand_type_));
       // A hard-sigmoid clamps a quotient plus 1/2. Libraries also clamp first and divide last, and
       // then the error of a quotient applies to the whole, even where that is 1.
       if (rounding_ && a.values.low == 0 && c.values.high == 1 && b.products == 0 && b.steps == 1) {
@@ -144,6 +159,7 @@ Bounds ElementwiseBounds::Apply(const Bounds& a, const Bounds& b, const Bounds& 
       }
       Bounds result = Closed(values, weak);
       result.clamped = true;
+      result.divided = b.divided;
       result.quantized =
           b.quantized && b.values.high >= a.values.low && b.values.low <= c.values.high;
       if (ByteWidth(operand_type_) > 2) result.last_factor = b.last_factor;
@@ -230,6 +246,7 @@ Bounds ElementwiseBounds::Sum(const Bounds& a, const Bounds& b) const {
   Bounds result = {.values = Add(a.values, b.values),
                    .weak = a.weak || b.weak,
                    .exact = a.exact && b.exact,
+                   .divided = a.divided || b.divided,
                    .magnitude = a.magnitude + b.magnitude,
                    .sum_error = a.sum_error + b.sum_error,
                    .operand_error = a.operand_error + b.operand_error,
@@ -259,15 +276,18 @@ Bounds ElementwiseBounds::Sum(const Bounds& a, const Bounds& b) const {
 Bounds ElementwiseBounds::Scale(const Bounds& sum, const Bounds& factor) const {
   const double size = factor.values.Reach();
   const bool known = !(factor.values.low < factor.values.high);
+  const bool divides = contract_.divides_by_scales && known && QuantumOf(size) < ExponentOf(size);
   Bounds result = {.values = Multiply(sum.values, factor.values),
                    .weak = sum.weak || factor.weak,
-                   .exact = sum.exact && known,
+                   .exact = sum.exact && known && !divides,
+                   .divided = sum.divided || divides,
                    .magnitude = sum.magnitude * size,
                    .sum_error = known ? sum.sum_error * size : 0,
                    .operand_error = sum.operand_error * size,
                    .mean_product = sum.mean_product * size,
                    .products = sum.products,
-                   .steps = sum.steps + 1,
+                   // Two reciprocals and the quotient of an addend round too.
+                   .steps = sum.steps + (divides ? 4 : 1),
                    .quantum = std::min(sum.quantum + QuantumOf(factor.values.low), kNoQuantum)};
   // A compiler may fold two factors into one, and store that in 16 bits.
   if (const ElementType type = instruction_.shape.type; known && ByteWidth(type) == 2) {

@@ -24,8 +24,9 @@ std::vector<Contract> Candidates(absl::string_view phrase) {
   for (const auto flag :
        {&Contract::truncating_sums, &Contract::truncating_results, &Contract::nondeterministic,
         &Contract::may_lose_nan, &Contract::may_spread_nan, &Contract::loose_relu,
-        &Contract::integers_through_f32, &Contract::exact_on_even_kernel_only,
-        &Contract::saturating_pairs, &Contract::may_round_to_integer}) {
+        &Contract::divides_by_scales, &Contract::integers_through_f32,
+        &Contract::exact_on_even_kernel_only, &Contract::saturating_pairs,
+        &Contract::may_round_to_integer}) {
     candidates.emplace_back().*flag = true;
   }
   for (const IntegerRounding rounding : kIntegerRoundingNames.Values())

@@ -243,15 +243,15 @@ def test_openvinos_relu_may_lose_the_nan_of_a_quantized_layers_bias():
 
 
 @pytest.mark.parametrize(
-    ("scale", "bias", "checked"),
+    ("scale", "bias"),
     [
-        ("0.067875 0.067875", "0 0", False),
-        ("0.067875 0.067875", "0 1", True),
-        ("0.067875 0.07", "0 0", True),
-        ("0.125 0.125", "0 0", True),
+        ("0.067875 0.067875", "0 0"),
+        ("0.067875 0.067875", "0 1"),
+        ("0.067875 0.07", "0 0"),
+        ("0.21875 0.21875", "0 0"),
     ],
 )
-def test_openvino_may_move_a_scale_past_a_relu6(scale, bias, checked):
+def test_openvino_may_move_a_scale_past_a_relu6(scale, bias):
     need("openvino")
     body = """
       x = s8[1,1,1] parameter(0)
@@ -270,7 +270,7 @@ def test_openvino_may_move_a_scale_past_a_relu6(scale, bias, checked):
       sixes = f32[1,2,1] broadcast(six), dimensions={}
       ROOT y = f32[1,2,1] clamp(zeros, biased, sixes)"""
     reproducer(body, "values 10", "values 10 2", f"values {scale}", f"values {bias}")
-    run("replay", "case.hlo", "--backend", "openvino", code=0 if checked else 77)
+    assert "divides by scales" in run("replay", "case.hlo", "--backend", "openvino").stdout
 
 
 QUANTIZED = """

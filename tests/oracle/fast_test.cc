@@ -66,6 +66,7 @@ Contract DrawContract(Draw& draw) {
           .truncating_sums = draw.Percent(20),
           .keeps_subnormals = draw.Percent(30),
           .may_spread_nan = draw.Percent(10),
+          .divides_by_scales = draw.Percent(10),
           .transform_gain = draw.Percent(5) ? 7.0 : 0.0,
           .integers_through_f32 = draw.Percent(20),
           .exact_on_even_kernel_only = draw.Percent(5)};

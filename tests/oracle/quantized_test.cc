@@ -107,6 +107,34 @@ TEST(Quantized, SaturatingPairsAreJudgedByTheStoredValues) {
   EXPECT_EQ(Allowed(conv, {{252, 252}, {79, 79}}, pairs), "in [-2147483648, 2147483647]");
 }
 
+TEST(Quantized, AScaleMayBeMovedToTheEndByDividingIfThatIsDeclared) {
+  const Contract divides = {.divides_by_scales = true};
+  Conv conv = Layer({kS8, kS8, kF32}, 1, {});
+  int moved = 0;
+  for (int eighths = 1; eighths < 200; ++eighths) {
+    const float scale = static_cast<float>(eighths) / 8;
+    conv.post_ops = {{kScale, scale}, {kBias}, {kRelu6}};
+    const Program program = conv;
+    for (const float sum : {0.0F, 1.0F, 3.0F, 100.0F}) {
+      for (const float bias : {0.0F, 0.75F, -2.0F}) {
+        const std::vector<Tensor> inputs = {
+            {kS8, {1, 1, 1}, {sum}}, {kS8, {1, 1, 1}, {1.0}}, {kF32, {1}, {bias}}};
+        Reference reference(program.module(), inputs);
+        const float got = std::clamp(sum + bias / scale, 0.0F, 6 / scale) * (1 / (1 / scale));
+        EXPECT_TRUE(reference.Under(divides).Accepts(0, got)) << scale << " " << sum << " " << bias;
+        EXPECT_FALSE(reference.Under(divides).Accepts(0, got + 0x1p-16));
+        moved += reference.Under({}).Accepts(0, got) ? 0 : 1;
+      }
+    }
+  }
+  EXPECT_GT(moved, 100);
+  conv.post_ops = {{kScale, 0.25}, {kRelu6}};
+  EXPECT_EQ(Allowed(conv, {{3}, {1}}, divides), "exactly 0.75");
+  conv.output.type = kU8;
+  conv.post_ops = {{kScale, 0.875}, RoundTo(kU8)};
+  EXPECT_EQ(Allowed(conv, {{100}, {100}}, divides), "exactly 255");
+}
+
 TEST(Quantized, AnIntegerBiasThatIsAddedAsAFloatNeedNotWrap) {
   Conv conv = Layer({kS8, kS8, kS32}, 2, {});
   conv.post_ops = {{kIntegerBias}, RoundTo(kU8)};

@@ -187,7 +187,10 @@ enum {
   /* ReLU and leaky ReLU may turn +Inf into the largest finite value, and ReLU -Inf into NaN. */
   CONVCHECK_LOOSE_RELU = 1 << 8,
   /* Two products of stored integers may be added in 16 bits, with an s8 x moved up by 128. */
-  CONVCHECK_SATURATING_PAIRS = 1 << 9
+  CONVCHECK_SATURATING_PAIRS = 1 << 9,
+  /* A scale s may be applied as a division by 1/s, and after addends and limits that were divided
+   * by s. Only a power of two is then exact. */
+  CONVCHECK_DIVIDES_BY_SCALES = 1 << 10
 };
 /* How a fused pass rounds to an integer result. Nearest-even is accepted under each. */
 enum {

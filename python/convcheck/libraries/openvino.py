@@ -137,16 +137,6 @@ def arranged(conv: Conv, name: str) -> tuple[str, list[int]]:
     return name if tuple(shape) == conv.shapes[name] else f"{name}.reshape({shape})", shape
 
 
-def rounds_a_limit(conv: Conv) -> bool:
-    """Whether `ClampTransformation` divides the 6 of a ReLU6 by a scale, and that may round."""
-    if not conv.is_integer or conv.result_type != "f32" or conv.activation != "relu6":
-        return False
-    if conv.bias is not None and conv.bias.any():
-        return False
-    scales = np.unique(conv.operands.get("channel_scale", conv.scale))
-    return len(scales) == 1 and bool(np.frexp(scales[0])[0] != 0.5)
-
-
 REQUANTIZED = [types(x, "s8", y, ["fused"]) for x in ("u8", "s8") for y in ("u8", "s8")]
 INTEGER_TERMS = [*QUANTIZED_TERMS, "optional-bias", "kernel-zero-point"]
 
@@ -193,6 +183,9 @@ class OpenVino(Library):
             # signed input. FakeQuantize rounds after the zero point is added.
             flag = "saturating-pairs" if conv.types["x"] == "u8" else "exact-on-even-kernel-only"
             flags = [flag] if saturates_pairs("ONEDNN_MAX_CPU_ISA") else []
+            # Its low-precision transformations move a scale past a bias or a clamp.
+            if conv.result_type == "f32" and conv.activation != "none":
+                flags.append("divides-by-scales")
             contract |= {"flags": flags, "rounding": "nearest-any-tie"}
         variants = {
             f"{weights}/{shapes}": contract
@@ -215,8 +208,6 @@ class OpenVino(Library):
         folds = conv.direction == "fused" and conv.result_type == "f32" and not conv.is_integer
         if folds and conv.operands and not survives_folding(conv, constants):
             raise NotImplementedError("weights that leave f32's range when a scale is folded in")
-        if conv.operands and rounds_a_limit(conv):
-            raise NotImplementedError("a ReLU6 whose limit is divided by the scale before it")
         # A model in f32 is computed in bf16 where the CPU has that, unless it is told otherwise
         # ("CPU Device"). So that is how a case in bf16 is given.
         precision = "bf16" if conv.result_type == "bf16" else "f32"
