@@ -34,6 +34,7 @@ struct BackendInfo {
   int64_t engine_count = 0;  // How many values Variant::engine can have, if it says.
   // If not empty, a case runs only if it can be lowered to one of these. They are not stored.
   std::vector<Capabilities> capabilities;
+  bool rewrites = false;  // The capabilities then hold for a case as it is after the rewrite.
 
   // The count follows from the rest, and stored results may lack it.
   bool operator==(const BackendInfo& other) const {
@@ -41,6 +42,10 @@ struct BackendInfo {
            std::tie(other.name, other.version, other.device, other.flags, other.declares);
   }
 };
+
+// The variants of a rewrite in front of a library have names such as "F3/eng0". Those that start
+// with this word give the library the module as it is, and every such backend has them on request.
+inline constexpr const char* kUnchanged = "unchanged";
 
 // The first pass of a compiler after which a module is wrong, and the module's text on each side.
 struct WrongPass {
@@ -68,7 +73,8 @@ struct Variant {
   // The other variants run the module that this one checks. So it runs even if only another was
   // asked for, and if it fails they do not.
   bool prerequisite = false;
-  bool poisons_result = false;  // Its buffer holds kPoison before the call.
+  std::shared_ptr<const Module> rewritten;  // What a library behind a rewrite is given.
+  bool poisons_result = false;              // Its buffer holds kPoison before the call.
 };
 
 class Backend {

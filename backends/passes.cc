@@ -39,7 +39,7 @@ Results ConvertEveryWay(const Module& module, const std::string& only) {
   if (kStrategyNames.Find(only)) return results;
   Rewritten result = {.module = module};
   ASSIGN_OR_RETURN(const GroupConversion conversion, ConvertAllGroups(result.module));
-  result.name = conversion.changed ? "default" : "unchanged";
+  result.name = conversion.changed ? "default" : kUnchanged;
   result.inserted_zeros = conversion.inserted_zeros;
   if (std::ranges::count(results, result.module, &Rewritten::module) == 0) {
     results.push_back(std::move(result));

@@ -8,6 +8,12 @@
 
 namespace convcheck {
 
+absl::StatusOr<std::vector<Rewritten>> ApplyRewrite(const Rewrite& rewrite, const Module& module,
+                                                    const std::string& only) {
+  if (only == kUnchanged) return std::vector<Rewritten>{{kUnchanged, module}};
+  return rewrite.apply(module, only);
+}
+
 absl::Status VerifyRewritten(const Module& original, const Module& rewritten) {
   if (const absl::Status status = Verify(rewritten); !status.ok()) {
     return absl::InternalError(absl::StrCat("the rewritten module is invalid: ", status.message()));
@@ -33,14 +39,16 @@ absl::Status VerifyRewritten(const Module& original, const Module& rewritten) {
 namespace {
 
 // Makes a variant of the rewritten module one of the original's.
-void Adopt(const std::string& prefix, bool inserted_zeros, Variant& variant) {
+void Adopt(const std::string& prefix, bool inserted_zeros,
+           const std::shared_ptr<const Module>& rewritten, Variant& variant) {
   variant.name = variant.name == "default" ? prefix : absl::StrCat(prefix, "/", variant.name);
   variant.contract.may_spread_nan |= inserted_zeros;
+  variant.rewritten = rewritten;
   if (!variant.plan) return;
-  variant.plan = [prefix, inserted_zeros, plan = std::move(variant.plan)] {
+  variant.plan = [prefix, inserted_zeros, rewritten, plan = std::move(variant.plan)] {
     absl::StatusOr<std::vector<Variant>> planned = plan();
     if (planned.ok()) {
-      for (Variant& each : *planned) Adopt(prefix, inserted_zeros, each);
+      for (Variant& each : *planned) Adopt(prefix, inserted_zeros, rewritten, each);
     }
     return planned;
   };
@@ -53,8 +61,8 @@ class RewriteBackend : public Backend {
 
   BackendInfo info() const override {
     BackendInfo info = next_->info();
-    info.name = info.name == "naive" ? rewrite_.name : absl::StrCat(rewrite_.name, "+", info.name);
-    info.capabilities.clear();  // They say nothing of the module before the rewrite.
+    info.name = has_library_ ? absl::StrCat(rewrite_.name, "+", info.name) : rewrite_.name;
+    info.rewrites = true;
     return info;
   }
 
@@ -66,7 +74,7 @@ class RewriteBackend : public Backend {
     const std::pair<std::string, std::string> wanted =
         absl::StrSplit(only, absl::MaxSplits('/', 1));
     ASSIGN_OR_RETURN(std::vector<Rewritten> results,
-                     rewrite_.apply(program.module(), wanted.first));
+                     ApplyRewrite(rewrite_, program.module(), wanted.first));
     std::vector<Variant> variants;
     absl::Status declined;
     for (Rewritten& result : results) {
@@ -83,7 +91,11 @@ class RewriteBackend : public Backend {
   absl::Status Append(const Module& original, Rewritten result, const Conditions& conditions,
                       const std::string& only, std::vector<Variant>& variants) {
     absl::StatusOr<std::vector<Variant>> listed;
+    std::shared_ptr<const Module> rewritten;
     if (const absl::Status status = VerifyRewritten(original, result.module); status.ok()) {
+      if (has_library_ && result.name != kUnchanged) {
+        rewritten = std::make_shared<const Module>(result.module);
+      }
       listed = next_->ListVariants(std::move(result.module), conditions, only);
     } else {
       listed = status;
@@ -97,7 +109,7 @@ class RewriteBackend : public Backend {
       return listed.status();
     }
     for (Variant& variant : *listed) {
-      Adopt(result.name, result.inserted_zeros, variant);
+      Adopt(result.name, result.inserted_zeros, rewritten, variant);
       variants.push_back(std::move(variant));
     }
     return absl::OkStatus();
@@ -105,6 +117,7 @@ class RewriteBackend : public Backend {
 
   Rewrite rewrite_;
   std::unique_ptr<Backend> next_;
+  bool has_library_ = next_->info().name != "naive";
 };
 
 }  // namespace

@@ -24,6 +24,10 @@ struct Rewrite {
       apply;
 };
 
+// `rewrite.apply`, unless `only` is kUnchanged.
+absl::StatusOr<std::vector<Rewritten>> ApplyRewrite(const Rewrite& rewrite, const Module& module,
+                                                    const std::string& only);
+
 // Internal if the rewritten module is invalid or has another signature, and Unimplemented if it is
 // too large to run.
 absl::Status VerifyRewritten(const Module& original, const Module& rewritten);

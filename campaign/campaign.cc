@@ -132,13 +132,13 @@ class Campaign {
   bool Conclude(CaseRunner& runner, int64_t index, Case test_case, const std::string& origin,
                 const CaseResults& results) {
     Failure failure = {.test_case = std::move(test_case)};
-    std::vector<std::pair<Triage::Placement, std::string>> placements;
+    std::vector<Triage::Placement> placements;
     for (failure.backend = 0; failure.backend < std::ssize(results); ++failure.backend) {
       for (const CheckResult& result : results[failure.backend]) {
         if (!IsFailure(result.outcome)) continue;
         failure.result = result;
         ++reducing_;
-        placements.emplace_back(triage_.Place(runner, failure, origin), result.variant);
+        placements.push_back(triage_.Place(runner, failure, origin));
         --reducing_;
       }
     }
@@ -151,7 +151,7 @@ class Campaign {
     }
 
     const std::lock_guard lock(mutex_);
-    if (std::ranges::any_of(placements, [](const auto& entry) { return entry.first.abandoned; })) {
+    if (std::ranges::any_of(placements, &Triage::Placement::abandoned)) {
       TakeNewFindings();
       return true;  // The case stays pending.
     }
@@ -159,7 +159,7 @@ class Campaign {
       summary_.backends[i].Add(failure.test_case, results[i]);
     for (const Waiver* waiver : waivers) ++summary_.waiver_cases[waiver->Title()];
     std::set<std::string> findings;
-    for (const auto& [placement, variant] : placements) findings.insert(Record(placement, variant));
+    for (const Triage::Placement& placement : placements) findings.insert(Record(placement));
     source_.Record(index, failure.test_case, results, findings, summary_);
     if (summary_.command == "fuzz") summary_.discovery.Add(index / plan_.shard_count + 1, findings);
     ++summary_.cases;
@@ -178,13 +178,13 @@ class Campaign {
   }
 
   // Returns the finding's name.
-  std::string Record(const Triage::Placement& placement, const std::string& variant) {
+  std::string Record(const Triage::Placement& placement) {
     if (placement.finding < 0) {
       ++summary_.unplaced_failures;
       return "";
     }
     if (placement.finding >= std::ssize(summary_.findings)) TakeNewFindings();
-    summary_.findings[placement.finding].Count(variant);
+    summary_.findings[placement.finding].Count(placement.variant);
     summary_.findings[placement.finding].untested += placement.untested ? 1 : 0;
     summary_.guessed_failures += placement.untested ? 1 : 0;
     return summary_.findings[placement.finding].name;

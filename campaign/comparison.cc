@@ -186,7 +186,7 @@ class Comparer {
       --reducing_;
       if (placement.finding < 0) continue;
       const std::lock_guard lock(mutex_);
-      shelf.counts[placement.finding].Count(result.variant);
+      shelf.counts[placement.finding].Count(placement.variant);
       shelf.counts[placement.finding].untested += placement.untested ? 1 : 0;
     }
     return absl::OkStatus();

@@ -51,8 +51,9 @@ absl::Status RandomSource::Aim(const CampaignPlan& plan, const std::vector<Backe
                    Printable(plan.only), "'");
   }
   // For a backend that declares nothing, listing a case's variants may mean compiling it.
-  if (backends.empty() ||
-      std::ranges::any_of(backends, [](const BackendInfo& b) { return b.capabilities.empty(); })) {
+  if (backends.empty() || std::ranges::any_of(backends, [](const BackendInfo& b) {
+        return b.capabilities.empty() || b.rewrites;
+      })) {
     return absl::OkStatus();
   }
   for (const BackendInfo& backend : backends) capabilities_.push_back(backend.capabilities);

@@ -126,7 +126,7 @@ class LayerChecker {
     for (const Failure& failure : replay.failures) {
       Finding finding = FindingOf(*target.worker, target.identity, failure, waivers_);
       finding.origin = layer;
-      const bool waived = IsWaived(waivers_, finding, failure.result.variant);
+      const bool waived = IsWaived(waivers_, finding, finding.result.variant);
       const size_t position = CountAmong(summary.findings, std::move(finding));
       if (!waived) result.verdict = LayerVerdict::kFail;
       if (std::ranges::count(result.findings, position) > 0) continue;

@@ -196,18 +196,23 @@ void Prune(Module module, Case& test_case) {
   test_case.program = std::move(module);
 }
 
-void CutAt(Case& test_case, Id id, bool keep_values) {
+// Makes a parameter of the instruction in `cut`, which is the case's module but for such changes.
+void MakeParameter(Id id, bool keep_values, Module& cut, Case& test_case) {
   Data data = PlainRecipe(test_case.data.size(), 0);
   if (keep_values) {
     Module head = test_case.module();
     head.entry.root = id;
     data = Evaluate(head, MakeInputs(test_case));
   }
-  Module cut = test_case.module();
   Instruction& instruction = cut.entry.instructions[id];
   instruction = {
       .shape = instruction.shape, .name = instruction.name, .index = std::ssize(test_case.data)};
   test_case.data.push_back(std::move(data));
+}
+
+void CutAt(Case& test_case, Id id, bool keep_values) {
+  Module cut = test_case.module();
+  MakeParameter(id, keep_values, cut, test_case);
   Prune(std::move(cut), test_case);
 }
 
@@ -319,6 +324,19 @@ std::optional<std::vector<Data>> DataInSameRoles(const Case& source, const Conv&
     return std::nullopt;
   }
   return Rebuilt(source, {conv}, /*second_choice=*/false).data;
+}
+
+Case CutOut(const Case& test_case, const ConvSite& site) {
+  Case alone = test_case;
+  Module cut = test_case.module();
+  cut.entry.root = site.prefixes.back().root;
+  const Id kernel = site.reversed_kernel.empty() ? site.stored.kernel : site.unreversed_kernel;
+  for (const Id id : {site.stored.input, kernel}) {
+    if (cut.entry[id].opcode != Opcode::kParameter)
+      MakeParameter(id, /*keep_values=*/true, cut, alone);
+  }
+  Prune(std::move(cut), alone);
+  return alone;
 }
 
 std::vector<Shrink> Shrinks(const Case& test_case, bool real_data) {

@@ -38,6 +38,9 @@ std::optional<Conv> GradientCallOf(const Program& program);
 // The data of `source` for the parameters of another conv. Nothing if the two are too unlike.
 std::optional<std::vector<Data>> DataInSameRoles(const Case& source, const Conv& conv);
 
+// One of the case's convolutions with its post-ops, on the operands that it has there.
+Case CutOut(const Case& test_case, const ConvSite& site);
+
 // Simpler cases, the boldest first. Every chain of them ends. The case may be of any form: a module
 // that is more than one convolution with its post-ops is cut down to one first.
 // With `real_data`, smaller modules are also offered on random floats, which lost precision needs.

@@ -69,7 +69,7 @@ CONVCHECK_FIELDS(Case, program, data, conditions)
 CONVCHECK_FIELDS(Steps, bits)
 CONVCHECK_FIELDS(Mismatch, index, got)
 CONVCHECK_FIELDS(CheckResult, variant, outcome, message, symptom, contract, steps, details, pass,
-                 engine, refusal, first, crashed_in)
+                 engine, refusal, first, crashed_in, rewritten)
 CONVCHECK_FIELDS(TypeSupport, x, w, y, pass)
 CONVCHECK_FIELDS(ValueRange, lowest, highest)
 CONVCHECK_FIELDS(Capabilities, types, min_rank, max_rank, feature_groups, batch_groups, stride,
@@ -79,7 +79,8 @@ CONVCHECK_FIELDS(Capabilities, types, min_rank, max_rank, feature_groups, batch_
                  channel_zero_points, result_zero_point, positive_scales, input_range, kernel_range,
                  channels_first, channels_last, any_layout, side_in_place, views, constant_kernel,
                  dynamic_shapes, alignment, readable_margin)
-CONVCHECK_FIELDS(BackendInfo, name, version, device, flags, declares, engine_count, capabilities)
+CONVCHECK_FIELDS(BackendInfo, name, version, device, flags, declares, engine_count, capabilities,
+                 rewrites)
 CONVCHECK_FIELDS(OpenMessage, backends, options, memory_bytes, compile_share)
 CONVCHECK_FIELDS(OpenedMessage, status, backends, asked_options)
 CONVCHECK_FIELDS(CheckMessage, test_case, variant, diagnose, list_only, sample, backends)

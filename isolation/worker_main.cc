@@ -33,7 +33,7 @@ OpenedMessage Open(const OpenMessage& request, Activity& activity, Backends& bac
     const BackendInfo info = (*backend)->info();
     reply.backends.push_back({Printable(info.name), Printable(info.version), Printable(info.device),
                               Printable(info.flags), info.declares, info.engine_count,
-                              info.capabilities});
+                              info.capabilities, info.rewrites});
     backends.push_back(*std::move(backend));
   }
   reply.asked_options = options.asked;

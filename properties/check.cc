@@ -104,6 +104,9 @@ void Checker::NamePass(const Variant& variant, const CheckOptions& options, Chec
 }
 
 CheckResult Checker::CheckVariant(const Variant& variant, const CheckOptions& options) {
+  if (options.list_only && variant.rewritten && !options.variant.empty()) {
+    return {.outcome = Outcome::kPlanned, .rewritten = *variant.rewritten};
+  }
   if (!variant.run || options.list_only) return {.outcome = Outcome::kPlanned};
   oracle();
   std::optional<Tensor> first_result;

@@ -73,8 +73,9 @@ struct CheckResult {
   std::string pass;    // Of a compiler: the first after which the module is wrong.
   std::string engine;  // As Variant::engine.
   Refusal refusal = Refusal::kNone;
-  std::optional<Mismatch> first;  // Of a wrong result, if it was diagnosed.
-  std::string crashed_in;         // The top of the stack, if the backend crashed in our worker.
+  std::optional<Mismatch> first;    // Of a wrong result, if it was diagnosed.
+  std::string crashed_in;           // The top of the stack, if the backend crashed in our worker.
+  std::optional<Module> rewritten;  // Variant::rewritten, if the variant was only to be listed.
 };
 
 }  // namespace convcheck

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "conv/calls.h"
 #include "generators/equivalent_cases.h"
 #include "generators/shrinker.h"
@@ -21,6 +22,31 @@ bool ChangesGeometry(const Steps& steps) {
 Failure WithOtherSymptom(Failure wrong) {
   wrong.result.symptom = wrong.result.symptom == kWrongValues ? kLostPrecision : kWrongValues;
   return wrong;
+}
+
+// The library is judged against the rewritten module, so a mistake of the rewrite does not show.
+std::optional<Failure> WithoutRewrite(CaseRunner& runner, const Failure& failure) {
+  const std::string& variant = failure.result.variant;
+  if (variant.empty() || IsCostly(failure.test_case)) return std::nullopt;
+  const absl::StatusOr<CaseResults> listed = runner.Check(
+      failure.test_case, {.backend = failure.backend, .variant = variant, .list_only = true});
+  if (!listed.ok() || (*listed)[failure.backend].empty()) return std::nullopt;
+  const std::optional<Module>& rewritten = (*listed)[failure.backend][0].rewritten;
+  if (!rewritten) return std::nullopt;
+
+  Failure whole = failure;
+  whole.test_case.program = *rewritten;
+  whole.result.variant.replace(0, variant.find('/'), kUnchanged);
+  if (!FailsAlike(runner, whole, whole.test_case, &whole.result)) return std::nullopt;
+  // With data moved around it, or beside others, a convolution has no class.
+  for (const ConvSite& site : whole.test_case.program.sites()) {
+    Failure one = {CutOut(whole.test_case, site), failure.backend};
+    if (FailsAlike(runner, whole, one.test_case, &one.result)) return one;
+    const bool wrong = whole.result.outcome == Outcome::kWrongResult;
+    if (wrong && FailsAlike(runner, WithOtherSymptom(whole), one.test_case, &one.result))
+      return one;
+  }
+  return whole;
 }
 
 }  // namespace
@@ -48,13 +74,20 @@ std::optional<Case> ReceivedCase(const Case& test_case, absl::Span<const Capabil
 }
 
 Failure AsTheBackendSawIt(CaseRunner& runner, const BackendInfo& backend, const Failure& failure) {
+  const bool is_rewritten =
+      backend.rewrites && !absl::StartsWith(failure.result.variant, kUnchanged);
+  if (is_rewritten) {
+    if (const std::optional<Failure> own = WithoutRewrite(runner, failure)) {
+      return AsTheBackendSawIt(runner, backend, *own);
+    }
+  }
   Failure seen = failure;
   const auto take = [&](std::optional<Case> plainer, const Failure& like) {
     if (plainer && FailsAlike(runner, like, *plainer, &seen.result)) {
       seen.test_case = *std::move(plainer);
     }
   };
-  if (ChangesGeometry(seen.result.steps)) {
+  if (ChangesGeometry(seen.result.steps) && !is_rewritten) {
     // It is the very same call, so its symptom counts. Post-ops that convcheck ran on its result
     // can have made a gross error look small, or a small one gross.
     const std::optional<Case> received = ReceivedCase(seen.test_case, backend.capabilities);

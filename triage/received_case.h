@@ -13,8 +13,8 @@ namespace convcheck {
 // its own. Nothing if there is no such call, or if it has the case's window and groups.
 std::optional<Case> ReceivedCase(const Case& test_case, absl::Span<const Capabilities> choices);
 
-// The failure on that case, if it fails alike. A backend behind a rewrite has no capabilities to
-// go by, so there only batch groups and post-ops are taken away, if convcheck handled them.
+// The failure on that case, if it fails alike. If a library fails by itself on what a rewrite made
+// of the case, it is the failure on that module, and on a variant that leaves it unchanged.
 Failure AsTheBackendSawIt(CaseRunner& runner, const BackendInfo& backend, const Failure& failure);
 
 }  // namespace convcheck

@@ -90,8 +90,8 @@ absl::StatusOr<Replay> ReplayOn(CaseRunner& runner, int backend, const BackendId
   Replay replay;
   if (!recorded.backend.spec.empty()) replay.differences = Differences(recorded.backend, identity);
   const auto is_waived = [&](const Failure& failure) {
-    return IsWaived(waivers, FindingOf(checker, identity, failure, waivers),
-                    failure.result.variant);
+    const Finding finding = FindingOf(checker, identity, failure, waivers);
+    return IsWaived(waivers, finding, finding.result.variant);
   };
   for (const Case& test_case : CasesOf(reproducer)) {
     ASSIGN_OR_RETURN(const CaseResults results, checker.Check(test_case, request));

@@ -215,14 +215,16 @@ Triage::Placement Triage::PlaceTested(CaseRunner& runner, const Failure& failure
 
 Triage::Placement Triage::Place(CaseRunner& runner, Failure failure, const std::string& origin) {
   const BackendIdentity& backend = options_.backends[failure.backend];
-  if (std::optional<Finding> waived = FindWaiver(runner, options_.waivers, backend, failure)) {
-    return PlaceWaived(*std::move(waived), origin);
+  std::optional<Finding> waived = FindWaiver(runner, options_.waivers, backend, failure);
+  std::optional<Placement> placement =
+      waived ? PlaceWaived(*std::move(waived), origin) : PlaceUntested(failure, 0);
+  if (!placement) {
+    placement = PlaceTested(runner, failure, origin);
+    const std::lock_guard lock(mutex_);
+    tested_sites_.insert(failure.result.crashed_in);
   }
-  if (const std::optional<Placement> untested = PlaceUntested(failure, 0)) return *untested;
-  const Placement placement = PlaceTested(runner, failure, origin);
-  const std::lock_guard lock(mutex_);
-  tested_sites_.insert(failure.result.crashed_in);
-  return placement;
+  placement->variant = failure.result.variant;
+  return *placement;
 }
 
 }  // namespace convcheck

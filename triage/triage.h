@@ -35,6 +35,7 @@ class Triage {
     int finding = -1;        // Its position, or -1 if there was no room for another.
     bool untested = false;   // It only fails in the same way.
     bool abandoned = false;  // The run was stopped before it could be told from the known ones.
+    std::string variant;     // To count it under, which leaves out a rewrite that plays no part.
   };
 
   // `known` are the findings of a run that is being resumed.

@@ -152,6 +152,12 @@ bool HasText(const Waiver& waiver, const char* key,
          });
 }
 
+// A library's own waivers name its variants without the rewrite's part.
+bool IsForVariant(const Waiver& waiver, const std::string& variant) {
+  const absl::string_view own = absl::StripPrefix(variant, absl::StrCat(kUnchanged, "/"));
+  return HasText(waiver, "variant", {variant, own});
+}
+
 bool IsForBackend(const Waiver& waiver, const BackendIdentity& backend) {
   return HasText(waiver, "backend", {backend.info.name, backend.spec}) &&
          HasText(waiver, "version", {backend.info.version}) &&
@@ -197,7 +203,7 @@ bool WhenHolds(const CaseClass& when, const Finding& finding) {
 }
 
 bool Matches(const Waiver& waiver, const Finding& finding, const std::string& variant) {
-  return IsForBackend(waiver, finding.backend) && HasText(waiver, "variant", {variant}) &&
+  return IsForBackend(waiver, finding.backend) && IsForVariant(waiver, variant) &&
          IsForOutcome(waiver, finding.result) && IsForMessage(waiver, finding.result) &&
          HasText(waiver, "finding", {finding.name}) &&
          AnyClass(waiver, [&](const CaseClass& when) { return WhenHolds(when, finding); }) &&
@@ -284,7 +290,7 @@ std::optional<Finding> FindOwnWaiver(CaseRunner& runner, const std::vector<Waive
       if (waiver.NeedsReduction() || !IsForOutcome(waiver, own) ||
           IsForMessage(waiver, own) != own_message ||
           (!own_message && own.outcome != Outcome::kWrongResult) ||
-          !IsForBackend(waiver, backend) || !HasText(waiver, "variant", {own.variant})) {
+          !IsForBackend(waiver, backend) || !IsForVariant(waiver, own.variant)) {
         continue;
       }
       if (!call) call = CallOf(failure.test_case, own.steps);
@@ -314,7 +320,10 @@ std::optional<Finding> FindWaiver(CaseRunner& runner, const std::vector<Waiver>&
   for (;;) {
     if (auto waived = FindOwnWaiver(runner, waivers, backend, failure)) return waived;
     Failure received = AsTheBackendSawIt(runner, backend.info, failure);
-    if (received.test_case == failure.test_case) return std::nullopt;
+    if (received.test_case == failure.test_case &&
+        received.result.variant == failure.result.variant) {
+      return std::nullopt;
+    }
     failure = std::move(received);
   }
 }
@@ -328,8 +337,7 @@ std::vector<const Waiver*> WaiversOver(const std::vector<Waiver>& waivers,
     if (results.empty() || !IsForBackend(waiver, backend)) continue;
     if (!waiver.when.empty() && !call) call = CallOf(test_case, results.back().steps);
     const auto ran_there = [&](const CheckResult& result) {
-      return result.outcome != Outcome::kUnsupported &&
-             HasText(waiver, "variant", {result.variant});
+      return result.outcome != Outcome::kUnsupported && IsForVariant(waiver, result.variant);
     };
     if (AnyClass(waiver, [&](const CaseClass& when) { return call && when.Contains(*call); }) &&
         CaseTermsHold(waiver, test_case, /*reduced=*/false) &&
@@ -377,9 +385,7 @@ std::vector<std::string> ApplyWaivers(const std::vector<Waiver>& waivers,
 
 bool IsForOtherSetting(const Waiver& waiver, const BackendIdentity& backend,
                        const std::vector<std::string>& variants) {
-  const auto named = [&](const std::string& variant) {
-    return HasText(waiver, "variant", {variant});
-  };
+  const auto named = [&](const std::string& variant) { return IsForVariant(waiver, variant); };
   return !IsForBackend(waiver, backend) ||
          (!variants.empty() && std::ranges::none_of(variants, named));
 }

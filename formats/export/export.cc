@@ -38,7 +38,7 @@ absl::Status ApplyRecordedRewrites(Subject& subject) {
       options.values["stop-after"] = stop;
     }
     ASSIGN_OR_RETURN(const Rewrite pass, MakePass(backend.first, options));
-    ASSIGN_OR_RETURN(const auto results, pass.apply(subject.module, variant.first));
+    ASSIGN_OR_RETURN(const auto results, ApplyRewrite(pass, subject.module, variant.first));
     const auto found = std::ranges::find(results, variant.first, &Rewritten::name);
     if (found == results.end()) {
       return Invalid(backend.first, " does not offer the recorded ", variant.first, " here");

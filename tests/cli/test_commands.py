@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import BUILD, DATA, PROGRAM, fuzz, only_finding, run, summary, worker, zoo
+from conftest import BUILD, DATA, PROGRAM, ZOO, fuzz, only_finding, run, summary, worker, zoo
 
 TWO_GROUPS = DATA / "two_groups.hlo"
 
@@ -36,6 +36,24 @@ def test_a_fault_planted_in_the_converter_comes_back_small_and_replays():
     assert "passes" in run("replay", path, "--backend", f"rewrite:{BUILD}/tests/faulty_rewrite")
     assert "passes" in run("replay", path, "--backend", "group-converter")
     assert "never run on a file's word" in run("replay", path, code=2)
+
+
+@pytest.mark.parametrize("rewrite", ["group-converter", "group-converter:F5", "lowering:minimal"])
+def test_a_librarys_fault_is_its_own_behind_a_rewrite(rewrite):
+    library = ["--option", "faults=channel-tail-dropped", "--only", "feature-grouped f32"]
+    fuzz("--backend", f"{rewrite}+{ZOO}", *library, cases=30, code=1)
+    for finding in summary()["findings"]:
+        assert all(variant.startswith("unchanged") for variant in finding["variants"])
+        assert "groups" not in finding["class"]
+        path = Path("out") / finding["file"]
+        assert "reproduced" in run("replay", path, "--backend", ZOO, *library[:2], code=1)
+
+
+def test_a_rewrites_fault_is_not_put_down_to_the_library_behind_it():
+    faulty = f"rewrite:{BUILD}/tests/faulty_rewrite f3-order-reversed+{ZOO}"
+    assert "passes   with feature_group_count=1" in fuzz("--backend", faulty, code=1)
+    finding, _ = only_finding()
+    assert not any(variant.startswith("unchanged") for variant in finding["variants"])
 
 
 @pytest.mark.parametrize(
