@@ -77,6 +77,17 @@ def test_the_waivers_cover_each_kept_fault_on_every_variant(library):
     fuzz("--backend", library, "--waivers", library, *starts, cases=len(kept) + 1)
 
 
+@pytest.mark.parametrize("library", ["torch", "openvino"])
+def test_the_waivers_cover_the_hang_that_a_library_has_from_onednn(library):
+    """It is not among the library's kept faults, where each variant would wait for 30 s."""
+    need(library)
+    if "avx512_bf16" not in identity_of(library):
+        pytest.skip("the kernel needs AVX-512 with bf16")
+    hangs = SOURCE / "corpus" / "onednn" / "brdgmm-bf16-wide-kernel-hangs.hlo"
+    flags = ["--backend", library, "--waivers", library, "--timeout", 3]
+    assert "1 finding waived" in run("replay", hangs, TWO_GROUPS, *flags)
+
+
 @pytest.mark.parametrize("library", MODULES)
 def test_the_scripts_of_cases_that_pass_do_too_until_the_result_is_changed(library):
     need(library)
@@ -270,7 +281,7 @@ def test_openvino_may_move_a_scale_past_a_relu6(scale, bias):
       sixes = f32[1,2,1] broadcast(six), dimensions={}
       ROOT y = f32[1,2,1] clamp(zeros, biased, sixes)"""
     reproducer(body, "values 10", "values 10 2", f"values {scale}", f"values {bias}")
-    assert "divides by scales" in run("replay", "case.hlo", "--backend", "openvino").stdout
+    assert "divides by scales" in run("replay", "case.hlo", "--backend", "openvino")
 
 
 QUANTIZED = """
