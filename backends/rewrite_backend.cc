@@ -43,7 +43,7 @@ void Adopt(const std::string& prefix, bool inserted_zeros,
            const std::shared_ptr<const Module>& rewritten, Variant& variant) {
   variant.name = variant.name == "default" ? prefix : absl::StrCat(prefix, "/", variant.name);
   variant.contract.may_spread_nan |= inserted_zeros;
-  variant.rewritten = rewritten;
+  if (variant.rewritten == nullptr) variant.rewritten = rewritten;  // Else a later rewrite's.
   if (!variant.plan) return;
   variant.plan = [prefix, inserted_zeros, rewritten, plan = std::move(variant.plan)] {
     absl::StatusOr<std::vector<Variant>> planned = plan();
@@ -93,9 +93,7 @@ class RewriteBackend : public Backend {
     absl::StatusOr<std::vector<Variant>> listed;
     std::shared_ptr<const Module> rewritten;
     if (const absl::Status status = VerifyRewritten(original, result.module); status.ok()) {
-      if (has_library_ && result.name != kUnchanged) {
-        rewritten = std::make_shared<const Module>(result.module);
-      }
+      if (has_library_) rewritten = std::make_shared<const Module>(result.module);
       listed = next_->ListVariants(std::move(result.module), conditions, only);
     } else {
       listed = status;
@@ -104,7 +102,8 @@ class RewriteBackend : public Backend {
       if (!absl::IsUnimplemented(listed.status())) {
         variants.push_back(
             {.name = only.empty() ? result.name : absl::StrCat(result.name, "/", only),
-             .run = [status = listed.status()](absl::Span<const Tensor>) { return status; }});
+             .run = [status = listed.status()](absl::Span<const Tensor>) { return status; },
+             .rewritten = rewritten});
       }
       return listed.status();
     }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "absl/strings/match.h"
+#include "backends/pass_chain.h"
 #include "conv/calls.h"
 #include "generators/equivalent_cases.h"
 #include "generators/shrinker.h"
@@ -25,9 +25,9 @@ Failure WithOtherSymptom(Failure wrong) {
 }
 
 // The library is judged against the rewritten module, so a mistake of the rewrite does not show.
-std::optional<Failure> WithoutRewrite(CaseRunner& runner, const Failure& failure) {
+std::optional<Failure> WithoutRewrite(CaseRunner& runner, const Failure& failure,
+                                      const std::string& unchanged) {
   const std::string& variant = failure.result.variant;
-  if (variant.empty() || IsCostly(failure.test_case)) return std::nullopt;
   const absl::StatusOr<CaseResults> listed = runner.Check(
       failure.test_case, {.backend = failure.backend, .variant = variant, .list_only = true});
   if (!listed.ok() || (*listed)[failure.backend].empty()) return std::nullopt;
@@ -36,8 +36,9 @@ std::optional<Failure> WithoutRewrite(CaseRunner& runner, const Failure& failure
 
   Failure whole = failure;
   whole.test_case.program = *rewritten;
-  whole.result.variant.replace(0, variant.find('/'), kUnchanged);
+  whole.result.variant = unchanged;
   if (!FailsAlike(runner, whole, whole.test_case, &whole.result)) return std::nullopt;
+  if (IsCostly(failure.test_case)) return whole;
   // With data moved around it, or beside others, a convolution has no class.
   for (const ConvSite& site : whole.test_case.program.sites()) {
     Failure one = {CutOut(whole.test_case, site), failure.backend};
@@ -74,10 +75,10 @@ std::optional<Case> ReceivedCase(const Case& test_case, absl::Span<const Capabil
 }
 
 Failure AsTheBackendSawIt(CaseRunner& runner, const BackendInfo& backend, const Failure& failure) {
-  const bool is_rewritten =
-      backend.rewrites && !absl::StartsWith(failure.result.variant, kUnchanged);
+  const std::string unchanged = UnchangedVariant(backend.name, failure.result.variant);
+  const bool is_rewritten = unchanged != failure.result.variant;
   if (is_rewritten) {
-    if (const std::optional<Failure> own = WithoutRewrite(runner, failure)) {
+    if (const std::optional<Failure> own = WithoutRewrite(runner, failure, unchanged)) {
       return AsTheBackendSawIt(runner, backend, *own);
     }
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/pass_chain.h"
 #include "base/clock.h"
 #include "isolation/stop_signal.h"
 #include "triage/class_measurement.h"
@@ -43,6 +44,11 @@ bool Triage::FailsOnVariant(CaseRunner& runner, int position, const Finding& fin
                             const Failure& failure) {
   const std::string& variant = failure.result.variant;
   if (variant == finding.result.variant) return true;
+  // A library's fault shows through a rewrite too, but then it has been put down to the library.
+  const std::string& name = finding.backend.info.name;
+  if (PartsAtFault(name, variant).size() != PartsAtFault(name, finding.result.variant).size()) {
+    return false;
+  }
   std::unique_lock lock(mutex_);
   if (const auto found = fails_on_variant_.find({position, variant});
       found != fails_on_variant_.end()) {

@@ -12,6 +12,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "backends/pass_chain.h"
 #include "base/pasted_text.h"
 #include "base/text.h"
 #include "generators/features.h"
@@ -112,19 +113,29 @@ std::string PatternsFor(const Finding& finding) {
   const auto field = [&](const char* key, const std::string& value) {
     if (!value.empty() && value != "*") absl::StrAppend(&text, key, " = ", value, "\n");
   };
-  field("backend", PatternFor(finding.backend.info.name));
+  // A library's fault is waived for the library alone, and so hides none of a pass before it.
+  const std::string& name = finding.backend.info.name;
+  size_t depth = PartsAtFault(name, finding.result.variant).size();
+  for (const auto& [variant, count] : finding.variants) {
+    depth = std::min(depth, PartsAtFault(name, variant).size());
+  }
+  const auto at_fault = [&](const std::string& variant) {
+    return PartsAtFault(name, variant)[depth - 1];
+  };
+  field("backend", PatternFor(at_fault(finding.result.variant).backend));
   field("version", PatternFor(finding.backend.info.version));
   // A name such as SET/LAYOUT/KERNEL ends in the code that ran, which a longer run meets again
   // under other beginnings. But in ENGINE/LAYOUT the beginning matters, so two must have failed.
   std::map<std::string, std::string> by_end;
-  for (const auto& [variant, count] : finding.variants) {
+  for (const auto& [whole, count] : finding.variants) {
+    const std::string variant = at_fault(whole).variant;
     const size_t slash = variant.rfind('/');
     const std::string end = slash == std::string::npos ? variant : variant.substr(slash);
     if (!by_end.emplace(end, PatternFor(variant)).second) by_end[end] = "*" + PatternFor(end);
   }
   std::set<std::string> variants;
   for (const auto& [end, pattern] : by_end) variants.insert(pattern);
-  if (!finding.variants.contains("default") && !finding.variants.contains("(others)")) {
+  if (!by_end.contains("default") && !by_end.contains("(others)")) {
     field("variant", absl::StrJoin(variants, " | "));
   }
   field("outcome", kOutcomeNames[finding.result.outcome]);
@@ -152,15 +163,20 @@ bool HasText(const Waiver& waiver, const char* key,
          });
 }
 
-// A library's own waivers name its variants without the rewrite's part.
-bool IsForVariant(const Waiver& waiver, const std::string& variant) {
-  const absl::string_view own = absl::StripPrefix(variant, absl::StrCat(kUnchanged, "/"));
-  return HasText(waiver, "variant", {variant, own});
+// A library's waivers also hold behind a pass, for a failure in which that has no part.
+bool IsForVariant(const Waiver& waiver, const BackendIdentity& backend,
+                  const std::string& variant) {
+  const std::vector<ChainPart> parts = PartsAtFault(backend.info.name, variant);
+  const auto is_named = [&](const ChainPart& part) {
+    const bool whole = &part == parts.data();
+    return HasText(waiver, "backend", {part.backend, whole ? backend.spec : part.backend}) &&
+           HasText(waiver, "variant", {part.variant});
+  };
+  return std::ranges::any_of(parts, is_named);
 }
 
 bool IsForBackend(const Waiver& waiver, const BackendIdentity& backend) {
-  return HasText(waiver, "backend", {backend.info.name, backend.spec}) &&
-         HasText(waiver, "version", {backend.info.version}) &&
+  return NamesBackend(waiver, backend) && HasText(waiver, "version", {backend.info.version}) &&
          HasText(waiver, "device", {backend.info.device});
 }
 
@@ -203,7 +219,7 @@ bool WhenHolds(const CaseClass& when, const Finding& finding) {
 }
 
 bool Matches(const Waiver& waiver, const Finding& finding, const std::string& variant) {
-  return IsForBackend(waiver, finding.backend) && IsForVariant(waiver, variant) &&
+  return IsForBackend(waiver, finding.backend) && IsForVariant(waiver, finding.backend, variant) &&
          IsForOutcome(waiver, finding.result) && IsForMessage(waiver, finding.result) &&
          HasText(waiver, "finding", {finding.name}) &&
          AnyClass(waiver, [&](const CaseClass& when) { return WhenHolds(when, finding); }) &&
@@ -290,7 +306,7 @@ std::optional<Finding> FindOwnWaiver(CaseRunner& runner, const std::vector<Waive
       if (waiver.NeedsReduction() || !IsForOutcome(waiver, own) ||
           IsForMessage(waiver, own) != own_message ||
           (!own_message && own.outcome != Outcome::kWrongResult) ||
-          !IsForBackend(waiver, backend) || !IsForVariant(waiver, own.variant)) {
+          !IsForBackend(waiver, backend) || !IsForVariant(waiver, backend, own.variant)) {
         continue;
       }
       if (!call) call = CallOf(failure.test_case, own.steps);
@@ -337,7 +353,8 @@ std::vector<const Waiver*> WaiversOver(const std::vector<Waiver>& waivers,
     if (results.empty() || !IsForBackend(waiver, backend)) continue;
     if (!waiver.when.empty() && !call) call = CallOf(test_case, results.back().steps);
     const auto ran_there = [&](const CheckResult& result) {
-      return result.outcome != Outcome::kUnsupported && IsForVariant(waiver, result.variant);
+      return result.outcome != Outcome::kUnsupported &&
+             IsForVariant(waiver, backend, result.variant);
     };
     if (AnyClass(waiver, [&](const CaseClass& when) { return call && when.Contains(*call); }) &&
         CaseTermsHold(waiver, test_case, /*reduced=*/false) &&
@@ -385,13 +402,19 @@ std::vector<std::string> ApplyWaivers(const std::vector<Waiver>& waivers,
 
 bool IsForOtherSetting(const Waiver& waiver, const BackendIdentity& backend,
                        const std::vector<std::string>& variants) {
-  const auto named = [&](const std::string& variant) { return IsForVariant(waiver, variant); };
+  const auto named = [&](const std::string& variant) {
+    return IsForVariant(waiver, backend, variant);
+  };
   return !IsForBackend(waiver, backend) ||
          (!variants.empty() && std::ranges::none_of(variants, named));
 }
 
 bool NamesBackend(const Waiver& waiver, const BackendIdentity& backend) {
-  return HasText(waiver, "backend", {backend.info.name, backend.spec});
+  const std::string& name = backend.info.name;
+  return std::ranges::any_of(PartsAtFault(name, UnchangedVariant(name, "default")),
+                             [&](const ChainPart& part) {
+                               return HasText(waiver, "backend", {part.backend, backend.spec});
+                             });
 }
 
 std::string SuggestWaivers(absl::Span<const Finding* const> findings, const std::string& reason) {

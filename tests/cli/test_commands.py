@@ -38,7 +38,9 @@ def test_a_fault_planted_in_the_converter_comes_back_small_and_replays():
     assert "never run on a file's word" in run("replay", path, code=2)
 
 
-@pytest.mark.parametrize("rewrite", ["group-converter", "group-converter:F5", "lowering:minimal"])
+@pytest.mark.parametrize(
+    "rewrite", ["group-converter", "lowering:minimal", "group-converter+group-converter:F5"]
+)
 def test_a_librarys_fault_is_its_own_behind_a_rewrite(rewrite):
     library = ["--option", "faults=channel-tail-dropped", "--only", "feature-grouped f32"]
     fuzz("--backend", f"{rewrite}+{ZOO}", *library, cases=30, code=1)
@@ -47,13 +49,17 @@ def test_a_librarys_fault_is_its_own_behind_a_rewrite(rewrite):
         assert "groups" not in finding["class"]
         path = Path("out") / finding["file"]
         assert "reproduced" in run("replay", path, "--backend", ZOO, *library[:2], code=1)
+    run("waive", "out", "--into", "own.waivers", "--reason", "Known.")
+    assert "backend = zoo\n" in Path("own.waivers").read_text()
+    fuzz("--backend", f"{rewrite}+{ZOO}", *library, "--waivers", "own.waivers", cases=30, out="2")
 
 
-def test_a_rewrites_fault_is_not_put_down_to_the_library_behind_it():
-    faulty = f"rewrite:{BUILD}/tests/faulty_rewrite f3-order-reversed+{ZOO}"
-    assert "passes   with feature_group_count=1" in fuzz("--backend", faulty, code=1)
-    finding, _ = only_finding()
-    assert not any(variant.startswith("unchanged") for variant in finding["variants"])
+@pytest.mark.parametrize("before", ["", "rewrite:cat+"])
+def test_a_librarys_waiver_hides_no_fault_of_a_rewrite(before):
+    Path("all.waivers").write_text("[waiver]\nbackend = zoo\nreason = Anything.\n")
+    faulty = f"{before}rewrite:{BUILD}/tests/faulty_rewrite f3-order-reversed+{ZOO}"
+    text = fuzz("--backend", faulty, "--waivers", "all.waivers", code=1)
+    assert "passes   with feature_group_count=1" in text and "WAIVED" not in text
 
 
 @pytest.mark.parametrize(

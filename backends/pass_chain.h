@@ -1,0 +1,26 @@
+// A backend such as "group-converter+cudnn" is a chain of passes that ends in a library. Its name
+// and a variant's say which of them a failure can be due to.
+#ifndef CONVCHECK_BACKENDS_PASS_CHAIN_H_
+#define CONVCHECK_BACKENDS_PASS_CHAIN_H_
+
+#include <string>
+#include <vector>
+
+namespace convcheck {
+
+struct ChainPart {
+  std::string backend;
+  std::string variant;
+};
+
+// The backend itself, and then what is left without each leading pass that has no part in a failure
+// on the variant. That is a rewrite that leaves the module unchanged, or XLA's passes once the
+// evaluator has accepted their result.
+std::vector<ChainPart> PartsAtFault(const std::string& backend, const std::string& variant);
+
+// The variant that skips the leading rewrites: "unchanged/eng0" for "F3/eng0".
+std::string UnchangedVariant(const std::string& backend, const std::string& variant);
+
+}  // namespace convcheck
+
+#endif  // CONVCHECK_BACKENDS_PASS_CHAIN_H_
