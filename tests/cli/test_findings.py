@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from conftest import DATA, fuzz, only_finding, run, summary, zoo
+from test_worker_helper import compiler
 
 FAULT = zoo("every-group-reads-first")
 
@@ -143,12 +144,12 @@ def test_a_stored_run_of_format_1_resumes():
 
 
 def test_a_waiver_for_only_some_variants_says_which_are_left():
-    flags = ["--backend", f"lowering+{FAULT[1]}", *FAULT[2:]]
-    Path("known").write_text("[waiver]\nvariant = cudnn*\nreason = one of two\n")
-    assert "FAIL  lowering+zoo (minimal" in fuzz(*flags, "--waivers", "known", code=1)
+    flags = compiler(wrong="conv.groups > 1", variants=("first", "second"))
+    Path("known").write_text("[waiver]\nvariant = fir*\nreason = one of two\n")
+    assert re.search(r"FAIL  \S+ \(second", fuzz(*flags, "--waivers", "known", code=1))
     fuzz(*flags, out="plain", code=1)
     text = run("report", "plain", "--waivers", "known", "--out", "later", code=1)
-    assert re.search(r"waived +but not on minimal", text)
+    assert re.search(r"waived +but not on second", text)
 
 
 def test_the_classes_of_one_fault_are_shown_together_and_each_has_its_waiver():

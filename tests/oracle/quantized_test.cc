@@ -109,11 +109,11 @@ TEST(Quantized, SaturatingPairsAreJudgedByTheStoredValues) {
 
 TEST(Quantized, AScaleMayBeMovedToTheEndByDividingIfThatIsDeclared) {
   const Contract divides = {.divides_by_scales = true};
-  Conv conv = Layer({kS8, kS8, kF32}, 1, {});
+  Conv conv = Layer({kS8, kS8, kS32}, 1, {});
   int moved = 0;
   for (int eighths = 1; eighths < 200; ++eighths) {
     const float scale = static_cast<float>(eighths) / 8;
-    conv.post_ops = {{kScale, scale}, {kBias}, {kRelu6}};
+    conv.post_ops = {{kScale, scale}, {kBias}, Usual(kRelu6)};
     const Program program = conv;
     for (const float sum : {0.0F, 1.0F, 3.0F, 100.0F}) {
       for (const float bias : {0.0F, 0.75F, -2.0F}) {
@@ -128,9 +128,8 @@ TEST(Quantized, AScaleMayBeMovedToTheEndByDividingIfThatIsDeclared) {
     }
   }
   EXPECT_GT(moved, 100);
-  conv.post_ops = {{kScale, 0.25}, {kRelu6}};
+  conv.post_ops = {{kScale, 0.25}, Usual(kRelu6)};
   EXPECT_EQ(Allowed(conv, {{3}, {1}}, divides), "exactly 0.75");
-  conv.output.type = kU8;
   conv.post_ops = {{kScale, 0.875}, RoundTo(kU8)};
   EXPECT_EQ(Allowed(conv, {{100}, {100}}, divides), "exactly 255");
 }
