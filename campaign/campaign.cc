@@ -40,6 +40,7 @@ class Campaign {
         triage_(TriageOptionsFor(summary, options, threads), summary.findings),
         start_(Now() - summary.seconds),
         deadline_(start_ + plan_.seconds.value_or(INFINITY)),
+        owed_(summary.state == RunState::kFinished ? std::set<int64_t>() : summary.pending),
         unfinished_(summary.pending) {
     summary_.state = RunState::kRunning;
     summary_.gaps.assign(summary_.lasting_gap.empty() ? 0 : 1, summary_.lasting_gap);
@@ -92,7 +93,8 @@ class Campaign {
     error_.Update(status);
   }
 
-  bool IsOver() const { return StopSignal() != 0 || Now() >= deadline_; }
+  double Deadline() const { return owed_left_ > 0 ? INFINITY : deadline_; }
+  bool IsOver() const { return StopSignal() != 0 || Now() >= Deadline(); }
 
   // Cases that one runner has taken. They stay pending until they are recorded.
   struct Batch {
@@ -119,7 +121,7 @@ class Campaign {
     lock.unlock();
     while (batch.cases.size() < batch.indices.size()) {
       const int64_t index = batch.indices[batch.cases.size()];
-      status = source_.Prepare(index, runner, deadline_);
+      status = source_.Prepare(index, runner, Deadline());
       if (!status.ok()) return false;
       auto [test_case, origin] = source_.Make(index);
       batch.cases.push_back(std::move(test_case));
@@ -165,6 +167,7 @@ class Campaign {
     ++summary_.cases;
     summary_.case_digest += hash;
     summary_.pending.erase(index);
+    owed_left_ -= owed_.count(index);
     return !placements.empty();
   }
 
@@ -204,9 +207,9 @@ class Campaign {
     DeclineWatch watch;
     for (size_t size = 1; Fill(runner, batch, size, status);) {
       const double start = Now();
-      const absl::StatusOr<std::vector<CaseResults>> all =
-          runner.CheckSeveral(absl::MakeSpan(batch.cases).subspan(0, size),
-                              {.variant = plan_.variant, .sample = source_.MaySample()}, deadline_);
+      const absl::StatusOr<std::vector<CaseResults>> all = runner.CheckSeveral(
+          absl::MakeSpan(batch.cases).subspan(0, size),
+          {.variant = plan_.variant, .sample = source_.MaySample()}, Deadline());
       status = all.status();
       if (!status.ok()) break;
       size =
@@ -239,6 +242,9 @@ class Campaign {
   Triage triage_;
   const double start_;
   const double deadline_;
+  // The cases that a run was stopped in. One may have failed, so they run even if time is up.
+  const std::set<int64_t> owed_;
+  std::atomic<size_t> owed_left_ = owed_.size();
   std::atomic<int> reducing_ = 0;
 
   std::mutex mutex_;  // Guards the summary and all below.

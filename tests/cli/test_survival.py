@@ -87,6 +87,21 @@ def test_a_signal_ends_a_reduction_and_nothing_unseen_is_claimed():
     assert "only some" not in only_finding()[1].read_text()
 
 
+def test_a_failure_that_a_signal_left_is_taken_up_even_if_the_time_has_passed():
+    Path("other").write_text("[waiver]\noutcome = hang\nreason = Another fault.\n")
+    flags = [*zoo("wrong-with-stride,takes-50-ms"), "--waivers", "other", "--jobs", 1]
+    ours, theirs = pty.openpty()
+    process = start(*flags, "--reduce-time", "1h", stderr=theirs)
+    os.close(theirs)
+    progress = b""
+    while b"reducing a failure" not in progress:
+        progress += os.read(ours, 1 << 16)
+    process.terminate()
+    process.wait(timeout=60)
+    assert not summary()["findings"]
+    run("fuzz", "--resume", "--out", "out", "--time", "1ms", "--reduce-time", 0, *flags, code=1)
+
+
 def test_two_assertions_are_two_findings():
     fuzz(*zoo("abort-on-reversal,abort-on-cropping"), code=1)
     assert [f["message"] for f in summary()["findings"]] == ["SIGABRT", "SIGABRT"]
