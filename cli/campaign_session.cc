@@ -31,6 +31,7 @@ absl::Status AdoptBackends(const std::vector<BackendIdentity>& identities, bool 
       return Invalid("cannot resume: the run had ", BackendText(stored), ", and this is ",
                      BackendText(identities[i]));
     }
+    stored.info = identities[i].info;  // With its capabilities, which are not stored.
   }
   return absl::OkStatus();
 }

@@ -143,6 +143,13 @@ def test_a_stored_run_of_format_1_resumes():
     assert only_finding()[0]["name"] == "66755b5617"
 
 
+def test_a_resumed_run_still_waives_by_the_call_that_the_backend_received():
+    Path("known").write_text("[waiver]\nwhen = !cropping\nreason = It never gets any.\n")
+    flags = [*compiler(wrong="True", variants=("only",)), "--waivers", "known"]
+    fuzz(*flags, "--only", "cropping f32 2d direction=forward groups=1", cases=1)
+    assert "waived" in run("fuzz", "--resume", "--cases", 12, "--out", "out", *flags)
+
+
 def test_a_waiver_for_only_some_variants_says_which_are_left():
     flags = compiler(wrong="conv.groups > 1", variants=("first", "second"))
     Path("known").write_text("[waiver]\nvariant = fir*\nreason = one of two\n")
