@@ -188,9 +188,11 @@ Bounds ElementwiseBounds::Apply(const Bounds& a, const Bounds& b, const Bounds& 
     // Hard-swish of -Inf is NaN by its formula, and 0 as a limit. Libraries give either.
     if (b.clamped && a.values.low == -kInfinity && b.values.Contains(0))
       product.values = Hull(product.values, Interval::Point(0));
-    // Computed as x * relu6(x + 3) / 6, it overflows early.
+    // Computed as x * relu6(x + 3) / 6, it overflows early. So does GELU as x * (1 + erf) / 2.
+    const bool is_gelu = b.products == 0 && b.values.low < 2 && 2 <= b.values.high;
+    const double growth = b.clamped && b.values.high > 0 ? 6 : is_gelu ? 2 * b.values.high : 0;
     const ElementType wide = ByteWidth(operand_type_) == 8 ? operand_type_ : ElementType::kF32;
-    if (b.clamped && b.values.high > 0 && 6 * a.values.high > FormatOf(wide).Largest())
+    if (growth * a.values.high > FormatOf(wide).Largest())
       product.values = Hull(product.values, Interval::Point(kInfinity));
     return product;
   }

@@ -210,6 +210,15 @@ TEST(Activations, HardOnesMayRoundAsTheyDivideBySixButAClipMayNot) {
   EXPECT_EQ(Allowed(conv, {{28}, {1}}), "exactly 1");
 }
 
+TEST(Activations, GeluMayOverflowOnlyWhereTwiceItsOperandDoes) {
+  Conv conv = Layer({kF32, kF32, kF32}, 1, {});
+  conv.post_ops = {Usual(kGelu)};
+  EXPECT_TRUE(Allowed(conv, {{1.8e38}, {1}}).ends_with(", inf]"));
+  EXPECT_TRUE(Allowed(conv, {{1.6e38}, {1}}).ends_with("e+38]"));
+  conv.post_ops = {{kScale, 2}};
+  EXPECT_EQ(Allowed(conv, {{0x1p126}, {1}}), "exactly 1.7014118e+38");
+}
+
 TEST(Transforms, MayTurnAnInfiniteBiasIntoNan) {
   Conv conv = Layer({kF32, kF32, kF32}, 1, {});
   conv.post_ops = {Usual(kBias)};
