@@ -79,12 +79,14 @@ Interval Rounded(const Bounds& bounds, IntegerRounding rounding) {
   return MapEnds(a, Nearest);
 }
 
-// A limit on `value`, which takes up to four roundings if it is divided by a scale and multiplied
-// again.
-Interval LimitOn(const Bounds& value, const Bounds& limit, ElementType type) {
-  if (!value.divided) return limit.values;
+Interval AfterFourRoundings(const Interval& values, ElementType type) {
   const double error = std::ldexp(4, -FormatOf(type).significand_bits);
-  return Multiply(limit.values, Widen(Interval::Point(1), error));
+  return Multiply(values, Widen(Interval::Point(1), error));
+}
+
+// A limit on `value`, which may be divided by its scale and multiplied again.
+Interval LimitOn(const Bounds& value, const Bounds& limit, ElementType type) {
+  return value.divided ? AfterFourRoundings(limit.values, type) : limit.values;
 }
 
 double Logistic(double value) { return 1 / (1 + std::exp(-value)); }
@@ -154,8 +156,7 @@ Bounds ElementwiseBounds::Apply(const Bounds& a, const Bounds& b, const Bounds& 
       // A hard-sigmoid clamps a quotient plus 1/2. Libraries also clamp first and divide last, and
       // then the error of a quotient applies to the whole, even where that is 1.
       if (rounding_ && a.values.low == 0 && c.values.high == 1 && b.products == 0 && b.steps == 1) {
-        const double error = std::ldexp(4, -FormatOf(operand_type_).significand_bits);
-        values = Multiply(values, Widen(Interval::Point(1), error));
+        values = AfterFourRoundings(values, operand_type_);
       }
       Bounds result = Closed(values, weak);
       result.clamped = true;

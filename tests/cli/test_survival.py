@@ -75,21 +75,8 @@ def test_reading_the_stack_does_not_change_how_a_crash_ends(fault, message):
     assert {f["message"] for f in summary()["findings"]} == {message}
 
 
-def test_a_signal_ends_a_reduction_and_nothing_unseen_is_claimed():
-    ours, theirs = pty.openpty()
-    process = start(*zoo("wrong-with-stride,takes-50-ms"), "--reduce-time", "1h", stderr=theirs)
-    os.close(theirs)
-    progress = b""
-    while b"reducing a failure" not in progress:
-        progress += os.read(ours, 1 << 16)
-    process.terminate()
-    assert process.wait(timeout=60) == 1
-    assert "only some" not in only_finding()[1].read_text()
-
-
-def test_a_failure_that_a_signal_left_is_taken_up_even_if_the_time_has_passed():
-    Path("other").write_text("[waiver]\noutcome = hang\nreason = Another fault.\n")
-    flags = [*zoo("wrong-with-stride,takes-50-ms"), "--waivers", "other", "--jobs", 1]
+def stop_while_reducing(*flags):
+    """Returns the exit code."""
     ours, theirs = pty.openpty()
     process = start(*flags, "--reduce-time", "1h", stderr=theirs)
     os.close(theirs)
@@ -97,7 +84,18 @@ def test_a_failure_that_a_signal_left_is_taken_up_even_if_the_time_has_passed():
     while b"reducing a failure" not in progress:
         progress += os.read(ours, 1 << 16)
     process.terminate()
-    process.wait(timeout=60)
+    return process.wait(timeout=60)
+
+
+def test_a_signal_ends_a_reduction_and_nothing_unseen_is_claimed():
+    assert stop_while_reducing(*zoo("wrong-with-stride,takes-50-ms")) == 1
+    assert "only some" not in only_finding()[1].read_text()
+
+
+def test_a_failure_that_a_signal_left_is_taken_up_even_if_the_time_has_passed():
+    Path("other").write_text("[waiver]\noutcome = hang\nreason = Another fault.\n")
+    flags = [*zoo("wrong-with-stride,takes-50-ms"), "--waivers", "other", "--jobs", 1]
+    stop_while_reducing(*flags)
     assert not summary()["findings"]
     run("fuzz", "--resume", "--out", "out", "--time", "1ms", "--reduce-time", 0, *flags, code=1)
 
