@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cmath>
 #include <condition_variable>
+#include <ranges>
 #include <thread>
 
 #include "base/clock.h"
@@ -45,6 +46,12 @@ class Campaign {
     summary_.state = RunState::kRunning;
     summary_.gaps.assign(summary_.lasting_gap.empty() ? 0 : 1, summary_.lasting_gap);
     if (!plan_.only.empty()) summary_.filters = {plan_.only};
+    std::map<std::string, int64_t> none;
+    for (const Waiver& waiver : options.waivers) none[waiver.Title()] = 0;
+    if (!std::ranges::equal(std::views::keys(none), std::views::keys(summary_.waiver_cases))) {
+      summary_.waiver_cases = std::move(none);
+      summary_.cases_before_waivers = summary_.cases;
+    }
   }
 
   absl::Status Run(const std::vector<CaseRunner*>& runners, const CampaignHooks& hooks) {

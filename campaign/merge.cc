@@ -176,6 +176,7 @@ absl::StatusOr<Summary> MergeSummaries(const std::vector<Summary>& runs,
       merged.gaps.push_back(Printable(absl::StrCat(names[i], ": ", own.sentence)));
     }
     for (const auto& [waiver, cases] : run.waiver_cases) merged.waiver_cases[waiver] += cases;
+    merged.cases_before_waivers += run.cases_before_waivers;
     merged.gaps.insert(merged.gaps.end(), run.gaps.begin(), run.gaps.end());
     merged.seconds += run.seconds;
     merged.filters.insert(run.filters.begin(), run.filters.end());

@@ -97,6 +97,7 @@ struct Summary {
   std::vector<std::string> skipped;  // Default backends that are unavailable, with why.
   std::vector<std::string> unused_waivers;
   std::map<std::string, int64_t> waiver_cases;  // By waiver, the cases that meet its conditions.
+  int64_t cases_before_waivers = 0;             // Run before a resume changed those waivers.
   std::vector<std::string> gaps;  // Why the run is incomplete: an error, a missing shard.
   // One of them, if a backend stopped taking cases. A new process would not show that again.
   std::string lasting_gap;

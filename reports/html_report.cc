@@ -223,7 +223,7 @@ void AddWaivers(Element parent, const Summary& summary, const std::vector<Cause>
   for (const std::string& waiver : summary.unused_waivers) {
     const auto met = summary.waiver_cases.find(waiver);
     idle.push_back(
-        absl::StrCat(waiver, met == summary.waiver_cases.end()
+        absl::StrCat(waiver, met == summary.waiver_cases.end() || met->second == 0
                                  ? ""
                                  : ", though it covers " + Counted(met->second, "case")));
   }

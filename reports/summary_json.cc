@@ -293,6 +293,7 @@ absl::StatusOr<Summary> FromJson(const Json& json) {
       .skipped = json.at("skipped"),
       .unused_waivers = json.at("unused_waivers"),
       .waiver_cases = json.value("waiver_cases", Json::object()),
+      .cases_before_waivers = json.value("cases_before_waivers", int64_t{0}),
       .gaps = json.at("gaps"),
       .lasting_gap = json.at("resume").value("lasting_gap", ""),
       .inapplicable_waivers = json.value("inapplicable_waivers", Json::array()),
@@ -339,6 +340,7 @@ std::string ToJson(const Summary& summary) {
                {"unused_waivers", summary.unused_waivers},
                {"inapplicable_waivers", summary.inapplicable_waivers},
                {"waiver_cases", summary.waiver_cases},
+               {"cases_before_waivers", summary.cases_before_waivers},
                {"discovery", DiscoveryToJson(summary.discovery)},
                {"findings", Json::array()},
                {"backends", Json::array()}};

@@ -150,9 +150,10 @@ std::string BackendText(const BackendIdentity& backend) {
 std::vector<std::string> WaiverShares(const Summary& summary) {
   std::vector<std::string> shares;
   for (const auto& [waiver, cases] : MostFrequentFirst(summary.waiver_cases)) {
-    shares.push_back(absl::StrFormat(
-        "%.3g%% of the cases: %s",
-        100.0 * static_cast<double>(cases) / static_cast<double>(summary.cases), waiver));
+    if (cases == 0) continue;
+    const auto among = static_cast<double>(summary.cases - summary.cases_before_waivers);
+    shares.push_back(absl::StrFormat("%.3g%% of the cases: %s",
+                                     100.0 * static_cast<double>(cases) / among, waiver));
   }
   return shares;
 }

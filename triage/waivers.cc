@@ -223,6 +223,8 @@ bool Matches(const Waiver& waiver, const Finding& finding, const std::string& va
          IsForOutcome(waiver, finding.result) && IsForMessage(waiver, finding.result) &&
          HasText(waiver, "finding", {finding.name}) &&
          AnyClass(waiver, [&](const CaseClass& when) { return WhenHolds(when, finding); }) &&
+         // The case of a finding that was not reduced says nothing of its other failures.
+         (finding.reduced || waiver.case_terms.empty()) &&
          CaseTermsHold(waiver, finding.test_case, /*reduced=*/true);
 }
 

@@ -150,6 +150,25 @@ def test_a_resumed_run_still_waives_by_the_call_that_the_backend_received():
     assert "waived" in run("fuzz", "--resume", "--cases", 12, "--out", "out", *flags)
 
 
+def test_a_narrower_waiver_does_not_inherit_all_that_a_wide_one_covered():
+    faults = zoo("grouped-bias-repeats,reversal-ignored")
+    Path("wide").write_text("[waiver]\noutcome = wrong result\nreason = All.\n")
+    fuzz(*faults, "--waivers", "wide", cases=300)
+    for term in ("reversal", "!reversal"):  # One of them holds for the first failure.
+        Path("narrow").write_text(f"[waiver]\ncase = {term}\nreason = Some.\n")
+        run("fuzz", "--resume", "--out", "out", *faults, "--waivers", "narrow", code=1)
+
+
+def test_the_share_of_a_waiver_is_of_the_cases_that_ran_with_it():
+    for name in ("first", "second"):
+        Path(name).write_text("[waiver]\nbackend = naive\nreason = All.\n")
+    fuzz("--backend", "naive", "--waivers", "first", cases=20)
+    for cases in (30, 40):
+        text = run("fuzz", "--resume", "--out", "out", "--cases", cases, "--waivers", "second")
+        assert "100% of the cases: second:1" in text and "first:1" not in text
+        assert summary()["waiver_cases"] == {"second:1 (All.)": cases - 20}
+
+
 def test_a_waiver_for_only_some_variants_says_which_are_left():
     flags = compiler(wrong="conv.groups > 1", variants=("first", "second"))
     Path("known").write_text("[waiver]\nvariant = fir*\nreason = one of two\n")
