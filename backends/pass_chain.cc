@@ -39,6 +39,12 @@ std::vector<ChainPart> PartsAtFault(const std::string& backend, const std::strin
   return parts;
 }
 
+std::string VariantWithoutLibrary(const std::string& backend, const std::string& variant) {
+  if (!StartsWithPass(backend) || IsXlaPasses(backend)) return kNoLibrary;
+  const auto [own, next] = SplitVariant(variant);
+  return absl::StrCat(own, "/", VariantWithoutLibrary(AfterPass(backend), next));
+}
+
 std::string UnchangedVariant(const std::string& backend, const std::string& variant) {
   if (!StartsWithPass(backend) || IsXlaPasses(backend) || variant.empty()) return variant;
   const std::string next = UnchangedVariant(AfterPass(backend), SplitVariant(variant).second);

@@ -18,6 +18,12 @@ struct ChainPart {
 // evaluator has accepted their result.
 std::vector<ChainPart> PartsAtFault(const std::string& backend, const std::string& variant);
 
+// Behind a rewrite, the variant of this name runs on the evaluator. It is there only on request.
+inline constexpr const char* kNoLibrary = "no-library";
+
+// The variant that checks the leading rewrites by themselves: "F3/no-library" for "F3/eng0".
+std::string VariantWithoutLibrary(const std::string& backend, const std::string& variant);
+
 // The variant that skips the leading rewrites: "unchanged/eng0" for "F3/eng0".
 std::string UnchangedVariant(const std::string& backend, const std::string& variant);
 

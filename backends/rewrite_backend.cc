@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_split.h"
 #include "backends/naive_backend.h"
+#include "backends/pass_chain.h"
 #include "hlo/verifier.h"
 
 namespace convcheck {
@@ -94,7 +95,8 @@ class RewriteBackend : public Backend {
     std::shared_ptr<const Module> rewritten;
     if (const absl::Status status = VerifyRewritten(original, result.module); status.ok()) {
       if (has_library_) rewritten = std::make_shared<const Module>(result.module);
-      listed = next_->ListVariants(std::move(result.module), conditions, only);
+      Backend& next = only == kNoLibrary ? *evaluator_ : *next_;
+      listed = next.ListVariants(std::move(result.module), conditions, only);
     } else {
       listed = status;
     }
@@ -108,6 +110,7 @@ class RewriteBackend : public Backend {
       return listed.status();
     }
     for (Variant& variant : *listed) {
+      if (only == kNoLibrary) variant.name = kNoLibrary;
       Adopt(result.name, result.inserted_zeros, rewritten, variant);
       variants.push_back(std::move(variant));
     }
@@ -116,6 +119,7 @@ class RewriteBackend : public Backend {
 
   Rewrite rewrite_;
   std::unique_ptr<Backend> next_;
+  std::unique_ptr<Backend> evaluator_ = QuickenIfNaive(MakeNaiveBackend());
   bool has_library_ = next_->info().name != "naive";
 };
 

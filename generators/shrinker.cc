@@ -326,17 +326,29 @@ std::optional<std::vector<Data>> DataInSameRoles(const Case& source, const Conv&
   return Rebuilt(source, {conv}, /*second_choice=*/false).data;
 }
 
-Case CutOut(const Case& test_case, const ConvSite& site) {
-  Case alone = test_case;
-  Module cut = test_case.module();
-  cut.entry.root = site.prefixes.back().root;
-  const Id kernel = site.reversed_kernel.empty() ? site.stored.kernel : site.unreversed_kernel;
-  for (const Id id : {site.stored.input, kernel}) {
-    if (cut.entry[id].opcode != Opcode::kParameter)
-      MakeParameter(id, /*keep_values=*/true, cut, alone);
+std::vector<Case> ConvolutionsAlone(const Case& test_case) {
+  std::vector<Case> cases;
+  const auto cut_out = [&](Id root, const std::vector<Id>& operands) {
+    Case& alone = cases.emplace_back(test_case);
+    Module cut = test_case.module();
+    cut.entry.root = root;
+    for (const Id id : operands) {
+      if (cut.entry[id].opcode != Opcode::kParameter)
+        MakeParameter(id, /*keep_values=*/true, cut, alone);
+    }
+    Prune(std::move(cut), alone);
+  };
+  for (const ConvSite& site : test_case.program.sites()) {
+    const Id kernel = site.reversed_kernel.empty() ? site.stored.kernel : site.unreversed_kernel;
+    cut_out(site.prefixes.back().root, {site.stored.input, kernel});
   }
-  Prune(std::move(cut), alone);
-  return alone;
+  const Computation& entry = test_case.module().entry;
+  for (Id id = 0; id < entry.size(); ++id) {
+    if (entry[id].opcode != Opcode::kGetTupleElement || entry[id].index != 0) continue;
+    const Instruction& call = entry[entry[id].operands[0]];
+    if (call.opcode == Opcode::kCustomCall) cut_out(id, call.operands);
+  }
+  return cases;
 }
 
 std::vector<Shrink> Shrinks(const Case& test_case, bool real_data) {

@@ -38,8 +38,8 @@ std::optional<Conv> GradientCallOf(const Program& program);
 // The data of `source` for the parameters of another conv. Nothing if the two are too unlike.
 std::optional<std::vector<Data>> DataInSameRoles(const Case& source, const Conv& conv);
 
-// One of the case's convolutions with its post-ops, on the operands that it has there.
-Case CutOut(const Case& test_case, const ConvSite& site);
+// Each of the case's convolutions with its post-ops, on the operands that it has there.
+std::vector<Case> ConvolutionsAlone(const Case& test_case);
 
 // Simpler cases, the boldest first. Every chain of them ends. The case may be of any form: a module
 // that is more than one convolution with its post-ops is cut down to one first.

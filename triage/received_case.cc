@@ -24,6 +24,18 @@ Failure WithOtherSymptom(Failure wrong) {
   return wrong;
 }
 
+// This comes first: a wrong module may also meet a fault of the library, whose waiver would hide
+// it.
+std::optional<Failure> WithoutLibrary(CaseRunner& runner, const std::string& backend,
+                                      Failure failure) {
+  failure.result.variant = VariantWithoutLibrary(backend, failure.result.variant);
+  const absl::StatusOr<CaseResults> results = runner.Check(
+      failure.test_case, {.backend = failure.backend, .variant = failure.result.variant});
+  if (!results.ok() || (*results)[failure.backend].empty()) return std::nullopt;
+  failure.result = (*results)[failure.backend][0];
+  return IsFailure(failure.result.outcome) ? std::optional(failure) : std::nullopt;
+}
+
 // The library is judged against the rewritten module, so a mistake of the rewrite does not show.
 std::optional<Failure> WithoutRewrite(CaseRunner& runner, const Failure& failure,
                                       const std::string& unchanged) {
@@ -40,8 +52,8 @@ std::optional<Failure> WithoutRewrite(CaseRunner& runner, const Failure& failure
   if (!FailsAlike(runner, whole, whole.test_case, &whole.result)) return std::nullopt;
   if (IsCostly(failure.test_case)) return whole;
   // With data moved around it, or beside others, a convolution has no class.
-  for (const ConvSite& site : whole.test_case.program.sites()) {
-    Failure one = {CutOut(whole.test_case, site), failure.backend};
+  for (Case& alone : ConvolutionsAlone(whole.test_case)) {
+    Failure one = {std::move(alone), failure.backend};
     if (FailsAlike(runner, whole, one.test_case, &one.result)) return one;
     const bool wrong = whole.result.outcome == Outcome::kWrongResult;
     if (wrong && FailsAlike(runner, WithOtherSymptom(whole), one.test_case, &one.result))
@@ -78,6 +90,7 @@ Failure AsTheBackendSawIt(CaseRunner& runner, const BackendInfo& backend, const 
   const std::string unchanged = UnchangedVariant(backend.name, failure.result.variant);
   const bool is_rewritten = unchanged != failure.result.variant;
   if (is_rewritten) {
+    if (auto own = WithoutLibrary(runner, backend.name, failure)) return *std::move(own);
     if (const std::optional<Failure> own = WithoutRewrite(runner, failure, unchanged)) {
       return AsTheBackendSawIt(runner, backend, *own);
     }

@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "backends/pass_chain.h"
 #include "backends/passes.h"
 #include "backends/python_libraries.h"
 #include "backends/registry.h"
@@ -20,6 +21,16 @@ namespace {
 // A finding on "group-converter+cudnn" is cuDNN's, on the converted module.
 absl::Status ApplyRecordedRewrites(Subject& subject) {
   while (IsPassName(subject.library) && absl::StrContains(subject.library, '+')) {
+    using Parts = std::pair<std::string, std::string>;
+    const Parts backend = absl::StrSplit(subject.library, absl::MaxSplits('+', 1));
+    const Parts variant = IsXlaPasses(backend.first)
+                              ? Parts("default", subject.variant)
+                              : absl::StrSplit(subject.variant, absl::MaxSplits('/', 1));
+    if (variant.first == kUnchanged) {
+      subject.library = backend.second;
+      subject.variant = variant.second;
+      continue;
+    }
     if (!IsBuiltIn(subject.library) || subject.variant.empty()) {
       subject.out.remarks.push_back(
           absl::StrCat("This is the module before the rewrite in ", subject.library,
@@ -28,11 +39,6 @@ absl::Status ApplyRecordedRewrites(Subject& subject) {
       subject.variant.clear();
       break;
     }
-    using Parts = std::pair<std::string, std::string>;
-    const Parts backend = absl::StrSplit(subject.library, absl::MaxSplits('+', 1));
-    const Parts variant = IsXlaPasses(backend.first)
-                              ? Parts("default", subject.variant)
-                              : absl::StrSplit(subject.variant, absl::MaxSplits('/', 1));
     BackendOptions options;
     if (const std::string stop = RecordedStop(subject.notes); !stop.empty()) {
       options.values["stop-after"] = stop;
@@ -134,9 +140,11 @@ absl::StatusOr<Exported> Export(ExportFormat format, const ExportRequest& reques
                      .variant = FindNote(notes, "variant"),
                      .forced_variant = request.variant,
                      .file_name = request.file_name};
-  if (IsXlaPasses(subject.library) && subject.variant == kEvaluatorVariant) {
-    subject.library.resize(
-        std::min(subject.library.size(), subject.library.find('+')));  // XLA's own fault.
+  // A pass that is wrong on the evaluator is no fault of the library behind it.
+  if (IsXlaPasses(subject.library)
+          ? subject.variant == kEvaluatorVariant
+          : IsPassName(subject.library) && subject.variant.ends_with(kNoLibrary)) {
+    subject.library.resize(std::min(subject.library.size(), subject.library.find('+')));
   }
   if (format == ExportFormat::kMarkdown) return WriteMarkdown(request, test_case, subject);
   RETURN_IF_ERROR(ApplyRecordedRewrites(subject));

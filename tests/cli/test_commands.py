@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import BUILD, DATA, PROGRAM, ZOO, fuzz, only_finding, run, summary, worker, zoo
+from conftest import BUILD, DATA, PROGRAM, fuzz, only_finding, run, summary, worker, zoo
 
 TWO_GROUPS = DATA / "two_groups.hlo"
 
@@ -36,30 +36,6 @@ def test_a_fault_planted_in_the_converter_comes_back_small_and_replays():
     assert "passes" in run("replay", path, "--backend", f"rewrite:{BUILD}/tests/faulty_rewrite")
     assert "passes" in run("replay", path, "--backend", "group-converter")
     assert "never run on a file's word" in run("replay", path, code=2)
-
-
-@pytest.mark.parametrize(
-    "rewrite", ["group-converter", "lowering:minimal", "group-converter+group-converter:F5"]
-)
-def test_a_librarys_fault_is_its_own_behind_a_rewrite(rewrite):
-    library = ["--option", "faults=channel-tail-dropped", "--only", "feature-grouped f32"]
-    fuzz("--backend", f"{rewrite}+{ZOO}", *library, cases=30, code=1)
-    for finding in summary()["findings"]:
-        assert all(variant.startswith("unchanged") for variant in finding["variants"])
-        assert "groups" not in finding["class"]
-        path = Path("out") / finding["file"]
-        assert "reproduced" in run("replay", path, "--backend", ZOO, *library[:2], code=1)
-    run("waive", "out", "--into", "own.waivers", "--reason", "Known.")
-    assert "backend = zoo\n" in Path("own.waivers").read_text()
-    fuzz("--backend", f"{rewrite}+{ZOO}", *library, "--waivers", "own.waivers", cases=30, out="2")
-
-
-@pytest.mark.parametrize("before", ["", "rewrite:cat+"])
-def test_a_librarys_waiver_hides_no_fault_of_a_rewrite(before):
-    Path("all.waivers").write_text("[waiver]\nbackend = zoo\nreason = Anything.\n")
-    faulty = f"{before}rewrite:{BUILD}/tests/faulty_rewrite f3-order-reversed+{ZOO}"
-    text = fuzz("--backend", faulty, "--waivers", "all.waivers", code=1)
-    assert "passes   with feature_group_count=1" in text and "WAIVED" not in text
 
 
 @pytest.mark.parametrize(

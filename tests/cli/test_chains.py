@@ -1,0 +1,75 @@
+"""A rewrite in front of a library: each fault is put down to the part that has it."""
+
+import re
+from pathlib import Path
+
+import pytest
+from conftest import BUILD, ZOO, fuzz, run, summary
+
+SWAP_PADDING = "rewrite:sed -E 's/ pad=([0-9])_([0-9])/ pad=\\2_\\1/'"
+PADDED = """ENTRY e {
+  x = f32[4,2,5] parameter(0)
+  w = f32[2,2,2] parameter(1)
+  ROOT y = f32[4,2,5] convolution(x, w), window={size=2 pad=1_0}, dim_labels=bf0_oi0->bf0
+}"""
+
+
+@pytest.mark.parametrize(
+    "rewrite", ["group-converter", "lowering:minimal", "group-converter+group-converter:F5"]
+)
+def test_a_librarys_fault_is_its_own_behind_a_rewrite(rewrite):
+    library = ["--option", "faults=channel-tail-dropped", "--only", "feature-grouped f32"]
+    fuzz("--backend", f"{rewrite}+{ZOO}", *library, cases=30, code=1)
+    for finding in summary()["findings"]:
+        assert all(variant.startswith("unchanged") for variant in finding["variants"])
+        assert "groups" not in finding["class"]
+        path = Path("out") / finding["file"]
+        assert "reproduced" in run("replay", path, "--backend", ZOO, *library[:2], code=1)
+    run("waive", "out", "--into", "own.waivers", "--reason", "Known.")
+    assert "backend = zoo\n" in Path("own.waivers").read_text()
+    fuzz("--backend", f"{rewrite}+{ZOO}", *library, "--waivers", "own.waivers", cases=30, out="2")
+
+
+@pytest.mark.parametrize("before", ["", "rewrite:cat+"])
+def test_a_librarys_waiver_hides_no_fault_of_a_rewrite(before):
+    Path("all.waivers").write_text("[waiver]\nbackend = zoo\nreason = Anything.\n")
+    faulty = f"{before}rewrite:{BUILD}/tests/faulty_rewrite f3-order-reversed+{ZOO}"
+    text = fuzz("--backend", faulty, "--waivers", "all.waivers", code=1)
+    assert "passes   with feature_group_count=1" in text and "WAIVED" not in text
+
+
+def test_a_wrong_rewrite_that_meets_a_librarys_fault_is_still_found():
+    reverse = "rewrite:sed -E 's/window=[{]size=([2-9])[}]/window={size=\\1 rhs_reversal=1}/'"
+    Path("all.waivers").write_text("[waiver]\nbackend = zoo\nreason = Anything.\n")
+    flags = ["--backend", f"{reverse}+{ZOO}", "--option", "faults=abort-on-reversal"]
+    fuzz(*flags, "--waivers", "all.waivers", cases=200, code=1)
+    (finding,) = [f for f in summary()["findings"] if not f["waived"]]
+    assert finding["outcome"] == "wrong result"
+    assert list(finding["variants"]) == ["default/no-library"]
+    assert "reproduced" in run("replay", Path("out") / finding["file"], *flags, code=1)
+
+
+def test_reducing_a_wrong_rewrite_does_not_end_at_the_librarys_fault():
+    Path("padded.hlo").write_text(PADDED)
+    flags = ["--backend", f"{SWAP_PADDING}+{ZOO}", "--option", "faults=wrong-with-one-batch"]
+    run("reduce", "padded.hlo", *flags, "--output", "small.hlo", code=1)
+    run("replay", "small.hlo", "--backend", SWAP_PADDING, code=1)
+
+
+def test_a_report_does_not_blame_the_library_for_a_wrong_rewrite():
+    Path("padded.hlo").write_text(PADDED)
+    run("reduce", "padded.hlo", "--backend", f"{SWAP_PADDING}+{ZOO}", "--output", "1.hlo", code=1)
+    text = Path("1.hlo").read_text()
+    text = re.sub(r"(?m)^// backend: .*(\n// \|.*)*", "// backend: rewrite:mine+onednn", text)
+    Path("small.hlo").write_text(text.replace("+zoo", "+onednn"))
+    title = run("export", "small.hlo", "--format", "markdown").splitlines()[0]
+    assert "rewrite+onednn" in title and "oneDNN" not in title
+
+
+def test_a_librarys_gradient_call_is_waived_beside_another_convolution():
+    flags = ["--option", "faults=stride-ignored", "--waivers", "own.waivers"]
+    Path("own.waivers").write_text(
+        "[waiver]\nbackend = zoo\nwhen = only result_side>=2 stride\nreason = Known.\n"
+    )
+    fuzz("--backend", f"lowering+{ZOO}", *flags, cases=400)
+    assert summary()["findings"]
