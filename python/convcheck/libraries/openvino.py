@@ -1,5 +1,6 @@
 """OpenVINO's CPU device, with constant and variable weights, and static and dynamic shapes."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -246,6 +247,11 @@ class OpenVino(Library):
         if precision == "bf16":
             infer += ".astype(ml_dtypes.bfloat16)"
         return "\n".join([*lines, "\n", function(variables, [infer])])
+
+    def describe(self, error: Exception) -> tuple[str, str]:
+        # The first line tells one error from another, and OpenVINO's only says where it was caught.
+        cause = re.sub(r"Exception from .*|\[CPU\] \w+ node with name '.*?'", "", str(error))
+        return "error", f"{cause.strip().partition(chr(10))[0]}\n{error}"
 
 
 LIBRARY = OpenVino
