@@ -109,6 +109,7 @@ def timed_worker(build: Path, backend: str, log: str) -> None:
         xla_worker.main()
     else:
         runner.build, runner.call = timed(runner.build), timed(runner.call)
+        runner.release = timed(runner.release)
         sys.argv[1:] = ["serve", backend]
         runpy.run_module("convcheck.libraries", run_name="__main__")
 

@@ -84,7 +84,7 @@ class Library(abc.ABC):
             raise RuntimeError("an illegal access makes every later CUDA call fail")
 
     def describe(self, error: Exception) -> tuple[str, str]:
-        """Whether it is an "error" or says that the case is "unsupported", and in what words."""
+        """The worker's status for it, such as "error" or "unsupported", and its message."""
         return "error", f"{type(error).__name__}: {error}"
 
 

@@ -251,7 +251,10 @@ class OpenVino(Library):
     def describe(self, error: Exception) -> tuple[str, str]:
         # The first line tells one error from another, and OpenVINO's only says where it was caught.
         cause = re.sub(r"Exception from .*|\[CPU\] \w+ node with name '.*?'", "", str(error))
-        return "error", f"{cause.strip().partition(chr(10))[0]}\n{error}"
+        cause = cause.strip().partition("\n")[0]
+        # After these, the process crashes in some later case. docs/bugs/openvino.md has the fault.
+        lasts = "bad combination" in cause or "Broken promise" in cause
+        return "device-lost" if lasts else "error", f"{cause}\n{error}"
 
 
 LIBRARY = OpenVino

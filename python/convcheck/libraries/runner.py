@@ -12,15 +12,19 @@ from convcheck.libraries import gpu
 from convcheck.libraries.library import POISON, Contract, Library, Run, compiled, parameters_of
 
 
-# All of a library's work on a case is in these two, which benchmarks/python_backends.py times.
-def build(paragraphs: list[CodeType], names: dict[str, Any]) -> Run:
+# All of a library's work on a case is in these three, which benchmarks/python_backends.py times.
+def build(paragraphs: list[CodeType], names: dict[str, Any]) -> None:
     for code in paragraphs:
         exec(code, names)
-    return names["run"]
 
 
 def call(run: Run, operands: list[Any]) -> Any:
     return run(*operands)
+
+
+def release(names: dict[str, Any]) -> None:
+    """A plan and its `run` refer to each other, and would be freed during some later case."""
+    names.clear()
 
 
 class Runner:
@@ -28,7 +32,8 @@ class Runner:
         self.library = library
         self.prelude: dict[str, Any] = {}
         exec(library.prelude + POISON, self.prelude)
-        self.plans: dict[str, tuple[Any, Run]] = {}  # The last of each variant, with its key.
+        # For each variant, the key and the names of a plan that may run again.
+        self.plans: dict[str, tuple[Any, dict[str, Any]]] = {}
 
     def variants(self, conv: Conv) -> dict[str, Contract]:
         offered = self.library.variants(conv)
@@ -57,14 +62,20 @@ class Runner:
             array.tobytes() for name, array in conv.operands.items() if name not in variables
         ]
         # A plan that served an earlier case could cause a failure that no reproducer has.
-        key = (self.library.compiles or conv.plan or object(), source, constants)
-        kept, run = self.plans.pop(conv.variant, (None, None))
-        if run is None or kept != key:
-            paragraphs = [compiled(text) for text in source.split("\n\n")]
-            run = build(paragraphs, {**self.prelude, **conv.operands})
-        result = call(run, [conv.operands[name] for name in variables])
-        self.plans[conv.variant] = key, run
-        return result
+        key = (self.library.compiles or conv.plan, source, constants)
+        kept, names = self.plans.pop(conv.variant, (None, {}))
+        try:
+            if kept != key:
+                release(names)
+                names |= self.prelude | conv.operands
+                build([compiled(text) for text in source.split("\n\n")], names)
+            result = call(names["run"], [conv.operands[name] for name in variables])
+            if key[0]:
+                self.plans[conv.variant] = key, names
+            return result
+        finally:
+            if conv.variant not in self.plans:
+                release(names)
 
     def describe(self, error: Exception) -> dict[str, Any]:
         if isinstance(error, NotImplementedError | MemoryError):
