@@ -42,13 +42,21 @@ std::vector<ChainPart> PartsAtFault(const std::string& backend, const std::strin
 std::string VariantWithoutLibrary(const std::string& backend, const std::string& variant) {
   if (!StartsWithPass(backend) || IsXlaPasses(backend)) return kNoLibrary;
   const auto [own, next] = SplitVariant(variant);
-  return absl::StrCat(own, "/", VariantWithoutLibrary(AfterPass(backend), next));
+  return absl::StrCat(own.empty() ? "default" : own, "/",
+                      VariantWithoutLibrary(AfterPass(backend), next));
 }
 
 std::string UnchangedVariant(const std::string& backend, const std::string& variant) {
   if (!StartsWithPass(backend) || IsXlaPasses(backend) || variant.empty()) return variant;
   const std::string next = UnchangedVariant(AfterPass(backend), SplitVariant(variant).second);
   return next == "default" ? kUnchanged : absl::StrCat(kUnchanged, "/", next);
+}
+
+std::string VariantLike(const std::string& backend, const std::string& variant,
+                        const std::string& model) {
+  if (VariantWithoutLibrary(backend, model) == model)
+    return VariantWithoutLibrary(backend, variant);
+  return UnchangedVariant(backend, model) == model ? UnchangedVariant(backend, variant) : variant;
 }
 
 }  // namespace convcheck

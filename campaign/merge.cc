@@ -183,6 +183,7 @@ absl::StatusOr<Summary> MergeSummaries(const std::vector<Summary>& runs,
     merged.case_digest += run.case_digest;
     merged.guessed_failures += run.guessed_failures;
     merged.unplaced_failures += run.unplaced_failures;
+    merged.cut_short += run.cut_short;
     std::map<std::string, std::string> new_names;
     for (const Finding& finding : run.findings)
       new_names[finding.name] = MergeFinding(finding, merged.findings);

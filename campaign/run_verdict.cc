@@ -182,6 +182,12 @@ RunVerdict VerdictOf(const Summary& summary) {
   }
   if (!unmet.empty()) return {kExitFinding, "FAIL", absl::StrCat(unmet.substr(2), Scope(summary))};
   if (!gaps.empty()) return {kExitBadInput, "INCOMPLETE", clean + gaps};
+  if (summary.cut_short > 0) {
+    return {
+        kExitBadInput, "INCOMPLETE",
+        absl::StrCat(clean, "; ", Counted(summary.cut_short, "case"),
+                     " stopped at a failure that is now waived, so run again with the waivers")};
+  }
   if (summary.as_recorded && !summary.findings.empty()) return {kExitClean, "PASS", clean};
   for (const std::string& nothing : {NothingChecked(summary), AskedButAssisted(summary)}) {
     if (!nothing.empty()) return {kExitUnavailable, "NOTHING CHECKED", nothing};

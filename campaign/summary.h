@@ -94,6 +94,7 @@ struct Summary {
   std::vector<Finding> findings;
   int64_t guessed_failures = 0;      // Counted under a finding without a test.
   int64_t unplaced_failures = 0;     // Past the limit on findings.
+  int64_t cut_short = 0;             // Cases on which a failure left kinds of data untried.
   std::vector<std::string> skipped;  // Default backends that are unavailable, with why.
   std::vector<std::string> unused_waivers;
   std::map<std::string, int64_t> waiver_cases;  // By waiver, the cases that meet its conditions.

@@ -122,6 +122,7 @@ class LayerChecker {
       if (!again.failures.empty()) replay = std::move(again);
     }
     summary.backends.back().Add(plain.test_case, replay.results);
+    summary.cut_short += replay.cut_short ? 1 : 0;
     LayerResult result = ResultOf(conv, replay);
     for (const Failure& failure : replay.failures) {
       Finding finding = FindingOf(*target.worker, target.identity, failure, waivers_);

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "backends/pass_chain.h"
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -15,6 +16,7 @@
 #include "isolation/strict_runner.h"
 #include "reports/text_report.h"
 #include "rewrites/steps.h"
+#include "triage/chain_parts.h"
 #include "triage/class_measurement.h"
 #include "triage/received_case.h"
 #include "triage/waivers.h"
@@ -160,6 +162,7 @@ class Replayer {
       tally = summary_.backends.insert(tally, {.identity = target.identity, .named = target.named});
     }
     tally->Add(reproducer.test_case, replay.results);
+    summary_.cut_short += replay.cut_short ? 1 : 0;
     for (const Failure& failure : replay.failures) {
       Finding finding = FindingOf(*target.worker, target.identity, failure, waivers_);
       finding.origin = path;
@@ -264,7 +267,9 @@ ExitCode ReduceCommand(const TensorFlags& flags) {
     StrictRunner strict(*target.worker);
     CaseRunner& lenient = *target.worker;
     CaseRunner& runner = IsStrictFailure(failure.result) ? strict : lenient;
-    const Failure seen = AsTheBackendSawIt(runner, target.identity.info, failure);
+    const BackendInfo& info = target.identity.info;
+    const std::vector<Failure> parts = PartsAlone(runner, info.name, failure);
+    const Failure seen = AsTheBackendSawIt(runner, info, parts.empty() ? failure : parts[0]);
     Reduction reduction = Reduce(runner, AsWrongValues(runner, seen), {.seconds = seconds});
     Characterize(runner, reduction, seconds / 2);
     Finding finding = MakeFinding(target.identity, reduction.failure.test_case,
@@ -275,8 +280,13 @@ ExitCode ReduceCommand(const TensorFlags& flags) {
     for (const Results& results :
          runner.Check(finding.test_case, {.variant = flags.variant}).value_or(CaseResults())) {
       for (const CheckResult& result : results) {
-        if (SameFailure(result, finding.result) && result.variant != finding.result.variant) {
-          finding.Count(result.variant);
+        Failure there = {.result = finding.result};
+        there.result.variant = VariantLike(info.name, result.variant, finding.result.variant);
+        if (SameFailure(result, finding.result) &&
+            !finding.variants.contains(there.result.variant) &&
+            (there.result.variant == result.variant ||
+             FailsAlike(runner, there, finding.test_case))) {
+          finding.Count(there.result.variant);
         }
       }
     }

@@ -86,6 +86,10 @@ ExitCode WaiveCommand(const WaiveFlags& flags) {
   for (const Finding& finding : findings) {
     untested += finding.untested;
     if (Covers(all, finding)) continue;
+    if (!finding.reduced) {
+      return Invalid(finding.name, " is all that a wider waiver covered, so ", flags.into,
+                     " was not written: run again without that waiver, to tell its faults apart");
+    }
     return Invalid("no entry that convcheck can write covers ", finding.name, ", so ", flags.into,
                    " was not written: choose the others with --finding");
   }

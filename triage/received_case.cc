@@ -19,49 +19,6 @@ bool ChangesGeometry(const Steps& steps) {
       [&](Step step) { return steps.Has(step); });
 }
 
-Failure WithOtherSymptom(Failure wrong) {
-  wrong.result.symptom = wrong.result.symptom == kWrongValues ? kLostPrecision : kWrongValues;
-  return wrong;
-}
-
-// This comes first: a wrong module may also meet a fault of the library, whose waiver would hide
-// it.
-std::optional<Failure> WithoutLibrary(CaseRunner& runner, const std::string& backend,
-                                      Failure failure) {
-  failure.result.variant = VariantWithoutLibrary(backend, failure.result.variant);
-  const absl::StatusOr<CaseResults> results = runner.Check(
-      failure.test_case, {.backend = failure.backend, .variant = failure.result.variant});
-  if (!results.ok() || (*results)[failure.backend].empty()) return std::nullopt;
-  failure.result = (*results)[failure.backend][0];
-  return IsFailure(failure.result.outcome) ? std::optional(failure) : std::nullopt;
-}
-
-// The library is judged against the rewritten module, so a mistake of the rewrite does not show.
-std::optional<Failure> WithoutRewrite(CaseRunner& runner, const Failure& failure,
-                                      const std::string& unchanged) {
-  const std::string& variant = failure.result.variant;
-  const absl::StatusOr<CaseResults> listed = runner.Check(
-      failure.test_case, {.backend = failure.backend, .variant = variant, .list_only = true});
-  if (!listed.ok() || (*listed)[failure.backend].empty()) return std::nullopt;
-  const std::optional<Module>& rewritten = (*listed)[failure.backend][0].rewritten;
-  if (!rewritten) return std::nullopt;
-
-  Failure whole = failure;
-  whole.test_case.program = *rewritten;
-  whole.result.variant = unchanged;
-  if (!FailsAlike(runner, whole, whole.test_case, &whole.result)) return std::nullopt;
-  if (IsCostly(failure.test_case)) return whole;
-  // With data moved around it, or beside others, a convolution has no class.
-  for (Case& alone : ConvolutionsAlone(whole.test_case)) {
-    Failure one = {std::move(alone), failure.backend};
-    if (FailsAlike(runner, whole, one.test_case, &one.result)) return one;
-    const bool wrong = whole.result.outcome == Outcome::kWrongResult;
-    if (wrong && FailsAlike(runner, WithOtherSymptom(whole), one.test_case, &one.result))
-      return one;
-  }
-  return whole;
-}
-
 }  // namespace
 
 std::optional<Case> ReceivedCase(const Case& test_case, absl::Span<const Capabilities> choices) {
@@ -87,14 +44,8 @@ std::optional<Case> ReceivedCase(const Case& test_case, absl::Span<const Capabil
 }
 
 Failure AsTheBackendSawIt(CaseRunner& runner, const BackendInfo& backend, const Failure& failure) {
-  const std::string unchanged = UnchangedVariant(backend.name, failure.result.variant);
-  const bool is_rewritten = unchanged != failure.result.variant;
-  if (is_rewritten) {
-    if (auto own = WithoutLibrary(runner, backend.name, failure)) return *std::move(own);
-    if (const std::optional<Failure> own = WithoutRewrite(runner, failure, unchanged)) {
-      return AsTheBackendSawIt(runner, backend, *own);
-    }
-  }
+  const bool is_rewritten =
+      UnchangedVariant(backend.name, failure.result.variant) != failure.result.variant;
   Failure seen = failure;
   const auto take = [&](std::optional<Case> plainer, const Failure& like) {
     if (plainer && FailsAlike(runner, like, *plainer, &seen.result)) {

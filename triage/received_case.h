@@ -13,9 +13,7 @@ namespace convcheck {
 // its own. Nothing if there is no such call, or if it has the case's window and groups.
 std::optional<Case> ReceivedCase(const Case& test_case, absl::Span<const Capabilities> choices);
 
-// The failure on that case, if it fails alike. Behind a rewrite, it is the failure of the rewrite
-// alone, if that is wrong. Else, if the library fails by itself on the rewritten module, it is the
-// failure on that module, and on a variant that leaves it unchanged.
+// The failure on that case, if it fails alike.
 Failure AsTheBackendSawIt(CaseRunner& runner, const BackendInfo& backend, const Failure& failure);
 
 }  // namespace convcheck

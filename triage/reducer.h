@@ -19,6 +19,11 @@ inline bool SameFailure(const CheckResult& a, const CheckResult& b) {
   return a.outcome == b.outcome && a.symptom == b.symptom && a.pass == b.pass;
 }
 
+inline Failure WithOtherSymptom(Failure wrong) {
+  wrong.result.symptom = wrong.result.symptom == kWrongValues ? kLostPrecision : kWrongValues;
+  return wrong;
+}
+
 // Runs `test_case` on the failure's backend and variant. Hangs are given a short time only.
 using Results = std::vector<CheckResult>;
 absl::StatusOr<Results> RunAgain(CaseRunner& runner, const Failure& failure, const Case& test_case);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/passes.h"
 #include "generators/data.h"
 #include "isolation/strict_runner.h"
 
@@ -69,10 +70,18 @@ Replayed Classify(const Replay& replay, const CheckResult& recorded) {
 
 Finding FindingOf(CaseRunner& runner, const BackendIdentity& identity, const Failure& failure,
                   const std::vector<Waiver>& waivers) {
-  Failure received = failure;
-  std::optional<Finding> waived =
-      waivers.empty() ? std::nullopt : FindWaiver(runner, waivers, identity, received);
-  return waived ? *std::move(waived) : MakeFinding(identity, failure.test_case, failure.result, "");
+  Failure part = failure;
+  if (!waivers.empty() || IsPassName(identity.info.name)) {
+    if (auto waived = FindWaiver(runner, waivers, identity, part)) return *std::move(waived);
+  }
+  if (part.result.variant == failure.result.variant) {
+    return MakeFinding(identity, failure.test_case, failure.result, "");
+  }
+  const CheckRequest diagnose = {part.backend, part.result.variant, /*diagnose=*/true};
+  for (const Results& results : runner.Check(part.test_case, diagnose).value_or(CaseResults())) {
+    if (!results.empty() && SameFailure(results[0], part.result)) part.result = results[0];
+  }
+  return MakeFinding(identity, std::move(part.test_case), std::move(part.result), "");
 }
 
 absl::StatusOr<Replay> ReplayOn(CaseRunner& runner, int backend, const BackendIdentity& identity,
@@ -89,11 +98,13 @@ absl::StatusOr<Replay> ReplayOn(CaseRunner& runner, int backend, const BackendId
   CaseRunner& checker = IsStrictFailure(recorded.result) ? strict : runner;
   Replay replay;
   if (!recorded.backend.spec.empty()) replay.differences = Differences(recorded.backend, identity);
-  const auto is_waived = [&](const Failure& failure) {
-    const Finding finding = FindingOf(checker, identity, failure, waivers);
-    return IsWaived(waivers, finding, finding.result.variant);
-  };
+  std::vector<Finding> waived;
+  bool fails = false;
   for (const Case& test_case : CasesOf(reproducer)) {
+    if (fails) {
+      replay.cut_short = !reproducer.has_data();
+      break;
+    }
     ASSIGN_OR_RETURN(const CaseResults results, checker.Check(test_case, request));
     for (const CheckResult& result : results[backend]) {
       const auto earlier = std::ranges::find(replay.results, result.variant, &CheckResult::variant);
@@ -105,13 +116,21 @@ absl::StatusOr<Replay> ReplayOn(CaseRunner& runner, int backend, const BackendId
       }
       if (!IsFailure(result.outcome)) continue;
       const Failure failure = {test_case, backend, result};
-      const bool repeats = std::ranges::any_of(replay.failures, [&](const Failure& seen) {
-        return seen.result.variant == result.variant && SameFailure(seen.result, result);
-      });
-      if (!repeats || !is_waived(failure)) replay.failures.push_back(failure);
+      if (waivers.empty() || reproducer.has_data()) {
+        fails = true;
+      } else if (Finding finding = FindingOf(checker, identity, failure, waivers);
+                 !IsWaived(waivers, finding, finding.result.variant)) {
+        fails = true;
+      } else {
+        const auto is_alike = [&](const Finding& seen) {
+          return seen.result.variant == finding.result.variant && seen.cases == finding.cases &&
+                 SameFailure(seen.result, finding.result);
+        };
+        if (std::ranges::any_of(waived, is_alike)) continue;
+        waived.push_back(std::move(finding));
+      }
+      replay.failures.push_back(failure);
     }
-    if (replay.failures.empty()) continue;
-    if (reproducer.has_data() || !std::ranges::all_of(replay.failures, is_waived)) break;
   }
   std::ranges::stable_partition(replay.failures, [&](const Failure& failure) {
     return SameFailure(recorded.result, failure.result);

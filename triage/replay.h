@@ -31,9 +31,10 @@ struct Replay {
   std::vector<CheckResult> results;  // One for each variant that ran, the most telling.
   std::vector<Failure> failures;     // On each variant. The recorded one is first, if it came back.
   std::vector<std::string> differences;  // Between the recorded backend and this one.
+  bool cut_short = false;                // A failure left kinds of data untried.
 };
 
-// The failure as it is, or as a waiver covers it.
+// The failure as a waiver covers it, as that of the part of a chain that has it, or as it is.
 Finding FindingOf(CaseRunner& runner, const BackendIdentity& identity, const Failure& failure,
                   const std::vector<Waiver>& waivers);
 

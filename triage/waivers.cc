@@ -18,6 +18,7 @@
 #include "generators/features.h"
 #include "hlo/scanner.h"
 #include "triage/case_filter.h"
+#include "triage/chain_parts.h"
 #include "triage/membership.h"
 #include "triage/received_case.h"
 
@@ -224,7 +225,7 @@ bool Matches(const Waiver& waiver, const Finding& finding, const std::string& va
          HasText(waiver, "finding", {finding.name}) &&
          AnyClass(waiver, [&](const CaseClass& when) { return WhenHolds(when, finding); }) &&
          // The case of a finding that was not reduced says nothing of its other failures.
-         (finding.reduced || waiver.case_terms.empty()) &&
+         (finding.reduced || !waiver.NeedsReduction()) &&
          CaseTermsHold(waiver, finding.test_case, /*reduced=*/true);
 }
 
@@ -335,15 +336,19 @@ std::optional<Finding> FindOwnWaiver(CaseRunner& runner, const std::vector<Waive
 
 std::optional<Finding> FindWaiver(CaseRunner& runner, const std::vector<Waiver>& waivers,
                                   const BackendIdentity& backend, Failure& failure) {
-  for (;;) {
-    if (auto waived = FindOwnWaiver(runner, waivers, backend, failure)) return waived;
+  std::optional<Finding> waived = FindOwnWaiver(runner, waivers, backend, failure);
+  if (waived) return waived;
+  std::vector<Failure> plainer = PartsAlone(runner, backend.info.name, failure);
+  if (plainer.empty()) {
     Failure received = AsTheBackendSawIt(runner, backend.info, failure);
-    if (received.test_case == failure.test_case &&
-        received.result.variant == failure.result.variant) {
-      return std::nullopt;
-    }
-    failure = std::move(received);
+    if (received.test_case != failure.test_case) plainer.push_back(std::move(received));
   }
+  for (Failure& each : plainer) {
+    failure = std::move(each);
+    waived = FindWaiver(runner, waivers, backend, failure);
+    if (!waived) break;
+  }
+  return waived;
 }
 
 std::vector<const Waiver*> WaiversOver(const std::vector<Waiver>& waivers,
@@ -355,8 +360,10 @@ std::vector<const Waiver*> WaiversOver(const std::vector<Waiver>& waivers,
     if (results.empty() || !IsForBackend(waiver, backend)) continue;
     if (!waiver.when.empty() && !call) call = CallOf(test_case, results.back().steps);
     const auto ran_there = [&](const CheckResult& result) {
+      const std::string& name = backend.info.name;
       return result.outcome != Outcome::kUnsupported &&
-             IsForVariant(waiver, backend, result.variant);
+             (IsForVariant(waiver, backend, result.variant) ||
+              IsForVariant(waiver, backend, UnchangedVariant(name, result.variant)));
     };
     if (AnyClass(waiver, [&](const CaseClass& when) { return call && when.Contains(*call); }) &&
         CaseTermsHold(waiver, test_case, /*reduced=*/false) &&
@@ -425,6 +432,11 @@ std::string SuggestWaivers(absl::Span<const Finding* const> findings, const std:
   std::map<std::string, size_t> positions;
   for (const Finding* finding : findings) {
     const std::optional<CaseClass> cases = ClassToWaive(*finding);
+    if (!finding->reduced && !cases) {
+      entries.push_back(absl::StrCat("# ", finding->name, " is all that a wider waiver covered. ",
+                                     "Run again without that, to tell its faults apart.\n"));
+      continue;
+    }
     // With no class, only its name tells it from other failures.
     const std::string patterns =
         PatternsFor(*finding) + (cases ? "" : "finding = " + finding->name + "\n");
@@ -434,7 +446,9 @@ std::string SuggestWaivers(absl::Span<const Finding* const> findings, const std:
   }
   const std::string last = absl::StrCat(
       "reason = ", reason.empty() ? "Known since finding " + findings[0]->name : reason, "\n");
-  return absl::StrJoin(entries, last) + last;
+  std::string text;
+  for (const std::string& entry : entries) text += entry[0] == '#' ? entry : entry + last;
+  return text;
 }
 
 }  // namespace convcheck

@@ -36,6 +36,7 @@ std::optional<Finding> FindOwnWaiver(CaseRunner& runner, const std::vector<Waive
                                      bool quickly = false);
 
 // The same, or else on the evidence of the call that the backend received, which `failure` becomes.
+// In a chain, each part that fails by itself needs a waiver, and `failure` is the first without.
 std::optional<Finding> FindWaiver(CaseRunner& runner, const std::vector<Waiver>& waivers,
                                   const BackendIdentity& backend, Failure& failure);
 

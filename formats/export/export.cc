@@ -141,10 +141,10 @@ absl::StatusOr<Exported> Export(ExportFormat format, const ExportRequest& reques
                      .forced_variant = request.variant,
                      .file_name = request.file_name};
   // A pass that is wrong on the evaluator is no fault of the library behind it.
-  if (IsXlaPasses(subject.library)
-          ? subject.variant == kEvaluatorVariant
-          : IsPassName(subject.library) && subject.variant.ends_with(kNoLibrary)) {
+  if (IsXlaPasses(subject.library) && subject.variant == kEvaluatorVariant) {
     subject.library.resize(std::min(subject.library.size(), subject.library.find('+')));
+  } else if (IsPassName(subject.library) && subject.variant.ends_with(kNoLibrary)) {
+    subject.library = "a rewrite by itself";
   }
   if (format == ExportFormat::kMarkdown) return WriteMarkdown(request, test_case, subject);
   RETURN_IF_ERROR(ApplyRecordedRewrites(subject));

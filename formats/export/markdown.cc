@@ -206,15 +206,15 @@ std::string Values(Subject& subject) {
 // Empty, with a remark, if the format cannot express the case or would be too long.
 std::string Script(const ExportRequest& request, ExportFormat format, const char* language,
                    Exported& out) {
-  ExportRequest inline_only = request;
-  inline_only.file_name.clear();
-  const absl::StatusOr<Exported> script = Export(format, inline_only);
-  if (script.ok() && script->text.size() <= kMaxListing) {
+  ExportRequest named = request;
+  named.file_name = "script";  // So that values which need files are no error.
+  const absl::StatusOr<Exported> script = Export(format, named);
+  if (script.ok() && script->files.empty() && script->text.size() <= kMaxListing) {
     return Fenced(language, script->text) + "\n";
   }
-  out.remarks.push_back(
-      absl::StrCat("The report holds no ", kExportFormatNames[format],
-                   " script: ", script.ok() ? "it is too long" : script.status().message(), "."));
+  out.remarks.push_back(absl::StrCat(
+      "The report holds no ", kExportFormatNames[format], " script: ",
+      script.ok() ? "it is too long, so export it by itself" : script.status().message(), "."));
   return "";
 }
 

@@ -4,8 +4,9 @@ import re
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, ZOO, fuzz, run, summary
+from conftest import BUILD, ZOO, fuzz, only_finding, run, summary
 
+REVERSE = "rewrite:sed -E 's/window=[{]size=([2-9])[}]/window={size=\\1 rhs_reversal=1}/'"
 SWAP_PADDING = "rewrite:sed -E 's/ pad=([0-9])_([0-9])/ pad=\\2_\\1/'"
 PADDED = """ENTRY e {
   x = f32[4,2,5] parameter(0)
@@ -39,9 +40,8 @@ def test_a_librarys_waiver_hides_no_fault_of_a_rewrite(before):
 
 
 def test_a_wrong_rewrite_that_meets_a_librarys_fault_is_still_found():
-    reverse = "rewrite:sed -E 's/window=[{]size=([2-9])[}]/window={size=\\1 rhs_reversal=1}/'"
     Path("all.waivers").write_text("[waiver]\nbackend = zoo\nreason = Anything.\n")
-    flags = ["--backend", f"{reverse}+{ZOO}", "--option", "faults=abort-on-reversal"]
+    flags = ["--backend", f"{REVERSE}+{ZOO}", "--option", "faults=abort-on-reversal"]
     fuzz(*flags, "--waivers", "all.waivers", cases=200, code=1)
     (finding,) = [f for f in summary()["findings"] if not f["waived"]]
     assert finding["outcome"] == "wrong result"
@@ -73,3 +73,38 @@ def test_a_librarys_gradient_call_is_waived_beside_another_convolution():
     )
     fuzz("--backend", f"lowering+{ZOO}", *flags, cases=400)
     assert summary()["findings"]
+
+
+def test_a_librarys_waiver_has_its_share_behind_a_rewrite():
+    Path("all.waivers").write_text("[waiver]\nbackend = zoo\nreason = Anything.\n")
+    text = fuzz("--backend", f"rewrite:cat+{ZOO}", "--waivers", "all.waivers", cases=10)
+    assert re.search(r"covers (90|100)% of the cases: all.waivers", text)
+
+
+@pytest.mark.parametrize("command", ["check", "replay", "reduce"])
+def test_each_command_waives_only_the_part_at_fault(command):
+    Path("padded.hlo").write_text(PADDED)
+    library = ["--backend", f"rewrite:cat+{ZOO}", "--option", "faults=padding-replicates-edges"]
+    rewrite = ["--backend", f"{SWAP_PADDING}+{ZOO}"]
+    output = ["--output", "small.hlo"] if command == "reduce" else []
+    for faulty, other, named in [
+        (library, rewrite, "backend = zoo"),
+        (rewrite, library, "variant = default/no-library"),
+    ]:
+        text = run(command, "padded.hlo", *faulty, *output, code=1)
+        assert named in text and "\n  first " in text
+        Path("known").write_text(re.search(r" *\[waiver\]\n(.+\n)+", text)[0])
+        run("replay", "padded.hlo", *other, "--waivers", "known", code=1)
+
+
+def test_a_rewrites_waiver_hides_no_crash_of_the_library():
+    Path("padded.hlo").write_text(PADDED.replace(" pad=1_0", "").replace("5] conv", "4] conv"))
+    Path("known").write_text("[waiver]\nvariant = */no-library\nreason = Known.\n")
+    flags = ["padded.hlo", "--backend", f"{REVERSE}+{ZOO}", "--waivers", "known"]
+    run("replay", *flags)
+    assert "SIGABRT" in run("replay", *flags, "--option", "faults=abort-on-reversal", code=1)
+
+
+def test_a_rewrite_that_exits_is_no_fault_of_the_library():
+    fuzz("--backend", f"rewrite:false+{ZOO}", cases=3, code=1)
+    assert list(only_finding()[0]["variants"]) == ["default/no-library"]

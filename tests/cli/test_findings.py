@@ -157,6 +157,20 @@ def test_a_narrower_waiver_does_not_inherit_all_that_a_wide_one_covered():
     for term in ("reversal", "!reversal"):  # One of them holds for the first failure.
         Path("narrow").write_text(f"[waiver]\ncase = {term}\nreason = Some.\n")
         run("fuzz", "--resume", "--out", "out", *faults, "--waivers", "narrow", code=1)
+    assert "a wider waiver" in run("waive", "out", "--into", "new", "--reason", "One.", code=2)
+    names = " | ".join(finding["name"] for finding in summary()["findings"])
+    Path("narrow").write_text(f"[waiver]\nfinding = {names}\nreason = Some.\n")
+    run("report", "out", "--waivers", "narrow", "--out", "later", code=1)
+
+
+def test_later_waivers_do_not_pass_a_layer_on_data_that_never_ran():
+    layer = [DATA / "two_groups.hlo", *zoo("every-group-reads-first,wrong-on-nan")]
+    Path("known").write_text("[waiver]\nwhen = feature_groups !nan\nreason = Known.\n")
+    for command in ("check", "replay"):
+        run(command, *layer, "--waivers", "known", code=1)
+        run(command, *layer, "--out", command, code=1)
+        text = run("report", command, "--waivers", "known", "--out", f"{command}2", code=2)
+        assert "1 case stopped at a failure that is now waived" in text
 
 
 def test_the_share_of_a_waiver_is_of_the_cases_that_ran_with_it():
