@@ -98,6 +98,13 @@ absl::StatusOr<Replay> ReplayOn(CaseRunner& runner, int backend, const BackendId
   CaseRunner& checker = IsStrictFailure(recorded.result) ? strict : runner;
   Replay replay;
   if (!recorded.backend.spec.empty()) replay.differences = Differences(recorded.backend, identity);
+  // A file with data of its own has no other kind to go on to.
+  const auto waived_as = [&](const Failure& failure) -> std::optional<Finding> {
+    if (waivers.empty() || reproducer.has_data()) return std::nullopt;
+    const Finding finding = FindingOf(checker, identity, failure, waivers);
+    if (!IsWaived(waivers, finding, finding.result.variant)) return std::nullopt;
+    return finding;
+  };
   std::vector<Finding> waived;
   bool fails = false;
   for (const Case& test_case : CasesOf(reproducer)) {
@@ -116,18 +123,15 @@ absl::StatusOr<Replay> ReplayOn(CaseRunner& runner, int backend, const BackendId
       }
       if (!IsFailure(result.outcome)) continue;
       const Failure failure = {test_case, backend, result};
-      if (waivers.empty() || reproducer.has_data()) {
-        fails = true;
-      } else if (Finding finding = FindingOf(checker, identity, failure, waivers);
-                 !IsWaived(waivers, finding, finding.result.variant)) {
-        fails = true;
-      } else {
+      const std::optional<Finding> covered = waived_as(failure);
+      fails |= !covered;
+      if (covered) {
         const auto is_alike = [&](const Finding& seen) {
-          return seen.result.variant == finding.result.variant && seen.cases == finding.cases &&
-                 SameFailure(seen.result, finding.result);
+          return seen.result.variant == covered->result.variant && seen.cases == covered->cases &&
+                 SameFailure(seen.result, covered->result);
         };
         if (std::ranges::any_of(waived, is_alike)) continue;
-        waived.push_back(std::move(finding));
+        waived.push_back(*covered);
       }
       replay.failures.push_back(failure);
     }
