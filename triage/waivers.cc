@@ -360,10 +360,10 @@ std::vector<const Waiver*> WaiversOver(const std::vector<Waiver>& waivers,
     if (results.empty() || !IsForBackend(waiver, backend)) continue;
     if (!waiver.when.empty() && !call) call = CallOf(test_case, results.back().steps);
     const auto ran_there = [&](const CheckResult& result) {
-      const std::string& name = backend.info.name;
-      return result.outcome != Outcome::kUnsupported &&
-             (IsForVariant(waiver, backend, result.variant) ||
-              IsForVariant(waiver, backend, UnchangedVariant(name, result.variant)));
+      if (result.outcome == Outcome::kUnsupported) return false;
+      if (IsForVariant(waiver, backend, result.variant)) return true;
+      const std::string unchanged = UnchangedVariant(backend.info.name, result.variant);
+      return unchanged != result.variant && IsForVariant(waiver, backend, unchanged);
     };
     if (AnyClass(waiver, [&](const CaseClass& when) { return call && when.Contains(*call); }) &&
         CaseTermsHold(waiver, test_case, /*reduced=*/false) &&
