@@ -147,7 +147,7 @@ class Campaign {
         if (!IsFailure(result.outcome)) continue;
         failure.result = result;
         ++reducing_;
-        placements.push_back(triage_.Place(runner, failure, origin));
+        std::ranges::move(triage_.Place(runner, failure, origin), std::back_inserter(placements));
         --reducing_;
       }
     }

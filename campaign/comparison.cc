@@ -181,13 +181,15 @@ class Comparer {
       if (!BackendFor(change)) continue;
       Shelf& shelf = change == Change::kRegression ? regressions_ : others_;
       ++reducing_;
-      const Triage::Placement placement =
+      const std::vector<Triage::Placement> placements =
           shelf.triage.Place(pair, {test_case, *BackendFor(change), result}, origin);
       --reducing_;
-      if (placement.finding < 0) continue;
       const std::lock_guard lock(mutex_);
-      shelf.counts[placement.finding].Count(placement.variant);
-      shelf.counts[placement.finding].untested += placement.untested ? 1 : 0;
+      for (const Triage::Placement& placement : placements) {
+        if (placement.finding < 0) continue;
+        shelf.counts[placement.finding].Count(placement.variant);
+        shelf.counts[placement.finding].untested += placement.untested ? 1 : 0;
+      }
     }
     return absl::OkStatus();
   }

@@ -17,12 +17,11 @@ absl::StatusOr<History::Row> RowOf(const Version& version, Reproducer reproducer
                                    const std::string& variant, std::vector<Failure>& failures) {
   failures.clear();
   if (version.runner == nullptr) return Unchecked("it is unavailable");
-  ASSIGN_OR_RETURN(Replay replay,
-                   ReplayOn(*version.runner, 0, version.identity, reproducer, variant));
+  ASSIGN_OR_RETURN(Replay replay, ReplayOn(*version.runner, version.identity, reproducer, variant));
   History::Row row = {.without_variant = replay.verdict == Replayed::kVariantMissing};
   if (row.without_variant) {
     std::erase_if(reproducer.notes, [](const auto& note) { return note.first == "variant"; });
-    ASSIGN_OR_RETURN(replay, ReplayOn(*version.runner, 0, version.identity, reproducer, ""));
+    ASSIGN_OR_RETURN(replay, ReplayOn(*version.runner, version.identity, reproducer, ""));
   }
   failures = std::move(replay.failures);
   if (!failures.empty()) {

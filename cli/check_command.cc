@@ -64,6 +64,14 @@ bool RanInOtherTypes(const Conv& conv, const Steps& steps) {
          !(conv.quantization.widened && IsFloat(conv.output.type));
 }
 
+// As a runtime has the layer: its weights are packed once, and its plan runs many times.
+Case AsDeployed(Case layer) {
+  layer.data = ChooseData(layer.program, DataKind::kExact, /*seed=*/0);
+  layer.conditions.constant_kernel = true;
+  layer.conditions.warm_up = WarmUp::kOtherData;
+  return layer;
+}
+
 class LayerChecker {
  public:
   LayerChecker(const CheckFlags& flags, const std::vector<Waiver>& waivers, const Plan& plan)
@@ -101,8 +109,12 @@ class LayerChecker {
     if (const absl::Status size = VerifyRunnable(plain.test_case.program); !size.ok()) {
       return LayerResult{.why = std::string(size.message())};
     }
+    const bool packs =
+        std::ranges::any_of(target.identity.info.capabilities, &Capabilities::constant_kernel) &&
+        conv.call != Pass::kBackwardFilter;
     const auto run = [&] {
-      return ReplayOn(*target.worker, 0, target.identity, plain, flags_.variant, waivers_);
+      return ReplayOn(*target.worker, target.identity, plain, flags_.variant, waivers_,
+                      packs ? std::optional(AsDeployed(plain.test_case)) : std::nullopt);
     };
     ASSIGN_OR_RETURN(Replay replay, run());
     if (const std::optional<Conv> instructions = AsInstructions(conv);
@@ -110,22 +122,10 @@ class LayerChecker {
       plain.test_case.program = *instructions;
       ASSIGN_OR_RETURN(replay, run());
     }
-    if (replay.verdict == Replayed::kPasses &&
-        std::ranges::any_of(target.identity.info.capabilities, &Capabilities::constant_kernel) &&
-        conv.call != Pass::kBackwardFilter) {
-      // As a runtime has the layer: its weights are packed once, and its plan runs many times.
-      Case& deployed = plain.test_case;
-      deployed.data = ChooseData(deployed.program, DataKind::kExact, /*seed=*/0);
-      deployed.conditions.constant_kernel = true;
-      deployed.conditions.warm_up = WarmUp::kOtherData;
-      ASSIGN_OR_RETURN(Replay again, run());
-      if (!again.failures.empty()) replay = std::move(again);
-    }
     summary.backends.back().Add(plain.test_case, replay.results);
     summary.cut_short += replay.cut_short ? 1 : 0;
     LayerResult result = ResultOf(conv, replay);
-    for (const Failure& failure : replay.failures) {
-      Finding finding = FindingOf(*target.worker, target.identity, failure, waivers_);
+    for (Finding& finding : replay.findings) {
       finding.origin = layer;
       const bool waived = IsWaived(waivers_, finding, finding.result.variant);
       const size_t position = CountAmong(summary.findings, std::move(finding));

@@ -44,6 +44,19 @@ std::string Help(const Replay& replay) {
   return least.value_or("").empty() ? "" : absl::StrCat(" (but convcheck ", *least, ")");
 }
 
+// A chain's reproducer runs only the part that had the fault.
+std::string PartThatRan(const std::string& backend, const Replay& replay) {
+  if (UnchangedVariant(backend, "default") == "default") return "";
+  const auto all_are = [&](const auto& form) {
+    return std::ranges::all_of(replay.results, [&](const CheckResult& result) {
+      return !result.variant.empty() && form(backend, result.variant) == result.variant;
+    });
+  };
+  return all_are(VariantWithoutLibrary) ? ", without the library"
+         : all_are(UnchangedVariant)    ? ", with nothing rewritten"
+                                        : "";
+}
+
 class Replayer {
  public:
   Replayer(const ReplayFlags& flags, WorkerOptions options, const std::vector<Waiver>& waivers)
@@ -62,7 +75,7 @@ class Replayer {
         continue;
       }
       const auto run = [&] {
-        return ReplayOn(*target.worker, 0, target.identity, reproducer, flags_.variant, waivers_);
+        return ReplayOn(*target.worker, target.identity, reproducer, flags_.variant, waivers_);
       };
       ASSIGN_OR_RETURN(Replay replay, run());
       // What earlier files left in a register or in memory may hide the fault.
@@ -144,6 +157,7 @@ class Replayer {
                                    : replay.results[0].message;
       Narration(flags_) << Printable(absl::StrCat(
                                path, ": ", kReplayedNames[replay.verdict], " on ", name,
+                               PartThatRan(name, replay),
                                replay.verdict == Replayed::kNotChecked ? ": " + why : Help(replay)))
                         << "\n";
       if (flags_.as_recorded) {
@@ -163,8 +177,7 @@ class Replayer {
     }
     tally->Add(reproducer.test_case, replay.results);
     summary_.cut_short += replay.cut_short ? 1 : 0;
-    for (const Failure& failure : replay.failures) {
-      Finding finding = FindingOf(*target.worker, target.identity, failure, waivers_);
+    for (Finding finding : replay.findings) {
       finding.origin = path;
       CountAmong(summary_.findings, std::move(finding));
     }
@@ -255,7 +268,7 @@ ExitCode ReduceCommand(const TensorFlags& flags) {
   for (const ReplaySession::Target& target : targets) {
     RETURN_IF_ERROR(target.unavailable);
     ASSIGN_OR_RETURN(const Replay replay,
-                     ReplayOn(*target.worker, 0, target.identity, reproducer, flags.variant));
+                     ReplayOn(*target.worker, target.identity, reproducer, flags.variant));
     std::cout << Printable(absl::StrCat(path, ": ", kReplayedNames[replay.verdict], " on ",
                                         target.identity.info.name))
               << "\n"
@@ -268,8 +281,7 @@ ExitCode ReduceCommand(const TensorFlags& flags) {
     CaseRunner& lenient = *target.worker;
     CaseRunner& runner = IsStrictFailure(failure.result) ? strict : lenient;
     const BackendInfo& info = target.identity.info;
-    const std::vector<Failure> parts = PartsAlone(runner, info.name, failure);
-    const Failure seen = AsTheBackendSawIt(runner, info, parts.empty() ? failure : parts[0]);
+    const Failure seen = AsTheBackendSawIt(runner, info, PartsAlone(runner, info.name, failure)[0]);
     Reduction reduction = Reduce(runner, AsWrongValues(runner, seen), {.seconds = seconds});
     Characterize(runner, reduction, seconds / 2);
     Finding finding = MakeFinding(target.identity, reduction.failure.test_case,

@@ -131,7 +131,7 @@ absl::StatusOr<Trial> TryHere(const Reproducer& reproducer) {
   if (absl::IsCancelled(worker.status())) return worker.status();
   if (!worker.ok()) return Trial{absl::StrCat(spec, " does not start there")};
   const BackendIdentity identity = IdentitiesOf(**worker, options)[0];
-  ASSIGN_OR_RETURN(const Replay replay, ReplayOn(**worker, 0, identity, reproducer, ""));
+  ASSIGN_OR_RETURN(const Replay replay, ReplayOn(**worker, identity, reproducer, ""));
   if (replay.verdict != Replayed::kReproduced) {
     return Trial{absl::StrCat("with version ", identity.info.version, " on ", identity.info.device,
                               ": ", kReplayedNames[replay.verdict])};

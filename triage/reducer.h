@@ -9,6 +9,9 @@
 
 namespace convcheck {
 
+// How often a failure that comes and goes is looked for.
+inline constexpr int kFlakyTries = 40;
+
 struct Failure {
   Case test_case;
   int backend = 0;

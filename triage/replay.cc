@@ -5,12 +5,11 @@
 #include "backends/passes.h"
 #include "generators/data.h"
 #include "isolation/strict_runner.h"
+#include "triage/chain_parts.h"
 
 namespace convcheck {
 
 namespace {
-
-constexpr int kFlakyTries = 40;
 
 std::vector<Case> CasesOf(const Reproducer& reproducer) {
   if (reproducer.has_data()) {
@@ -66,54 +65,59 @@ Replayed Classify(const Replay& replay, const CheckResult& recorded) {
                                   : Replayed::kNotChecked;
 }
 
-}  // namespace
-
-Finding FindingOf(CaseRunner& runner, const BackendIdentity& identity, const Failure& failure,
-                  const std::vector<Waiver>& waivers) {
-  Failure part = failure;
-  if (!waivers.empty() || IsPassName(identity.info.name)) {
-    if (auto waived = FindWaiver(runner, waivers, identity, part)) return *std::move(waived);
+// The failure as a waiver covers it, as those of the parts of a chain that have it, or as it is.
+std::vector<Finding> FindingsOf(CaseRunner& runner, const BackendIdentity& identity,
+                                const Failure& failure, const std::vector<Waiver>& waivers) {
+  const Finding whole = MakeFinding(identity, failure.test_case, failure.result, "");
+  if (waivers.empty() && !IsPassName(identity.info.name)) return {whole};
+  std::vector<Finding> findings;
+  for (auto& [part, waived] : FailingParts(runner, waivers, identity, failure)) {
+    if (waived || part.result.variant == failure.result.variant) {
+      findings.push_back(std::move(waived).value_or(whole));
+      continue;
+    }
+    const CheckRequest diagnose = {part.backend, part.result.variant, /*diagnose=*/true};
+    for (const Results& results : runner.Check(part.test_case, diagnose).value_or(CaseResults())) {
+      if (!results.empty() && SameFailure(results[0], part.result)) part.result = results[0];
+    }
+    findings.push_back(
+        MakeFinding(identity, std::move(part.test_case), std::move(part.result), ""));
   }
-  if (part.result.variant == failure.result.variant) {
-    return MakeFinding(identity, failure.test_case, failure.result, "");
-  }
-  const CheckRequest diagnose = {part.backend, part.result.variant, /*diagnose=*/true};
-  for (const Results& results : runner.Check(part.test_case, diagnose).value_or(CaseResults())) {
-    if (!results.empty() && SameFailure(results[0], part.result)) part.result = results[0];
-  }
-  return MakeFinding(identity, std::move(part.test_case), std::move(part.result), "");
+  return findings;
 }
 
-absl::StatusOr<Replay> ReplayOn(CaseRunner& runner, int backend, const BackendIdentity& identity,
+// Only a finding that is not reduced can stand for failures on other data.
+bool Repeats(const Finding& finding, const Finding& seen) {
+  return !seen.reduced && !finding.reduced && seen.result.variant == finding.result.variant &&
+         seen.cases == finding.cases && SameFailure(seen.result, finding.result);
+}
+
+}  // namespace
+
+absl::StatusOr<Replay> ReplayOn(CaseRunner& runner, const BackendIdentity& identity,
                                 const Reproducer& reproducer, const std::string& variant,
-                                const std::vector<Waiver>& waivers) {
+                                const std::vector<Waiver>& waivers,
+                                const std::optional<Case>& last) {
   const Finding recorded = RecordedFinding(reproducer);
   const bool same_backend =
       recorded.backend.spec == identity.spec || recorded.backend.info.name == identity.info.name;
   const CheckRequest request = {
-      .backend = backend,
       .variant = variant.empty() && same_backend ? recorded.result.variant : variant,
       .diagnose = true};
   StrictRunner strict(runner);
   CaseRunner& checker = IsStrictFailure(recorded.result) ? strict : runner;
   Replay replay;
   if (!recorded.backend.spec.empty()) replay.differences = Differences(recorded.backend, identity);
-  // A file with data of its own has no other kind to go on to.
-  const auto waived_as = [&](const Failure& failure) -> std::optional<Finding> {
-    if (waivers.empty() || reproducer.has_data()) return std::nullopt;
-    const Finding finding = FindingOf(checker, identity, failure, waivers);
-    if (!IsWaived(waivers, finding, finding.result.variant)) return std::nullopt;
-    return finding;
-  };
-  std::vector<Finding> waived;
+  std::vector<Case> cases = CasesOf(reproducer);
+  if (last) cases.push_back(*last);
   bool fails = false;
-  for (const Case& test_case : CasesOf(reproducer)) {
+  for (const Case& test_case : cases) {
     if (fails) {
       replay.cut_short = !reproducer.has_data();
       break;
     }
     ASSIGN_OR_RETURN(const CaseResults results, checker.Check(test_case, request));
-    for (const CheckResult& result : results[backend]) {
+    for (const CheckResult& result : results[0]) {
       const auto earlier = std::ranges::find(replay.results, result.variant, &CheckResult::variant);
       if (earlier == replay.results.end()) {
         replay.results.push_back(result);
@@ -122,22 +126,22 @@ absl::StatusOr<Replay> ReplayOn(CaseRunner& runner, int backend, const BackendId
         *earlier = result;
       }
       if (!IsFailure(result.outcome)) continue;
-      const Failure failure = {test_case, backend, result};
-      const std::optional<Finding> covered = waived_as(failure);
-      fails |= !covered;
-      if (covered) {
-        const auto is_alike = [&](const Finding& seen) {
-          return seen.result.variant == covered->result.variant && seen.cases == covered->cases &&
-                 SameFailure(seen.result, covered->result);
-        };
-        if (std::ranges::any_of(waived, is_alike)) continue;
-        waived.push_back(*covered);
+      const Failure& failure = replay.failures.emplace_back(Failure{test_case, 0, result});
+      for (Finding& finding : FindingsOf(checker, identity, failure, waivers)) {
+        // A file with data of its own has no other kind to go on to.
+        fails |= reproducer.has_data() || !IsWaived(waivers, finding, finding.result.variant);
+        if (std::ranges::none_of(replay.findings,
+                                 [&](const Finding& seen) { return Repeats(finding, seen); })) {
+          replay.findings.push_back(std::move(finding));
+        }
       }
-      replay.failures.push_back(failure);
     }
   }
   std::ranges::stable_partition(replay.failures, [&](const Failure& failure) {
     return SameFailure(recorded.result, failure.result);
+  });
+  std::ranges::stable_partition(replay.findings, [&](const Finding& finding) {
+    return SameFailure(recorded.result, finding.result);
   });
   replay.verdict = Classify(replay, recorded.result);
   return replay;

@@ -30,21 +30,19 @@ struct Replay {
   Replayed verdict = Replayed::kNotChecked;
   std::vector<CheckResult> results;  // One for each variant that ran, the most telling.
   std::vector<Failure> failures;     // On each variant. The recorded one is first, if it came back.
+  std::vector<Finding> findings;     // For each part of a chain that has one of those failures.
   std::vector<std::string> differences;  // Between the recorded backend and this one.
   bool cut_short = false;                // A failure left kinds of data untried.
 };
 
-// The failure as a waiver covers it, as that of the part of a chain that has it, or as it is.
-Finding FindingOf(CaseRunner& runner, const BackendIdentity& identity, const Failure& failure,
-                  const std::vector<Waiver>& waivers);
-
-// Checks the file on one backend of the runner. If that is the recorded backend, only the recorded
+// Checks the file on the runner's first backend. If that is the recorded backend, only the recorded
 // variant runs, unless `variant` names another. Plain HLO runs on every kind of data, and a failure
 // that is recorded as flaky gets several tries. Declining fails only if the file records that.
-// It stops at the first data with a failure that `waivers` do not cover.
-absl::StatusOr<Replay> ReplayOn(CaseRunner& runner, int backend, const BackendIdentity& identity,
+// Then comes `last`, if given. It stops at the first case with a failure that is not waived.
+absl::StatusOr<Replay> ReplayOn(CaseRunner& runner, const BackendIdentity& identity,
                                 const Reproducer& reproducer, const std::string& variant,
-                                const std::vector<Waiver>& waivers = {});
+                                const std::vector<Waiver>& waivers = {},
+                                const std::optional<Case>& last = {});
 
 }  // namespace convcheck
 

@@ -5,6 +5,7 @@
 #include "backends/pass_chain.h"
 #include "base/clock.h"
 #include "isolation/stop_signal.h"
+#include "triage/chain_parts.h"
 #include "triage/class_measurement.h"
 #include "triage/membership.h"
 
@@ -93,8 +94,8 @@ int Triage::FindingFor(CaseRunner& runner, const Failure& failure, bool quickly)
 
 bool Triage::IsKnown(CaseRunner& runner, const Failure& failure) {
   return FindingFor(runner, failure, /*quickly=*/true) >= 0 ||
-         FindOwnWaiver(runner, options_.waivers, options_.backends[failure.backend], failure,
-                       /*quickly=*/true);
+         FindWaiver(runner, options_.waivers, options_.backends[failure.backend], failure,
+                    /*quickly=*/true);
 }
 
 // The failures that one waiver covers are shown as one finding, which is not reduced.
@@ -219,18 +220,22 @@ Triage::Placement Triage::PlaceTested(CaseRunner& runner, const Failure& failure
   }
 }
 
-Triage::Placement Triage::Place(CaseRunner& runner, Failure failure, const std::string& origin) {
-  const BackendIdentity& backend = options_.backends[failure.backend];
-  std::optional<Finding> waived = FindWaiver(runner, options_.waivers, backend, failure);
-  std::optional<Placement> placement =
-      waived ? PlaceWaived(*std::move(waived), origin) : PlaceUntested(failure, 0);
-  if (!placement) {
-    placement = PlaceTested(runner, failure, origin);
-    const std::lock_guard lock(mutex_);
-    tested_sites_.insert(failure.result.crashed_in);
+std::vector<Triage::Placement> Triage::Place(CaseRunner& runner, const Failure& failure,
+                                             const std::string& origin) {
+  std::vector<Placement> placements;
+  for (auto& [part, waived] :
+       FailingParts(runner, options_.waivers, options_.backends[failure.backend], failure)) {
+    std::optional<Placement> placement =
+        waived ? PlaceWaived(*std::move(waived), origin) : PlaceUntested(part, 0);
+    if (!placement) {
+      placement = PlaceTested(runner, part, origin);
+      const std::lock_guard lock(mutex_);
+      tested_sites_.insert(part.result.crashed_in);
+    }
+    placement->variant = part.result.variant;
+    placements.push_back(*std::move(placement));
   }
-  placement->variant = failure.result.variant;
-  return *placement;
+  return placements;
 }
 
 }  // namespace convcheck

@@ -41,8 +41,10 @@ class Triage {
   // `known` are the findings of a run that is being resumed.
   Triage(TriageOptions options, const std::vector<Finding>& known);
 
-  // Counts nothing: a finding here has only the failures that it came with.
-  Placement Place(CaseRunner& runner, Failure failure, const std::string& origin);
+  // One for each part of a chain that fails. Counts nothing: a finding here has only the failures
+  // that it came with.
+  std::vector<Placement> Place(CaseRunner& runner, const Failure& failure,
+                               const std::string& origin);
 
   // Those from position `first` on. Findings are only ever appended.
   std::vector<Finding> FindingsFrom(size_t first) const;

@@ -18,9 +18,7 @@
 #include "generators/features.h"
 #include "hlo/scanner.h"
 #include "triage/case_filter.h"
-#include "triage/chain_parts.h"
 #include "triage/membership.h"
-#include "triage/received_case.h"
 
 namespace convcheck {
 
@@ -136,7 +134,10 @@ std::string PatternsFor(const Finding& finding) {
   }
   std::set<std::string> variants;
   for (const auto& [end, pattern] : by_end) variants.insert(pattern);
-  if (!by_end.contains("default") && !by_end.contains("(others)")) {
+  // In a chain, the variant is what tells the parts' failures from one of both together.
+  const bool is_chain =
+      UnchangedVariant(at_fault(finding.result.variant).backend, "default") != "default";
+  if ((is_chain || !by_end.contains("default")) && !by_end.contains("(others)")) {
     field("variant", absl::StrJoin(variants, " | "));
   }
   field("outcome", kOutcomeNames[finding.result.outcome]);
@@ -298,9 +299,9 @@ absl::StatusOr<std::vector<Waiver>> ParseWaivers(absl::string_view text,
 
 std::string Waiver::Title() const { return absl::StrCat(Printable(location), " (", reason, ")"); }
 
-std::optional<Finding> FindOwnWaiver(CaseRunner& runner, const std::vector<Waiver>& waivers,
-                                     const BackendIdentity& backend, const Failure& failure,
-                                     bool quickly) {
+std::optional<Finding> FindWaiver(CaseRunner& runner, const std::vector<Waiver>& waivers,
+                                  const BackendIdentity& backend, const Failure& failure,
+                                  bool quickly) {
   const CheckResult& own = failure.result;
   std::optional<Call> call;
   // Those with its own symptom first. Without its other features, a wrong result may get the other.
@@ -332,23 +333,6 @@ std::optional<Finding> FindOwnWaiver(CaseRunner& runner, const std::vector<Waive
     }
   }
   return std::nullopt;
-}
-
-std::optional<Finding> FindWaiver(CaseRunner& runner, const std::vector<Waiver>& waivers,
-                                  const BackendIdentity& backend, Failure& failure) {
-  std::optional<Finding> waived = FindOwnWaiver(runner, waivers, backend, failure);
-  if (waived) return waived;
-  std::vector<Failure> plainer = PartsAlone(runner, backend.info.name, failure);
-  if (plainer.empty()) {
-    Failure received = AsTheBackendSawIt(runner, backend.info, failure);
-    if (received.test_case != failure.test_case) plainer.push_back(std::move(received));
-  }
-  for (Failure& each : plainer) {
-    failure = std::move(each);
-    waived = FindWaiver(runner, waivers, backend, failure);
-    if (!waived) break;
-  }
-  return waived;
 }
 
 std::vector<const Waiver*> WaiversOver(const std::vector<Waiver>& waivers,

@@ -31,14 +31,9 @@ absl::StatusOr<std::vector<Waiver>> ReadWaivers(const std::vector<std::string>& 
 
 // A finding that stands for the failure, if a waiver covers it on the evidence of its own case.
 // Waivers on reduced cases play no part.
-std::optional<Finding> FindOwnWaiver(CaseRunner& runner, const std::vector<Waiver>& waivers,
-                                     const BackendIdentity& backend, const Failure& failure,
-                                     bool quickly = false);
-
-// The same, or else on the evidence of the call that the backend received, which `failure` becomes.
-// In a chain, each part that fails by itself needs a waiver, and `failure` is the first without.
 std::optional<Finding> FindWaiver(CaseRunner& runner, const std::vector<Waiver>& waivers,
-                                  const BackendIdentity& backend, Failure& failure);
+                                  const BackendIdentity& backend, const Failure& failure,
+                                  bool quickly = false);
 
 // The waivers under which a failure of this case could fall, whatever its results were.
 std::vector<const Waiver*> WaiversOver(const std::vector<Waiver>& waivers,

@@ -108,3 +108,68 @@ def test_a_rewrites_waiver_hides_no_crash_of_the_library():
 def test_a_rewrite_that_exits_is_no_fault_of_the_library():
     fuzz("--backend", f"rewrite:false+{ZOO}", cases=3, code=1)
     assert list(only_finding()[0]["variants"]) == ["default/no-library"]
+
+
+BOTH = ["--backend", f"{REVERSE}+{ZOO}", "--option", "faults=abort-on-reversal"]
+FEW = ["--only", "f32 1d !reversal forward", "--jobs", 1]
+
+
+def waiver(name, *lines):
+    Path(name).write_text("\n".join(["[waiver]", *lines, "reason = Known.\n"]))
+    return ["--waivers", name]
+
+
+def test_a_waiver_on_the_rewrites_reduced_case_hides_no_crash_of_the_library():
+    known = waiver("known", "variant = */no-library", "outcome = wrong result", "case = rank=1")
+    fuzz(*BOTH, *FEW, *known, cases=4, code=1)
+    assert {f["outcome"] for f in summary()["findings"] if not f["waived"]} == {"crash"}
+    Path("plain.hlo").write_text(PADDED.replace(" pad=1_0", "").replace("5] conv", "4] conv"))
+    assert "SIGABRT" in run("check", "plain.hlo", *BOTH, *known, code=1)
+
+
+@pytest.mark.parametrize("waived", [False, True])
+def test_a_run_keeps_both_parts_findings_for_later_waivers(waived):
+    library = waiver("library", "backend = zoo")
+    rewrite = waiver("rewrite", "variant = */no-library")
+    fuzz(*BOTH, *FEW, *(library + rewrite if waived else []), cases=4, code=0 if waived else 1)
+    run("report", "out", *library, "--out", "1", code=1)
+    run("report", "out", *rewrite, "--out", "2", code=1)
+    run("report", "out", *library, *rewrite, "--out", "3")
+
+
+def test_each_convolution_that_a_rewrite_makes_needs_its_waiver():
+    Path("whole.hlo").write_text(PADDED.replace("[4,", "[7,"))
+    Path("split.hlo").write_text("""ENTRY e {
+  x = f32[7,2,5] parameter(0)
+  w = f32[2,2,2] parameter(1)
+  a = f32[3,2,5] slice(x), slice={[0:3], [0:2], [0:5]}
+  b = f32[4,2,5] slice(x), slice={[3:7], [0:2], [0:5]}
+  c = f32[3,2,5] convolution(a, w), window={size=2 pad=1_0}, dim_labels=bf0_oi0->bf0
+  d = f32[4,2,5] convolution(b, w), window={size=2 pad=1_0}, dim_labels=bf0_oi0->bf0
+  ROOT y = f32[7,2,5] concatenate(c, d), dimensions={0}
+}""")
+    chain = f"rewrite:sh -c 'cat >/dev/null; cat split.hlo'+{ZOO}"
+    flags = ["whole.hlo", "--backend", chain, *waiver("known", "backend = zoo", "when = batch=3")]
+    assert "WAIVED" in run("replay", *flags, "--option", "faults=batch-3")
+    assert "f32[4,2,5]" in run("replay", *flags, "--option", "faults=batch-3,batch-4", code=1)
+
+
+@pytest.mark.parametrize("fault", ["flaky", "wrong-in-first-run"])
+def test_a_librarys_fault_that_comes_and_goes_is_still_its_own(fault):
+    known = waiver("known", "backend = zoo")
+    fuzz("--backend", f"rewrite:cat+{ZOO}", "--option", f"faults={fault}", *known, "--jobs", 1)
+    assert summary()["findings"]
+
+
+def test_a_waiver_for_both_parts_together_hides_no_fault_of_one():
+    Path("padded.hlo").write_text(PADDED)
+    known = waiver("known", "backend = rewrite+zoo", "variant = default")
+    run("replay", "padded.hlo", "--backend", f"{SWAP_PADDING}+{ZOO}", *known, code=1)
+
+
+def test_replay_says_that_a_part_did_not_run():
+    Path("padded.hlo").write_text(PADDED)
+    run("reduce", "padded.hlo", "--backend", f"{SWAP_PADDING}+{ZOO}", "--output", "1.hlo", code=1)
+    chain = ["--backend", f"rewrite:cat+{ZOO}"]
+    assert "passes on rewrite+zoo, without the library\n" in run("replay", "1.hlo", *chain)
+    assert "passes on rewrite+zoo\n" in run("replay", "padded.hlo", *chain)

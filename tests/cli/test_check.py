@@ -146,3 +146,25 @@ def test_a_layers_name_stays_text():
     assert len(junit()) == len(names) and names[0] in junit()
     assert "<b>&" not in Path("out/report.html").read_text()
     run("replay", "out/findings", *zoo("every-group-reads-first"), code=1)
+
+
+def test_a_layer_with_a_waived_failure_still_runs_with_packed_weights():
+    Path("known").write_text("[waiver]\nreason = known\nwhen = nan\n")
+    layer = 'mb1ic4oc12iw8kw3n"wide"\n'
+    _, rows = check(*zoo("wrong-on-nan"), "--waivers", "known", text=layer)
+    assert rows[0][1] == "waived"
+    check(*zoo("wrong-on-nan,packing-drops-last-filters"), "--waivers", "known", text=layer, code=1)
+
+
+def test_a_waiver_on_the_case_keeps_each_failure_for_a_narrower_one():
+    Path("wide").write_text("[waiver]\nreason = known\ncase = groups>1\n")
+    Path("narrow").write_text("[waiver]\nreason = known\nwhen = feature_groups !nan\n")
+    check(
+        *zoo("every-group-reads-first,wrong-on-nan"),
+        "--waivers",
+        "wide",
+        "--out",
+        "out",
+        text='g2mb1ic4oc4iw8kw3n"grouped"\n',
+    )
+    run("report", "out", "--waivers", "narrow", "--out", "again", code=1)

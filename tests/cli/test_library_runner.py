@@ -67,3 +67,29 @@ def test_openvinos_error_is_known_by_its_cause_and_may_cost_the_worker(cause, st
     command = sys.executable, "-B", "-c", script, error
     text = execute(*command, env={"PYTHONPATH": str(BUILD / "python")})
     assert text == f"{status} {cause}\n{error}\n"
+
+
+@pytest.mark.parametrize(
+    "preamble, kept",
+    [
+        (
+            "Non-zero status code returned while running Conv node. Name:'' Status Message: ",
+            "Conv node. ",
+        ),
+        (
+            "Exception during initialization: /src/core/conv.cc:12 "
+            "virtual Status Conv<T>::Compute(Context*) const [with T = float] ",
+            "",
+        ),
+    ],
+)
+def test_onnx_runtimes_error_is_known_by_its_cause(preamble, kept):
+    cause = "Input channels is not divisible by group."
+    error = f"[ONNXRuntimeError] : 1 : FAIL : {preamble}{cause}"
+    script = (
+        "import sys; from convcheck.libraries.onnxruntime import OnnxRuntime\n"
+        "print(*OnnxRuntime(None).describe(RuntimeError(sys.argv[1])))"
+    )
+    command = sys.executable, "-B", "-c", script, error
+    text = execute(*command, env={"PYTHONPATH": str(BUILD / "python")})
+    assert text == f"error {kept}{cause}\n{error}\n"

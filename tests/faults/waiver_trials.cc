@@ -6,6 +6,7 @@
 #include "properties/check.h"
 #include "tests/support/in_process.h"
 #include "triage/causes.h"
+#include "triage/chain_parts.h"
 
 namespace convcheck::zoo {
 namespace {
@@ -86,7 +87,7 @@ std::optional<bool> WaiverTrials::AllWaived(const std::string& fault, const std:
     Failure failure = {.test_case = GenerateCase(seed, index)};
     failure.result = ValueOrDie(runner.Check(failure.test_case, {}))[0].at(0);
     if (!IsFailure(failure.result.outcome)) continue;
-    if (!FindWaiver(runner, waivers, zoo, failure)) return false;
+    if (!FailingParts(runner, waivers, zoo, failure)[0].waived) return false;
     waived = true;
   }
   return waived;

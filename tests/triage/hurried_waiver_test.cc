@@ -38,7 +38,7 @@ TEST(Waivers, OneOnTheReducedCaseHoldsWhereThereIsNoTimeToMeasureTheClass) {
       {Recipe(), Recipe()}};
   StallsAfterReduction runner;
   const Triage::Placement placement =
-      triage.Place(runner, {test_case, 0, {.outcome = Outcome::kError}}, "");
+      triage.Place(runner, {test_case, 0, {.outcome = Outcome::kError}}, "")[0];
   ASSERT_EQ(placement.finding, 0);
   EXPECT_FALSE(placement.untested);
   EXPECT_TRUE(IsWaived(waivers, triage.FindingsFrom(0)[0], ""));

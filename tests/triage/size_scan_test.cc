@@ -3,6 +3,7 @@
 #include "generators/case_generator.h"
 #include "tests/support/in_process.h"
 #include "tests/support/testing.h"
+#include "triage/chain_parts.h"
 #include "triage/waivers.h"
 
 namespace convcheck {
@@ -67,7 +68,8 @@ TEST_P(SizeWaivers, CoverTheirFaultAndNoCaseOfAnother) {
     if (!IsFailure(failure.result.outcome) || (faults.first(conv) && faults.second(conv))) continue;
     const size_t fault = faults.first(conv) ? 0 : 1;
     ++failures[fault];
-    waived[fault] += FindWaiver(runner, waivers, summary.findings[0].backend, failure) ? 1 : 0;
+    waived[fault] +=
+        FailingParts(runner, waivers, summary.findings[0].backend, failure)[0].waived ? 1 : 0;
   }
   EXPECT_GT(std::ranges::min(failures), 0);
   EXPECT_EQ(waived, (std::array{failures[0], 0})) << printed;

@@ -46,7 +46,7 @@ TEST(Triage, NeverGuessesThatAWaivedFindingHasAnotherVariant) {
   TwoVariants runner;
   for (const char* window : {"rhs_reversal=1", "rhs_dilate=2"}) {
     const Failure failure = {WithWindow(window), 0, WrongOn("b")};
-    EXPECT_NE(triage.Place(runner, failure, "").finding, 0) << window;
+    EXPECT_NE(triage.Place(runner, failure, "")[0].finding, 0) << window;
   }
 }
 
@@ -69,7 +69,7 @@ TEST(Triage, KernelsShareAFindingOnlyIfTheyGiveTheSameWrongValue) {
   std::vector<int> findings;
   for (const char* variant : {"jit", "ref", "gemm", "fast"}) {
     findings.push_back(
-        triage.Place(runner, {WithWindow("stride=2"), 0, WrongOn(variant)}, "").finding);
+        triage.Place(runner, {WithWindow("stride=2"), 0, WrongOn(variant)}, "")[0].finding);
   }
   EXPECT_THAT(findings, testing::ElementsAre(0, 0, 1, 1));
 }
@@ -81,7 +81,7 @@ TEST(Triage, WithItsTimeSpentAKnownSymptomGoesUntested) {
     Triage triage({.backends = {backend}, .campaign_seconds = seconds},
                   {MakeFinding(backend, WithWindow("rhs_dilate=2"), WrongOn("b"), "")});
     const Triage::Placement placement =
-        triage.Place(runner, {WithWindow("stride=2"), 0, WrongOn("a")}, "");
+        triage.Place(runner, {WithWindow("stride=2"), 0, WrongOn("a")}, "")[0];
     EXPECT_EQ(placement.untested, seconds == 0);
     EXPECT_EQ(placement.finding, seconds == 0 ? 0 : 1);
   }
@@ -107,7 +107,7 @@ TEST(Triage, WithItsTimeSpentANewCrashSiteIsStillAFinding) {
   for (const char* window : {"stride=2", "rhs_dilate=2", "stride=3", "rhs_dilate=3"}) {
     const Case test_case = WithWindow(window);
     findings.push_back(
-        triage.Place(runner, {test_case, 0, ValueOrDie(runner.Check(test_case, {}))[0][0]}, "")
+        triage.Place(runner, {test_case, 0, ValueOrDie(runner.Check(test_case, {}))[0][0]}, "")[0]
             .finding);
   }
   EXPECT_THAT(findings, testing::ElementsAre(0, 1, 0, 1));

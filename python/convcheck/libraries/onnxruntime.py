@@ -1,5 +1,6 @@
 """ONNX Runtime, at each level of graph optimization and on each provider that computes here."""
 
+import re
 import sys
 from typing import Any
 
@@ -22,6 +23,13 @@ from convcheck.libraries.library import (
     survives_folding,
 )
 from convcheck.onnx_text import model_text
+
+# The start of an error tells it from another, and ONNX Runtime's only says where it was raised.
+PREAMBLE = re.compile(
+    r"\[ONNXRuntimeError\] : \d+ : \w+ : |Non-zero status code returned while running "
+    r"|Name:'.*?' Status Message: |Exception during initialization: "
+    r"|/\S+\.(cc|h):\d+ .*?\)( const)?( \[with .*?\])? "
+)
 
 PRELUDE = """\
 import os
@@ -162,7 +170,9 @@ class OnnxRuntime(Library):
             return "unsupported", "the provider leaves the case to the CPU"
         if "Dilation not supported for AutoPadType" in str(error):
             return "unsupported", "auto_pad with a dilated kernel"
-        return "unsupported" if type(error).__name__ == "NotImplemented" else "error", str(error)
+        cause = PREAMBLE.sub("", str(error)).strip().partition("\n")[0]
+        status = "unsupported" if type(error).__name__ == "NotImplemented" else "error"
+        return status, f"{cause}\n{error}"
 
 
 LIBRARY = OnnxRuntime
