@@ -52,11 +52,18 @@ std::string UnchangedVariant(const std::string& backend, const std::string& vari
   return next == "default" ? kUnchanged : absl::StrCat(kUnchanged, "/", next);
 }
 
+std::string PartLeftOut(const std::string& backend, const std::string& variant) {
+  if (!StartsWithPass(backend) || IsXlaPasses(backend) || variant.empty()) return "";
+  if (VariantWithoutLibrary(backend, variant) == variant) return kNoLibrary;
+  return UnchangedVariant(backend, variant) == variant ? kUnchanged : "";
+}
+
 std::string VariantLike(const std::string& backend, const std::string& variant,
                         const std::string& model) {
-  if (VariantWithoutLibrary(backend, model) == model)
-    return VariantWithoutLibrary(backend, variant);
-  return UnchangedVariant(backend, model) == model ? UnchangedVariant(backend, variant) : variant;
+  const std::string part = PartLeftOut(backend, model);
+  if (part.empty()) return variant;
+  return part == kUnchanged ? UnchangedVariant(backend, variant)
+                            : VariantWithoutLibrary(backend, variant);
 }
 
 }  // namespace convcheck

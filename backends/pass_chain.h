@@ -27,6 +27,9 @@ std::string VariantWithoutLibrary(const std::string& backend, const std::string&
 // The variant that skips the leading rewrites: "unchanged/eng0" for "F3/eng0".
 std::string UnchangedVariant(const std::string& backend, const std::string& variant);
 
+// kNoLibrary or kUnchanged if the variant runs only one part of a chain with a rewrite, else empty.
+std::string PartLeftOut(const std::string& backend, const std::string& variant);
+
 // The form of `variant` that leaves out the same part of the chain as `model` does, if any.
 std::string VariantLike(const std::string& backend, const std::string& variant,
                         const std::string& model);

@@ -148,8 +148,8 @@ class LayerChecker {
       Steps assistance = variant.steps.Assistance();
       // That only undoes how HLO spells a grouped transposed layer: the call is the model's own.
       assistance.bits.reset(static_cast<size_t>(Step::kRegroup));
-      if (!IsFailure(variant.outcome) && RanInOtherTypes(conv, assistance)) {
-        result.why = "the backend lacks it in these types, and passes it in wider floats";
+      if (RanInOtherTypes(conv, assistance)) {
+        result.why = "the backend lacks it in these types, and ran it in wider floats";
         continue;
       }
       result.native_variants += assistance.bits.none() ? 1 : 0;
@@ -157,8 +157,8 @@ class LayerChecker {
         result.assistance = assistance;
       }
     }
-    result.verdict = !replay.failures.empty()               ? LayerVerdict::kWaived
-                     : result.variants == 0                 ? LayerVerdict::kUnchecked
+    result.verdict = result.variants == 0                   ? LayerVerdict::kUnchecked
+                     : !replay.failures.empty()             ? LayerVerdict::kWaived
                      : replay.verdict == Replayed::kPlanned ? LayerVerdict::kPlanned
                      : result.native_variants == 0          ? LayerVerdict::kAssisted
                                                             : LayerVerdict::kPass;

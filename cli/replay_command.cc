@@ -46,15 +46,14 @@ std::string Help(const Replay& replay) {
 
 // A chain's reproducer runs only the part that had the fault.
 std::string PartThatRan(const std::string& backend, const Replay& replay) {
-  if (UnchangedVariant(backend, "default") == "default") return "";
-  const auto all_are = [&](const auto& form) {
+  const auto all_are = [&](const char* part) {
     return std::ranges::all_of(replay.results, [&](const CheckResult& result) {
-      return !result.variant.empty() && form(backend, result.variant) == result.variant;
+      return PartLeftOut(backend, result.variant) == part;
     });
   };
-  return all_are(VariantWithoutLibrary) ? ", without the library"
-         : all_are(UnchangedVariant)    ? ", with nothing rewritten"
-                                        : "";
+  return all_are(kNoLibrary)   ? ", without the library"
+         : all_are(kUnchanged) ? ", with nothing rewritten"
+                               : "";
 }
 
 class Replayer {

@@ -1,6 +1,7 @@
 #include "generators/data.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "generators/draw.h"
@@ -149,23 +150,22 @@ DataKind KindOf(const Data& data) {
                                                                                   : DataKind::kReal;
 }
 
-}  // namespace
+// A module without one gets the data of a single f32 product.
+const Conv& ConvOf(const Program& program) {
+  static const Conv none;
+  return program.first_conv() != nullptr ? *program.first_conv() : none;
+}
 
-std::vector<Data> ChooseData(const Program& program, DataKind kind, uint64_t seed) {
-  Draw draw(rc::Random({seed, 0, 0, 0}));
-  const Conv no_conv;  // A module without one gets the data of a single f32 product.
-  const Conv& conv = program.first_conv() != nullptr ? *program.first_conv() : no_conv;
-  const int64_t products = conv.ProductsPerSum();
+// In a module of another form, the first two parameters are the best guess.
+int64_t OperandOf(const Program& program, Role role) {
+  return program.conv() != nullptr ? program.ParameterOf(role) : role == Role::kKernel ? 1 : 0;
+}
 
-  const bool floats = IsFloat(conv.input.type) && IsFloat(conv.kernel.type);
-  const Recipes recipes = kind == DataKind::kExact     ? Exact(draw, products)
-                          : kind == DataKind::kSpecial ? Special(draw, conv)
-                          : !floats                    ? FullRange(draw, conv)
-                          : kind == DataKind::kProbe   ? Probe(draw, conv, products)
-                                                       : Real(draw, conv, products);
-  // In a module of another form, the first two parameters are the best guess.
-  const int64_t input = program.conv() != nullptr ? program.ParameterOf(Role::kInput) : 0;
-  const int64_t kernel = program.conv() != nullptr ? program.ParameterOf(Role::kKernel) : 1;
+std::vector<Data> DataFrom(const Recipes& recipes, const Program& program, DataKind kind,
+                           Draw& draw) {
+  const Conv& conv = ConvOf(program);
+  const int64_t input = OperandOf(program, Role::kInput);
+  const int64_t kernel = OperandOf(program, Role::kKernel);
   std::vector<Data> data;
   for (int64_t i = 0, count = std::ssize(program.module().entry.Parameters()); i < count; ++i) {
     Recipe recipe = i == input ? recipes.input : i == kernel ? recipes.kernel : recipes.other;
@@ -182,6 +182,56 @@ std::vector<Data> ChooseData(const Program& program, DataKind kind, uint64_t see
   }
   if (program.conv() != nullptr && IsNarrow(conv.kernel.type)) FitToSums(program, kind, data);
   return data;
+}
+
+bool HasNanAndInfinities(const Tensor& tensor) {
+  std::array<bool, 3> seen = {};
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    const double value = tensor.Get(i);
+    if (!std::isfinite(value)) seen[std::isnan(value) ? 0 : value > 0 ? 1 : 2] = true;
+  }
+  return seen == std::array{true, true, true};
+}
+
+}  // namespace
+
+std::vector<Data> ChooseData(const Program& program, DataKind kind, uint64_t seed) {
+  Draw draw(rc::Random({seed, 0, 0, 0}));
+  const Conv& conv = ConvOf(program);
+  const int64_t products = conv.ProductsPerSum();
+  const bool floats = IsFloat(conv.input.type) && IsFloat(conv.kernel.type);
+  const Recipes recipes = kind == DataKind::kExact     ? Exact(draw, products)
+                          : kind == DataKind::kSpecial ? Special(draw, conv)
+                          : !floats                    ? FullRange(draw, conv)
+                          : kind == DataKind::kProbe   ? Probe(draw, conv, products)
+                                                       : Real(draw, conv, products);
+  return DataFrom(recipes, program, kind, draw);
+}
+
+std::vector<Data> SpecialValuesIn(const Program& program, Role operand) {
+  const Computation& entry = program.module().entry;
+  const int64_t parameter = OperandOf(program, operand);
+  if (parameter >= std::ssize(entry.Parameters()))
+    return ChooseData(program, DataKind::kSpecial, 0);
+  const Shape& shape = entry[entry.Parameters()[parameter]].shape;
+  // With more than one in every few sums, NaN would hide the others.
+  const int64_t limit =
+      std::max<int64_t>(std::min(8 * ConvOf(program).ProductsPerSum(), shape.size() / 6), 3);
+  Recipes recipes;
+  (operand == Role::kKernel ? recipes.kernel : recipes.input) = {.pattern = Pattern::kSpecial,
+                                                                 .limit = limit};
+  if (operand == Role::kKernel) recipes.other = {.pattern = Pattern::kSpecial, .limit = 8};
+  const bool may_lack_one = IsFloat(shape.type) && shape.size() / limit < 128;
+  for (uint64_t seed = 0;; ++seed) {
+    Draw draw(rc::Random({seed, 0, 0, 0}));
+    std::vector<Data> data = DataFrom(recipes, program, DataKind::kSpecial, draw);
+    // An FP8 type may have no infinity.
+    if (!may_lack_one || seed == 32 ||
+        HasNanAndInfinities(
+            MakeTensor(std::get<Recipe>(data[parameter]), shape.type, shape.dims))) {
+      return data;
+    }
+  }
 }
 
 int RequantizationShift(const Conv& conv, const Recipe& input, const Recipe& kernel) {

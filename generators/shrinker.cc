@@ -210,6 +210,14 @@ void MakeParameter(Id id, bool keep_values, Module& cut, Case& test_case) {
   test_case.data.push_back(std::move(data));
 }
 
+// That of the parameter to which first operands lead from the instruction, if any.
+const Recipe* RecipeBehind(const Case& test_case, Id id) {
+  const Computation& entry = test_case.module().entry;
+  while (!entry[id].operands.empty()) id = entry[id].operands[0];
+  if (entry[id].opcode != Opcode::kParameter) return nullptr;
+  return std::get_if<Recipe>(&test_case.data[entry[id].index]);
+}
+
 void CutAt(Case& test_case, Id id, bool keep_values) {
   Module cut = test_case.module();
   MakeParameter(id, keep_values, cut, test_case);
@@ -333,8 +341,10 @@ std::vector<Case> ConvolutionsAlone(const Case& test_case) {
     Module cut = test_case.module();
     cut.entry.root = root;
     for (const Id id : operands) {
-      if (cut.entry[id].opcode != Opcode::kParameter)
-        MakeParameter(id, /*keep_values=*/true, cut, alone);
+      if (cut.entry[id].opcode == Opcode::kParameter) continue;
+      const Recipe* recipe = IsCostly(test_case) ? RecipeBehind(test_case, id) : nullptr;
+      MakeParameter(id, /*keep_values=*/recipe == nullptr, cut, alone);
+      if (recipe != nullptr) alone.data.back() = *recipe;
     }
     Prune(std::move(cut), alone);
   };

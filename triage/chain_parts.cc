@@ -57,11 +57,10 @@ std::vector<Failure> WithoutRewrite(CaseRunner& runner, Failure failure,
   const std::optional<Module>& rewritten = (*listed)[failure.backend][0].rewritten;
   if (!rewritten) return {};
 
-  const bool costly = IsCostly(failure.test_case);
   failure.test_case.program = *rewritten;
   failure.result.variant = unchanged;
   const std::vector<Failure> whole = FailuresAmong(runner, failure, {failure.test_case}, rounds);
-  if (whole.empty() || costly) return whole;
+  if (whole.empty()) return {};
   // With data moved around it, or beside others, a convolution has no class.
   const std::vector<Failure> alone =
       FailuresAmong(runner, failure, ConvolutionsAlone(failure.test_case), rounds);

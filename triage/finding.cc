@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
+#include "backends/pass_chain.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "generators/features.h"
@@ -80,6 +81,7 @@ Finding MakeFinding(BackendIdentity backend, Case test_case, CheckResult result,
       backend.info.name, "\n", kOutcomeNames[result.outcome], "\n", result.symptom, result.pass,
       "\n", FormatReproducer({.program = test_case.program, .conditions = test_case.conditions}));
   for (const ValueKind kind : ValueKindsOf(test_case)) identity += kValueKindNames[kind];
+  identity += PartLeftOut(backend.info.name, result.variant);
   const uint64_t hash = HashText(identity);
   return {absl::StrFormat("%010x", hash >> 24), std::move(backend), std::move(test_case),
           std::move(result), std::move(origin)};

@@ -19,13 +19,16 @@ std::vector<Case> CasesOf(const Reproducer& reproducer) {
   std::vector<Case> cases;
   const Module& module = reproducer.test_case.module();
   for (const DataKind kind : kDataKindNames.Values()) {
-    // Probes and special values are of several sorts, and a small case is cheap.
-    const int seeds = InputElements(module) <= 4096 ? 4 : 1;
+    // Each kind is of several sorts, and a small case is cheap.
+    const int seeds = InputElements(module) <= 4096 ? 4 : kind == DataKind::kSpecial ? 0 : 1;
     for (int seed = 0; seed < seeds; ++seed) {
       cases.push_back({module,
                        ChooseData(module, kind, seed),
                        {.backward_passes = seed != 1, .runs = kind == DataKind::kReal ? 2 : 1}});
     }
+  }
+  for (const Role operand : {Role::kInput, Role::kKernel}) {
+    cases.push_back({module, SpecialValuesIn(module, operand), {.backward_passes = true}});
   }
   return cases;
 }

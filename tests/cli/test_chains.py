@@ -173,3 +173,19 @@ def test_replay_says_that_a_part_did_not_run():
     chain = ["--backend", f"rewrite:cat+{ZOO}"]
     assert "passes on rewrite+zoo, without the library\n" in run("replay", "1.hlo", *chain)
     assert "passes on rewrite+zoo\n" in run("replay", "padded.hlo", *chain)
+
+
+def test_a_librarys_waiver_holds_behind_a_rewrite_on_a_large_layer():
+    Path("model.txt").write_text('g2mb1ic4oc4ih384iw384kh1kw3ph0pw1n"large"\n')
+    flags = ["--backend", f"group-converter+{ZOO}", "--option", "faults=padding-replicates-edges"]
+    known = waiver("known", "backend = zoo", "when = padding")
+    assert "WAIVED" in run("check", "model.txt", *flags, *known)
+
+
+def test_two_parts_that_fail_on_one_case_are_two_findings():
+    Path("padded.hlo").write_text(PADDED)
+    chain = ["padded.hlo", "--backend", f"{SWAP_PADDING}+{ZOO}"]
+    run("replay", *chain, "--out", "rewrite", code=1)
+    library = ["--backend", f"rewrite:cat+{ZOO}", "--option", "faults=padding-replicates-edges"]
+    run("replay", "padded.hlo", *library, "--out", "library", code=1)
+    assert only_finding("rewrite")[0]["name"] != only_finding("library")[0]["name"]

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pytest
 from conftest import BUILD, DATA, run, summary, worker, zoo
 
 MODEL = """--dir=FWD_B --attr-post-ops=relu
@@ -168,3 +169,20 @@ def test_a_waiver_on_the_case_keeps_each_failure_for_a_narrower_one():
         text='g2mb1ic4oc4iw8kw3n"grouped"\n',
     )
     run("report", "out", "--waivers", "narrow", "--out", "again", code=1)
+
+
+@pytest.mark.parametrize("fault", ["wrong-on-inf", "wrong-on-nan"])
+def test_a_layer_of_any_size_meets_nan_and_infinity(fault):
+    sizes = [(3, 6), (64, 7), (8, 56), (12, 56), (32, 28), (16, 80)]
+    text = "".join(f'mb1ic{c}oc2ih{h}kh3ph1n"{c}x{h}"\n' for c, h in sizes)
+    _, rows = check(*zoo(fault), text=text, code=1)
+    assert [verdict for _, verdict, *_ in rows] == ["FAIL"] * len(sizes)
+
+
+def test_a_waived_failure_in_wider_types_leaves_the_layer_unchecked():
+    Path("known").write_text("[waiver]\nreason = known\nwhen = nan\n")
+    flags = [*zoo("wrong-on-nan"), "--option", "takes=f32"]
+    layer = '--cfg=f16 mb1ic4oc12ih8kh3n"half"\n'
+    check(*flags, text=layer, code=1)
+    _, rows = check(*flags, "--waivers", "known", text=layer, code=77)
+    assert rows[0][1] == "unchecked"
