@@ -193,21 +193,6 @@ bool HasNanAndInfinities(const Tensor& tensor) {
   return seen == std::array{true, true, true};
 }
 
-}  // namespace
-
-std::vector<Data> ChooseData(const Program& program, DataKind kind, uint64_t seed) {
-  Draw draw(rc::Random({seed, 0, 0, 0}));
-  const Conv& conv = ConvOf(program);
-  const int64_t products = conv.ProductsPerSum();
-  const bool floats = IsFloat(conv.input.type) && IsFloat(conv.kernel.type);
-  const Recipes recipes = kind == DataKind::kExact     ? Exact(draw, products)
-                          : kind == DataKind::kSpecial ? Special(draw, conv)
-                          : !floats                    ? FullRange(draw, conv)
-                          : kind == DataKind::kProbe   ? Probe(draw, conv, products)
-                                                       : Real(draw, conv, products);
-  return DataFrom(recipes, program, kind, draw);
-}
-
 std::vector<Data> SpecialValuesIn(const Program& program, Role operand) {
   const Computation& entry = program.module().entry;
   const int64_t parameter = OperandOf(program, operand);
@@ -232,6 +217,37 @@ std::vector<Data> SpecialValuesIn(const Program& program, Role operand) {
       return data;
     }
   }
+}
+
+}  // namespace
+
+std::vector<Data> ChooseData(const Program& program, DataKind kind, uint64_t seed) {
+  Draw draw(rc::Random({seed, 0, 0, 0}));
+  const Conv& conv = ConvOf(program);
+  const int64_t products = conv.ProductsPerSum();
+  const bool floats = IsFloat(conv.input.type) && IsFloat(conv.kernel.type);
+  const Recipes recipes = kind == DataKind::kExact     ? Exact(draw, products)
+                          : kind == DataKind::kSpecial ? Special(draw, conv)
+                          : !floats                    ? FullRange(draw, conv)
+                          : kind == DataKind::kProbe   ? Probe(draw, conv, products)
+                                                       : Real(draw, conv, products);
+  return DataFrom(recipes, program, kind, draw);
+}
+
+std::vector<std::vector<Data>> ExtremeData(const Program& program) {
+  std::vector<std::vector<Data>> data = {SpecialValuesIn(program, Role::kInput),
+                                         SpecialValuesIn(program, Role::kKernel)};
+  const Conv& conv = ConvOf(program);
+  if (IsNarrow(conv.input.type) && !IsFloat(conv.input.type)) {
+    const auto all_of = [](ElementType type) {
+      return Recipe{
+          .limit = static_cast<int64_t>(std::min(std::max(-Lowest(type), Highest(type)), 255.0))};
+    };
+    Draw draw(rc::Random({0, 0, 0, 0}));
+    data.insert(data.begin(), DataFrom({all_of(conv.input.type), all_of(conv.kernel.type)}, program,
+                                       DataKind::kReal, draw));
+  }
+  return data;
 }
 
 int RequantizationShift(const Conv& conv, const Recipe& input, const Recipe& kernel) {

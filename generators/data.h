@@ -19,9 +19,9 @@ inline constexpr Names<DataKind, 4> kDataKindNames = {{"exact", "probe", "real",
 // For a module of any form. Integer operands get the full range in place of probe and real data.
 std::vector<Data> ChooseData(const Program& program, DataKind kind, uint64_t seed);
 
-// Special data for a case that has no other try: the input or the kernel holds NaN and both
-// infinities, at any size. With the kernel, the post-ops' operands get special values too.
-std::vector<Data> SpecialValuesIn(const Program& program, Role operand);
+// What one draw of each kind may miss: the whole range of narrow integers, and NaN with both
+// infinities, once in the input and once in the kernel and the post-ops' operands.
+std::vector<std::vector<Data>> ExtremeData(const Program& program);
 
 // The power of two by which to divide the sums of such data, so that most fit a narrow result.
 int RequantizationShift(const Conv& conv, const Recipe& input, const Recipe& kernel);

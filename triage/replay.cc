@@ -27,8 +27,8 @@ std::vector<Case> CasesOf(const Reproducer& reproducer) {
                        {.backward_passes = seed != 1, .runs = kind == DataKind::kReal ? 2 : 1}});
     }
   }
-  for (const Role operand : {Role::kInput, Role::kKernel}) {
-    cases.push_back({module, SpecialValuesIn(module, operand), {.backward_passes = true}});
+  for (std::vector<Data>& data : ExtremeData(module)) {
+    cases.push_back({module, std::move(data), {.backward_passes = true}});
   }
   return cases;
 }

@@ -186,3 +186,8 @@ def test_a_waived_failure_in_wider_types_leaves_the_layer_unchecked():
     check(*flags, text=layer, code=1)
     _, rows = check(*flags, "--waivers", "known", text=layer, code=77)
     assert rows[0][1] == "unchecked"
+
+
+def test_a_large_int8_layer_meets_the_whole_range():
+    layer = '--cfg=u8s8s8 --attr-oscale=common:0.25 mb1ic8oc8ih28kh3ph1n"int8"\n'
+    check(*zoo("undeclared-saturating-pairs"), text=layer, code=1)
