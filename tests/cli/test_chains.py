@@ -176,7 +176,7 @@ def test_replay_says_that_a_part_did_not_run():
 
 
 def test_a_librarys_waiver_holds_behind_a_rewrite_on_a_large_layer():
-    Path("model.txt").write_text('g2mb1ic4oc4ih384iw384kh1kw3ph0pw1n"large"\n')
+    Path("model.txt").write_text('g2mb1ic4oc4ih1iw270000kh1kw3sw64ph0pw1n"large"\n')
     flags = ["--backend", f"group-converter+{ZOO}", "--option", "faults=padding-replicates-edges"]
     known = waiver("known", "backend = zoo", "when = padding")
     assert "WAIVED" in run("check", "model.txt", *flags, *known)
