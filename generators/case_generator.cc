@@ -104,6 +104,12 @@ Case DrawCase(Draw draw, const Profile& profile, Sizes sizes = Sizes::kSmall) {
     test_case.program = conv;
     test_case.data = ChooseData(test_case.program, data, draw.Bits());
   }
+  // No pattern has zeros. An input after a ReLU has many, and a kernel may skip them.
+  if (Recipe* input =
+          std::get_if<Recipe>(&test_case.data[test_case.program.ParameterOf(Role::kInput)]);
+      input != nullptr && data == DataKind::kExact && input->seed % 8 == 0) {
+    input->thinning = 2;
+  }
   test_case.conditions = DrawConditions(draw, conv.post_ops.Has(Slot::kSide), data);
   // These scatter into their result, where a gap after each row shows a sum that lands beside it.
   if (const Form form = FormOf(conv);

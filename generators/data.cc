@@ -1,7 +1,6 @@
 #include "generators/data.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "generators/draw.h"
@@ -184,41 +183,6 @@ std::vector<Data> DataFrom(const Recipes& recipes, const Program& program, DataK
   return data;
 }
 
-bool HasNanAndInfinities(const Tensor& tensor) {
-  std::array<bool, 3> seen = {};
-  for (int64_t i = 0; i < tensor.size(); ++i) {
-    const double value = tensor.Get(i);
-    if (!std::isfinite(value)) seen[std::isnan(value) ? 0 : value > 0 ? 1 : 2] = true;
-  }
-  return seen == std::array{true, true, true};
-}
-
-std::vector<Data> SpecialValuesIn(const Program& program, Role operand) {
-  const Computation& entry = program.module().entry;
-  const int64_t parameter = OperandOf(program, operand);
-  if (parameter >= std::ssize(entry.Parameters()))
-    return ChooseData(program, DataKind::kSpecial, 0);
-  const Shape& shape = entry[entry.Parameters()[parameter]].shape;
-  // With more than one in every few sums, NaN would hide the others.
-  const int64_t limit =
-      std::max<int64_t>(std::min(8 * ConvOf(program).ProductsPerSum(), shape.size() / 6), 3);
-  Recipes recipes;
-  (operand == Role::kKernel ? recipes.kernel : recipes.input) = {.pattern = Pattern::kSpecial,
-                                                                 .limit = limit};
-  if (operand == Role::kKernel) recipes.other = {.pattern = Pattern::kSpecial, .limit = 8};
-  const bool may_lack_one = IsFloat(shape.type) && shape.size() / limit < 128;
-  for (uint64_t seed = 0;; ++seed) {
-    Draw draw(rc::Random({seed, 0, 0, 0}));
-    std::vector<Data> data = DataFrom(recipes, program, DataKind::kSpecial, draw);
-    // An FP8 type may have no infinity.
-    if (!may_lack_one || seed == 32 ||
-        HasNanAndInfinities(
-            MakeTensor(std::get<Recipe>(data[parameter]), shape.type, shape.dims))) {
-      return data;
-    }
-  }
-}
-
 }  // namespace
 
 std::vector<Data> ChooseData(const Program& program, DataKind kind, uint64_t seed) {
@@ -234,20 +198,10 @@ std::vector<Data> ChooseData(const Program& program, DataKind kind, uint64_t see
   return DataFrom(recipes, program, kind, draw);
 }
 
-std::vector<std::vector<Data>> ExtremeData(const Program& program) {
-  std::vector<std::vector<Data>> data = {SpecialValuesIn(program, Role::kInput),
-                                         SpecialValuesIn(program, Role::kKernel)};
-  const Conv& conv = ConvOf(program);
-  if (IsNarrow(conv.input.type) && !IsFloat(conv.input.type)) {
-    const auto all_of = [](ElementType type) {
-      return Recipe{
-          .limit = static_cast<int64_t>(std::min(std::max(-Lowest(type), Highest(type)), 255.0))};
-    };
-    Draw draw(rc::Random({0, 0, 0, 0}));
-    data.insert(data.begin(), DataFrom({all_of(conv.input.type), all_of(conv.kernel.type)}, program,
-                                       DataKind::kReal, draw));
-  }
-  return data;
+std::vector<Data> DataAround(const Program& program, const Recipe& input, const Recipe& kernel,
+                             uint64_t seed) {
+  Draw draw(rc::Random({seed, 0, 0, 0}));
+  return DataFrom({input, kernel}, program, DataKind::kReal, draw);
 }
 
 int RequantizationShift(const Conv& conv, const Recipe& input, const Recipe& kernel) {

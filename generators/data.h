@@ -19,9 +19,9 @@ inline constexpr Names<DataKind, 4> kDataKindNames = {{"exact", "probe", "real",
 // For a module of any form. Integer operands get the full range in place of probe and real data.
 std::vector<Data> ChooseData(const Program& program, DataKind kind, uint64_t seed);
 
-// What one draw of each kind may miss: the whole range of narrow integers, and NaN with both
-// infinities, once in the input and once in the kernel and the post-ops' operands.
-std::vector<std::vector<Data>> ExtremeData(const Program& program);
+// With these recipes, under new seeds, and post-ops' operands that go with them.
+std::vector<Data> DataAround(const Program& program, const Recipe& input, const Recipe& kernel,
+                             uint64_t seed);
 
 // The power of two by which to divide the sums of such data, so that most fit a narrow result.
 int RequantizationShift(const Conv& conv, const Recipe& input, const Recipe& kernel);

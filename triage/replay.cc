@@ -4,6 +4,7 @@
 
 #include "backends/passes.h"
 #include "generators/data.h"
+#include "generators/extreme_data.h"
 #include "isolation/strict_runner.h"
 #include "triage/chain_parts.h"
 

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 from conftest import BUILD, DATA, run, summary, worker, zoo
+from test_worker_helper import example
 
 MODEL = """--dir=FWD_B --attr-post-ops=relu
 mb1ic3oc4ih8kh3sh2ph1n"stem"
@@ -191,3 +192,31 @@ def test_a_waived_failure_in_wider_types_leaves_the_layer_unchecked():
 def test_a_large_int8_layer_meets_the_whole_range():
     layer = '--cfg=u8s8s8 --attr-oscale=common:0.25 mb1ic8oc8ih28kh3ph1n"int8"\n'
     check(*zoo("undeclared-saturating-pairs"), text=layer, code=1)
+
+
+@pytest.mark.parametrize("operand", ["x", "w"])
+@pytest.mark.parametrize(
+    "misread", ["nan=0, posinf=np.inf, neginf=-np.inf", "nan=np.nan, posinf=np.nan, neginf=-np.inf"]
+)
+def test_no_stride_skips_nan_or_infinity_and_neither_hides_the_other(operand, misread):
+    layers = ["ic256oc64ih14kh1sh2", "ic480oc120ih1kh1", "ic512oc1ih7kh7", "ic4oc2ih96kh1sh32"]
+    text = "--dir=FWD_I\n" + "".join(f'mb1{layer}n"{layer}"\n' for layer in layers)
+    check(*example(), text=text)
+    fault = f"    conv.operands['{operand}'] = np.nan_to_num(conv.{operand}, {misread})\n"
+    _, rows = check(*example(("    x = np.pad", f"{fault}    x = np.pad")), text=text, code=1)
+    assert [verdict for _, verdict, *_ in rows] == ["FAIL"] * len(layers)
+
+
+@pytest.mark.parametrize("operand", ["x", "w"])
+def test_an_int8_layer_meets_zeros(operand):
+    layer = '--dir=FWD_I --cfg=s8s8s8 --attr-oscale=common:0.25 mb1ic16oc16ih28kh3ph1n"int8"\n'
+    check(*example(), text=layer)
+    fault = f"    conv.{operand}[conv.{operand} == 0] = -128\n"
+    check(*example(("    x = np.pad", f"{fault}    x = np.pad")), text=layer, code=1)
+
+
+@pytest.mark.parametrize("fault", ["fp8-subnormals-read-as-zero", "e5m2-infinity-read-as-largest"])
+def test_an_fp8_layer_of_any_size_meets_subnormals_and_infinity(fault):
+    text = "--dt=f8_e5m2\n" + "".join(f'mb1ic8oc8ih{h}kh3ph1n"{h}"\n' for h in (20, 24))
+    _, rows = check(*zoo(fault), text=text, code=1)
+    assert [verdict for _, verdict, *_ in rows] == ["FAIL"] * 2
