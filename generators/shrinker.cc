@@ -334,12 +334,14 @@ std::optional<std::vector<Data>> DataInSameRoles(const Case& source, const Conv&
   return Rebuilt(source, {conv}, /*second_choice=*/false).data;
 }
 
-std::vector<Case> ConvolutionsAlone(const Case& test_case) {
-  std::vector<Case> cases;
+std::vector<std::vector<Case>> ConvolutionsAlone(const Case& test_case) {
+  std::vector<std::vector<Case>> cases;
   const auto cut_out = [&](Id root, const std::vector<Id>& operands) {
-    Case& alone = cases.emplace_back(test_case);
     Module cut = test_case.module();
     cut.entry.root = root;
+    std::vector<Case>& forms = cases.emplace_back(IsCostly(test_case) ? 2 : 1, test_case);
+    if (forms.size() > 1) Prune(cut, forms[1]);
+    Case& alone = forms[0];
     for (const Id id : operands) {
       if (cut.entry[id].opcode == Opcode::kParameter) continue;
       const Recipe* recipe = IsCostly(test_case) ? RecipeBehind(test_case, id) : nullptr;
@@ -347,6 +349,7 @@ std::vector<Case> ConvolutionsAlone(const Case& test_case) {
       if (recipe != nullptr) alone.data.back() = *recipe;
     }
     Prune(std::move(cut), alone);
+    if (forms.back() == alone) forms.resize(1);
   };
   for (const ConvSite& site : test_case.program.sites()) {
     const Id kernel = site.reversed_kernel.empty() ? site.stored.kernel : site.unreversed_kernel;

@@ -38,9 +38,10 @@ std::optional<Conv> GradientCallOf(const Program& program);
 // The data of `source` for the parameters of another conv. Nothing if the two are too unlike.
 std::optional<std::vector<Data>> DataInSameRoles(const Case& source, const Conv& conv);
 
-// Each of the case's convolutions with its post-ops, on the operands that it has there. In a costly
-// case, those are made by the recipes of the parameters that they come from.
-std::vector<Case> ConvolutionsAlone(const Case& test_case);
+// Each of the case's convolutions with its post-ops, on the operands that it has there. Those of a
+// costly case are too large to write out, so there each comes in two forms: on the recipes of the
+// parameters that its operands come from, and behind the instructions that make its operands.
+std::vector<std::vector<Case>> ConvolutionsAlone(const Case& test_case);
 
 // Simpler cases, the boldest first. Every chain of them ends. The case may be of any form: a module
 // that is more than one convolution with its post-ops is cut down to one first.

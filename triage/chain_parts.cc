@@ -25,21 +25,35 @@ std::vector<Failure> WithoutLibrary(CaseRunner& runner, Failure failure,
   return {failure};
 }
 
+// Each way in which the forms of one case fail, on the first form that fails so.
+std::vector<Failure> FailuresOf(CaseRunner& runner, const Failure& like,
+                                const std::vector<Case>& forms) {
+  std::vector<Failure> failures;
+  for (const Case& form : forms) {
+    for (const CheckResult& result : RunAgain(runner, like, form).value_or(Results())) {
+      const auto is_same = [&](const Failure& seen) { return SameFailure(seen.result, result); };
+      if (IsFailure(result.outcome) && std::ranges::none_of(failures, is_same)) {
+        failures.push_back({form, like.backend, result});
+      }
+    }
+  }
+  return failures;
+}
+
 // The distinct failures of `cases`, in the first round in which one has the outcome of `like`. A
 // fault may come and go, or show only in a new process, which the last of several rounds gets.
 std::vector<Failure> FailuresAmong(CaseRunner& runner, const Failure& like,
-                                   const std::vector<Case>& cases, int rounds) {
+                                   const std::vector<std::vector<Case>>& cases, int rounds) {
   for (int round = 0; round < rounds && !cases.empty(); ++round) {
     if (round > 0 && round == rounds - 1) runner.Reset();
     std::vector<Failure> failures;
-    for (const Case& test_case : cases) {
-      for (const CheckResult& result : RunAgain(runner, like, test_case).value_or(Results())) {
+    for (const std::vector<Case>& forms : cases) {
+      for (Failure& failure : FailuresOf(runner, like, forms)) {
         const auto is_same = [&](const Failure& seen) {
-          return seen.test_case.program == test_case.program && SameFailure(seen.result, result);
+          return seen.test_case.program == failure.test_case.program &&
+                 SameInWords(seen.result, failure.result);
         };
-        if (IsFailure(result.outcome) && std::ranges::none_of(failures, is_same)) {
-          failures.push_back({test_case, like.backend, result});
-        }
+        if (std::ranges::none_of(failures, is_same)) failures.push_back(std::move(failure));
       }
     }
     if (HasOutcome(failures, like)) return failures;
@@ -59,7 +73,7 @@ std::vector<Failure> WithoutRewrite(CaseRunner& runner, Failure failure,
 
   failure.test_case.program = *rewritten;
   failure.result.variant = unchanged;
-  const std::vector<Failure> whole = FailuresAmong(runner, failure, {failure.test_case}, rounds);
+  const std::vector<Failure> whole = FailuresAmong(runner, failure, {{failure.test_case}}, rounds);
   if (whole.empty()) return {};
   // With data moved around it, or beside others, a convolution has no class.
   const std::vector<Failure> alone =

@@ -15,6 +15,7 @@ namespace convcheck {
 namespace {
 
 constexpr size_t kMaxVariants = 256;
+constexpr const char* kOtherVariants = "(others)";
 
 // The notes that have a field of their own, in the order that they are written.
 template <typename FindingType, typename Text>
@@ -36,6 +37,10 @@ auto Fields(FindingType& finding, Text& steps) {
                     std::pair("message", &finding.result.message)};
 }
 
+bool HasOwnWords(const CheckResult& result) {
+  return result.symptom != kWrongValues && result.symptom != kLostPrecision;
+}
+
 }  // namespace
 
 int64_t Finding::failures() const {
@@ -45,8 +50,26 @@ int64_t Finding::failures() const {
 }
 
 void Finding::Count(const std::string& variant, int64_t count) {
-  variants[variants.size() < kMaxVariants || variants.contains(variant) ? variant : "(others)"] +=
-      count;
+  variants[variants.size() < kMaxVariants || variants.contains(variant) ? variant
+                                                                        : kOtherVariants] += count;
+}
+
+void Finding::Add(const std::string& variant, const std::string& message, int64_t count) {
+  Count(variant, count);
+  if (HasOwnWords(result))
+    messages[message].insert(variants.contains(variant) ? variant : kOtherVariants);
+}
+
+std::vector<std::string> Finding::MessagesOn(const std::string& variant) const {
+  std::vector<std::string> found;
+  for (const auto& [message, on] : messages) {
+    if (on.contains(variant)) found.push_back(message);
+  }
+  return found.empty() ? std::vector{result.message} : found;
+}
+
+bool SameInWords(const CheckResult& a, const CheckResult& b) {
+  return SameFailure(a, b) && (!HasOwnWords(a) || a.message == b.message);
 }
 
 Severity SeverityOf(const Finding& finding) {
@@ -93,7 +116,7 @@ size_t CountAmong(std::vector<Finding>& findings, Finding finding) {
     if (known == findings.end()) known = findings.insert(known, finding);
     if (known->backend == finding.backend && known->cases == finding.cases &&
         FeaturesOf(known->test_case) == FeaturesOf(finding.test_case)) {
-      known->Count(finding.result.variant);
+      known->Add(finding.result.variant, finding.result.message);
       return known - findings.begin();
     }
   }

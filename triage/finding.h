@@ -3,6 +3,7 @@
 #define CONVCHECK_TRIAGE_FINDING_H_
 
 #include <map>
+#include <set>
 #include <string>
 
 #include "backends/backend.h"
@@ -36,8 +37,10 @@ struct Finding {
   CheckResult result;
   std::string origin;                       // "seed 7, case 123", or a file.
   std::map<std::string, int64_t> variants;  // The failures put down to this finding, by variant.
-  std::string waiver;                       // The reason, if it is waived.
-  std::string near_waiver;                  // If one covers only some of its failures, the rest.
+  // Their messages, each with its variants. They share a symptom, but a waiver can tell them apart.
+  std::map<std::string, std::set<std::string>> messages;
+  std::string waiver;       // The reason, if it is waived.
+  std::string near_waiver;  // If one covers only some of its failures, the rest.
   bool reproducible = true;
   bool reduced = true;  // Else it stands for the failures that a waiver covered.
   // The class that each of its failures was tested to be in, but for the `untested` ones.
@@ -47,7 +50,14 @@ struct Finding {
   int64_t failures() const;
   // Keeps the number of variants bounded.
   void Count(const std::string& variant, int64_t count = 1);
+  // Also keeps their message.
+  void Add(const std::string& variant, const std::string& message, int64_t count = 1);
+  // Those of the variant's failures or, if none is kept, that of the finding's own case.
+  std::vector<std::string> MessagesOn(const std::string& variant) const;
 };
+
+// SameFailure, and with one message unless that is only a count of wrong elements.
+bool SameInWords(const CheckResult& a, const CheckResult& b);
 
 // The gravest first.
 enum class Severity : uint8_t { kGrave, kPrecision, kNonFinite };

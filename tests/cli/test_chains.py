@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from conftest import BUILD, ZOO, fuzz, only_finding, run, summary
+from test_worker_helper import example
 
 REVERSE = "rewrite:sed -E 's/window=[{]size=([2-9])[}]/window={size=\\1 rhs_reversal=1}/'"
 SWAP_PADDING = "rewrite:sed -E 's/ pad=([0-9])_([0-9])/ pad=\\2_\\1/'"
@@ -189,3 +190,28 @@ def test_two_parts_that_fail_on_one_case_are_two_findings():
     library = ["--backend", f"rewrite:cat+{ZOO}", "--option", "faults=padding-replicates-edges"]
     run("replay", "padded.hlo", *library, "--out", "library", code=1)
     assert only_finding("rewrite")[0]["name"] != only_finding("library")[0]["name"]
+
+
+def test_a_large_convolution_is_tried_on_the_values_that_the_rewrite_gives_it():
+    start = "ENTRY e {\n  x = f32[7,1,160000,1] parameter(0)\n  w = f32[1,1,3,1] parameter(1)\n"
+    window = "window={size=1x3 stride=1x1000%s}, dim_labels=b01f_o01i->b01f"
+    padded, plain = window % " pad=0_0x1_1", window % ""
+    Path("whole.hlo").write_text(f"{start}ROOT y = f32[7,1,160,1] convolution(x, w), {padded}\n}}")
+    Path("split.hlo").write_text(f"""{start}  zero = f32[] constant(0)
+  p = f32[7,1,160002,1] pad(x, zero), padding=0_0x0_0x1_1x0_0
+  a = f32[3,1,160000,1] slice(x), slice={{[0:3], [0:1], [0:160000], [0:1]}}
+  b = f32[4,1,160002,1] slice(p), slice={{[3:7], [0:1], [0:160002], [0:1]}}
+  c = f32[3,1,160,1] convolution(a, w), {padded}
+  d = f32[4,1,160,1] convolution(b, w), {plain}
+  ROOT y = f32[7,1,160,1] concatenate(c, d), dimensions={{0}}
+}}""")
+    data = "".join(f"// input {n}: integers seed={n} limit=3 thinning=1\n" for n in (0, 1))
+    Path("whole.hlo").write_text(
+        f"// convcheck reproducer 1\n{data}{Path('whole.hlo').read_text()}"
+    )
+    known = waiver("known", "backend = numpy-example", "when = batch=3")
+    for wrong, verdict in [("False", "PASS"), ("(conv.x == 0).any()", "FAIL")]:
+        library = example(("return y.astype", f"return (y + (len(y) == 3 or {wrong})).astype"))[1]
+        chain = f"rewrite:sh -c 'cat >/dev/null; cat split.hlo'+{library}"
+        text = run("replay", "whole.hlo", "--backend", chain, *known, code=int(verdict == "FAIL"))
+        assert "WAIVED" in text and ("f32[4,1,160,1] conv" in text) == (verdict == "FAIL")
