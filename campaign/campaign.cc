@@ -194,7 +194,8 @@ class Campaign {
       return "";
     }
     if (placement.finding >= std::ssize(summary_.findings)) TakeNewFindings();
-    summary_.findings[placement.finding].Count(placement.variant);
+    CountUnder(summary_.findings[placement.finding], placement.variant, placement.message,
+               options_.waivers);
     summary_.findings[placement.finding].untested += placement.untested ? 1 : 0;
     summary_.guessed_failures += placement.untested ? 1 : 0;
     return summary_.findings[placement.finding].name;

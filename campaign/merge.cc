@@ -34,6 +34,9 @@ std::string MergeFinding(Finding finding, std::vector<Finding>& findings) {
     return findings.emplace_back(std::move(finding)).name;
   }
   for (const auto& [variant, count] : finding.variants) same->Count(variant, count);
+  for (const auto& [message, variants] : finding.messages) {
+    for (const std::string& variant : variants) same->Add(variant, message, 0);
+  }
   same->untested += finding.untested;
   if (same->cases && finding.cases->Includes(*same->cases)) same->cases = finding.cases;
   return same->name;

@@ -206,6 +206,7 @@ Json FindingToJson(const Finding& finding, const Finding& first_of_cause) {
           {"input_elements", InputElements(finding.test_case.module())},
           {"failures", finding.failures()},
           {"variants", finding.variants},
+          {"messages", finding.messages},
           {"untested", finding.untested},
           {"class", finding.cases ? Json(ToString(*finding.cases)) : Json()},
           {"cause", first_of_cause.name},
@@ -226,7 +227,10 @@ absl::StatusOr<Finding> FindingFromJson(const Json& json, int64_t guessed) {
   if (finding.name.empty() || !std::ranges::all_of(finding.name, absl::ascii_isalnum)) {
     return Invalid("a finding's name must be letters and digits");
   }
-  json.at("variants").get_to(finding.variants);
+  for (const auto& [variant, count] : json.at("variants").items()) {
+    finding.Add(variant, finding.result.message, count);
+  }
+  finding.messages = json.value("messages", finding.messages);  // Version 0.1.0 kept only the one.
   finding.waiver = json.at("waiver");
   finding.reproducible = json.at("reproducible");
   finding.reduced = json.value("reduced", true);

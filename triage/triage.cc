@@ -233,6 +233,7 @@ std::vector<Triage::Placement> Triage::Place(CaseRunner& runner, const Failure& 
       tested_sites_.insert(part.result.crashed_in);
     }
     placement->variant = part.result.variant;
+    placement->message = part.result.message;
     placements.push_back(*std::move(placement));
   }
   return placements;

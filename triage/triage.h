@@ -36,6 +36,7 @@ class Triage {
     bool untested = false;   // It only fails in the same way.
     bool abandoned = false;  // The run was stopped before it could be told from the known ones.
     std::string variant;     // To count it under, which leaves out a rewrite that plays no part.
+    std::string message;
   };
 
   // `known` are the findings of a run that is being resumed.

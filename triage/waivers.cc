@@ -26,6 +26,7 @@ namespace {
 
 constexpr int kWaiverVersion = 1;
 constexpr size_t kMaxWaiverBytes = 4 << 20;
+constexpr size_t kMaxMessages = 32;
 constexpr std::array kPatternKeys = {"backend", "version", "device",  "variant",
                                      "outcome", "message", "finding", "pass"};
 
@@ -220,9 +221,11 @@ bool WhenHolds(const CaseClass& when, const Finding& finding) {
   });
 }
 
-bool Matches(const Waiver& waiver, const Finding& finding, const std::string& variant) {
+bool Matches(const Waiver& waiver, const Finding& finding, const std::string& variant,
+             const std::string& message) {
   return IsForBackend(waiver, finding.backend) && IsForVariant(waiver, finding.backend, variant) &&
-         IsForOutcome(waiver, finding.result) && IsForMessage(waiver, finding.result) &&
+         IsForOutcome(waiver, finding.result) &&
+         HasText(waiver, "message", {message, finding.result.symptom}) &&
          HasText(waiver, "finding", {finding.name}) &&
          AnyClass(waiver, [&](const CaseClass& when) { return WhenHolds(when, finding); }) &&
          // The case of a finding that was not reduced says nothing of its other failures.
@@ -360,8 +363,25 @@ std::vector<const Waiver*> WaiversOver(const std::vector<Waiver>& waivers,
 
 bool IsWaived(const std::vector<Waiver>& waivers, const Finding& finding,
               const std::string& variant) {
-  return std::ranges::any_of(
-      waivers, [&](const Waiver& waiver) { return Matches(waiver, finding, variant); });
+  return std::ranges::all_of(finding.MessagesOn(variant), [&](const std::string& message) {
+    return std::ranges::any_of(
+        waivers, [&](const Waiver& waiver) { return Matches(waiver, finding, variant, message); });
+  });
+}
+
+void CountUnder(Finding& finding, const std::string& variant, const std::string& message,
+                const std::vector<Waiver>& waivers) {
+  if (finding.messages.size() < kMaxMessages || finding.messages.contains(message)) {
+    return finding.Add(variant, message);
+  }
+  for (const Waiver& waiver : waivers) {
+    const auto patterns = waiver.patterns.find("message");
+    if (patterns == waiver.patterns.end() || !Matches(waiver, finding, variant, message)) continue;
+    for (const std::string& pattern : Alternatives(patterns->second)) {
+      if (Glob(pattern, message)) return finding.Add(variant, pattern);
+    }
+  }
+  finding.Add(variant, "*");
 }
 
 std::vector<std::string> ApplyWaivers(const std::vector<Waiver>& waivers,
@@ -371,14 +391,19 @@ std::vector<std::string> ApplyWaivers(const std::vector<Waiver>& waivers,
     std::set<std::string> reasons;
     std::vector<std::string> uncovered;
     for (const auto& [variant, count] : finding.variants) {
-      bool covered = false;
-      for (const Waiver& waiver : waivers) {
-        if (!Matches(waiver, finding, variant)) continue;
-        covered = true;
-        used.insert(&waiver);
-        reasons.insert(waiver.reason);
+      for (const std::string& message : finding.MessagesOn(variant)) {
+        bool covered = false;
+        for (const Waiver& waiver : waivers) {
+          if (!Matches(waiver, finding, variant, message)) continue;
+          covered = true;
+          used.insert(&waiver);
+          reasons.insert(waiver.reason);
+        }
+        if (covered) continue;
+        uncovered.push_back(message == finding.result.message ? variant
+                            : message == "*" ? variant + " with messages that were not kept"
+                                             : absl::StrCat(variant, " with '", message, "'"));
       }
-      if (!covered) uncovered.push_back(variant);
     }
     if (finding.untested > 0) {
       uncovered.push_back(Counted(finding.untested, "untested failure"));

@@ -44,6 +44,11 @@ std::vector<const Waiver*> WaiversOver(const std::vector<Waiver>& waivers,
 bool IsWaived(const std::vector<Waiver>& waivers, const Finding& finding,
               const std::string& variant);
 
+// Counts a failure under the finding. Past a number of messages, only a pattern is kept of each:
+// the one by which a waiver covers it, or "*". What matches a pattern matches its messages too.
+void CountUnder(Finding& finding, const std::string& variant, const std::string& message,
+                const std::vector<Waiver>& waivers);
+
 // Sets each finding's `waiver`: it is waived if each of its failures is covered.
 // Returns the location and reason of each waiver that matched nothing.
 std::vector<std::string> ApplyWaivers(const std::vector<Waiver>& waivers,

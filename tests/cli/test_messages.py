@@ -1,0 +1,69 @@
+"""Errors of one symptom share a finding, and a waiver for one message covers no other."""
+
+from pathlib import Path
+
+import pytest
+from conftest import fuzz, only_finding, run, summary
+from test_worker_helper import example
+
+FEW = ["--only", "f32 2d forward", "--jobs", 1, "--reduce-time", "2s", "--max-elements", 512]
+BY_BATCH = 'f"status {7 if len(conv.x) < 4 else 700}"'
+
+
+def failing(message, when="len(conv.x) > 1"):
+    return example(
+        ("    x = np.pad", f"    if {when}: raise ValueError({message})\n    x = np.pad"),
+        ("    layouts=", "    variants=['first', 'second'],\n    layouts="),
+    )
+
+
+def waivers(*messages, more=""):
+    entries = [f"[waiver]\nmessage = {message}\n{more}reason = Known.\n" for message in messages]
+    Path("known").write_text("".join(entries))
+    return ["--waivers", "known"]
+
+
+def test_a_later_waiver_must_match_each_message():
+    backend = failing(BY_BATCH)
+    fuzz(*backend, *FEW, cases=30, code=1)
+    assert set(only_finding()[0]["messages"]) == {"ValueError: status 7", "ValueError: status 700"}
+    text = run("report", "out", *waivers("*status 7"), "--out", "one", code=1)
+    assert "but not on first with 'ValueError: status 700'" in text
+    run("report", "out", *waivers("*status 7", "*status 700"), "--out", "both")
+    run("report", "out", *waivers("ValueError: status N"), "--out", "symptom")
+    run("fuzz", "--resume", "--out", "out", "--cases", 40, *backend, *waivers("*status 7"), code=1)
+
+
+def test_a_waiver_on_the_reduced_case_must_match_each_message():
+    fuzz(*failing(BY_BATCH), *FEW, *waivers("*status 7", more="case = batch>=2\n"), code=1)
+
+
+def test_a_merged_report_keeps_the_messages_of_each_run():
+    for seed, out, message in [(1, "a", '"status 7"'), (2, "b", '"status 700"')]:
+        flags = [*failing(message), *FEW, *waivers("*status*")]
+        run("fuzz", "--seed", seed, "--cases", 10, "--out", out, *flags)
+    run("report", "a", *waivers("*status 7"), "--out", "one")
+    run("report", "a", "b", *waivers("*status*"), "--out", "both")
+    run("report", "both", *waivers("*status 7"), "--out", "later", code=1)
+
+
+def test_a_waiver_holds_for_more_messages_than_are_kept():
+    # The symptom is the first line, so only the message matches.
+    flags = [*failing('f"no plan\\nfor size {conv.x.size}, too odd"', "conv.w.size > 8"), *FEW]
+    fuzz(*flags, *waivers("*too odd"), cases=150)
+    kept = only_finding()[0]["messages"]
+    assert len(kept) == 33 and "*too odd" in kept
+    run("report", "out", *waivers("*too odd"), "--out", "same")
+    exact = [message.replace("\n", "*") for message in kept if message != "*too odd"]
+    run("report", "out", *waivers(*exact), "--out", "narrower", code=1)
+
+
+@pytest.mark.parametrize("first", [None, "*status*"])
+def test_a_layers_variants_keep_their_messages(first):
+    Path("model.txt").write_text('--dir=FWD_I mb1ic2oc2ih4kh3n"fails"\nmb2ic2oc2ih4kh3n"passes"\n')
+    backend = failing("f\"status {7 if conv.variant == 'first' else 700}\"", "len(conv.x) == 1")
+    flags = ["check", "model.txt", *backend]
+    run(*flags, *(waivers(first) if first else []), "--out", "out", code=0 if first else 1)
+    run("report", "out", *waivers("*status 7"), "--out", "later", code=1)
+    run(*flags, *waivers("*status 7", more="case = batch=1\n"), "--out", "case", code=1)
+    assert summary("case")["verdict"] == "FAIL"
