@@ -143,7 +143,7 @@ absl::Status Worker::Launch() {
             : "it ended while starting, with " + DescribeExit(process->activity().wait_status));
   }
   if (!reply.status.ok()) {
-    const std::string output = process->LastOutput();
+    const std::string output = process->LastOutput(/*part=*/0);
     const int index = process->activity().backend;
     if (index < 0) return Invalid("cannot start a worker process: ", output);
     const char* verb = absl::IsUnavailable(reply.status) ? " is unavailable: " : ": ";
@@ -190,13 +190,11 @@ absl::Status Worker::Attempt(Job& job) {
   if (end == End::kReplied) {
     for (size_t i = 0; i < results.size(); ++i) {
       for (CheckResult& result : reply.results[i]) {
-        if (IsFailure(result.outcome) && result.outcome != Outcome::kWrongResult) {
-          AttachOutput(process_->LastOutput(), result);
-        }
-
+        if (result.output_part) AttachOutput(process_->LastOutput(result.output_part), result);
         results[i].push_back(std::move(result));
       }
     }
+    process_->ForgetOutputBefore(reply.output_parts);
     message.backends.erase(message.backends.begin(),
                            culprit < 0 ? message.backends.end() : message.backends.find(culprit));
     if (culprit < 0) return absl::OkStatus();

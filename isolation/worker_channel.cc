@@ -69,7 +69,7 @@ CONVCHECK_FIELDS(Case, program, data, conditions)
 CONVCHECK_FIELDS(Steps, bits)
 CONVCHECK_FIELDS(Mismatch, index, got)
 CONVCHECK_FIELDS(CheckResult, variant, outcome, message, symptom, contract, steps, details, pass,
-                 engine, refusal, first, crashed_in, rewritten)
+                 engine, refusal, first, crashed_in, rewritten, output_part)
 CONVCHECK_FIELDS(TypeSupport, x, w, y, pass)
 CONVCHECK_FIELDS(ValueRange, lowest, highest)
 CONVCHECK_FIELDS(Capabilities, types, min_rank, max_rank, feature_groups, batch_groups, stride,
@@ -84,7 +84,7 @@ CONVCHECK_FIELDS(BackendInfo, name, version, device, flags, declares, engine_cou
 CONVCHECK_FIELDS(OpenMessage, backends, options, memory_bytes, compile_share)
 CONVCHECK_FIELDS(OpenedMessage, status, backends, asked_options)
 CONVCHECK_FIELDS(CheckMessage, test_case, variant, diagnose, list_only, sample, backends)
-CONVCHECK_FIELDS(CheckedMessage, results, poisoned_by)
+CONVCHECK_FIELDS(CheckedMessage, results, poisoned_by, output_parts)
 
 template <typename Archive>
 void serialize(Archive& archive, Conv& c) {

@@ -59,7 +59,8 @@ struct CheckMessage {
 
 struct CheckedMessage {
   CaseResults results;
-  int poisoned_by = -1;  // The backend after whose last result the worker had to stop.
+  int poisoned_by = -1;      // The backend after whose last result the worker had to stop.
+  int64_t output_parts = 0;  // How many of the worker's output had ended.
 };
 
 // Encode gives one line with its newline. Decode returns false for anything else.

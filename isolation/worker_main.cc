@@ -23,6 +23,21 @@ namespace {
 
 using Backends = std::vector<std::unique_ptr<Backend>>;
 
+// Divides the output for WorkerOutput.
+class OutputMarks {
+ public:
+  int64_t EndPart() {
+    std::fflush(nullptr);
+    WriteAll(output_.get(), WorkerOutput::kMark);
+    return ended_++;
+  }
+
+ private:
+  // A copy, since a backend may redirect its own.
+  Descriptor output_{fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, kActivityDescriptor + 1)};
+  int64_t ended_ = 0;
+};
+
 OpenedMessage Open(const OpenMessage& request, Activity& activity, Backends& backends) {
   OpenedMessage reply;
   BackendOptions options = {.values = request.options, .memory_bytes = request.memory_bytes};
@@ -42,7 +57,8 @@ OpenedMessage Open(const OpenMessage& request, Activity& activity, Backends& bac
 }
 
 CheckedMessage Check(const CheckMessage& request, Activity& activity, const Backends& backends,
-                     CompileBudget& budget, std::vector<std::set<std::string>>& passed) {
+                     CompileBudget& budget, std::vector<std::set<std::string>>& passed,
+                     OutputMarks& marks) {
   Checker checker(request.test_case);
   CheckedMessage reply = {.results = CaseResults(backends.size())};
   for (const auto& [index, skip] : request.backends) {
@@ -58,6 +74,7 @@ CheckedMessage Check(const CheckMessage& request, Activity& activity, const Back
     };
     CheckOptions options = {request.variant, skip,    request.diagnose,
                             on_backend,      &budget, request.list_only};
+    options.end_output = [&] { return marks.EndPart(); };
     // Variants are skipped after one has crashed or hung, and then all the others are to run.
     if (request.sample && skip.empty())
       options.turn.emplace(HashCase(request.test_case), passed[index]);
@@ -67,6 +84,7 @@ CheckedMessage Check(const CheckMessage& request, Activity& activity, const Back
       break;
     }
   }
+  reply.output_parts = marks.EndPart() + 1;
   return reply;
 }
 
@@ -74,19 +92,15 @@ int Serve(Activity& activity) {
   // Fresh pages cost more than a real layer's convolution, so freed tensors stay in the heap.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 128 << 20);
-  // A copy, since a backend may redirect its own.
-  const Descriptor output(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, kActivityDescriptor + 1));
-  const auto reply = [&](const auto& message) {
-    std::fflush(nullptr);
-    WriteAll(output.get(), WorkerOutput::kMark);
-    WriteAll(kChannelDescriptor, Encode(message));
-  };
+  OutputMarks marks;
   LineReader reader;
   std::string line;
   Backends backends;
   OpenMessage open;
   if (!reader.Read(kChannelDescriptor, line) || !Decode(line, open)) return 2;
-  reply(Open(open, activity, backends));
+  const OpenedMessage opened = Open(open, activity, backends);
+  marks.EndPart();
+  WriteAll(kChannelDescriptor, Encode(opened));
   RecordCrashSites(activity.crash_site);
   CompileBudget budget(open.compile_share);
   std::vector<std::set<std::string>> passed(backends.size());  // For each backend's turns.
@@ -98,7 +112,8 @@ int Serve(Activity& activity) {
       requests.push_back(std::exchange(request, {}));
     }
     for (const CheckMessage& request : requests) {
-      reply(Check(request, activity, backends, budget, passed));
+      WriteAll(kChannelDescriptor,
+               Encode(Check(request, activity, backends, budget, passed, marks)));
     }
   }
   return 0;

@@ -16,11 +16,9 @@ void WorkerOutput::Append(absl::string_view bytes) {
   open_.erase(0, std::max(start, open_.size() - std::min(open_.size(), kKeptBytes)));
 }
 
-void WorkerOutput::NextRequest() { ended_.erase(ended_.begin(), ended_.lower_bound(++request_)); }
-
-std::string WorkerOutput::Text() const {
-  if (request_ == marks_) return open_;
-  const auto found = ended_.find(request_);
+std::string WorkerOutput::Text(std::optional<int64_t> part) const {
+  if (!part || part == marks_) return open_;
+  const auto found = ended_.find(*part);
   return found == ended_.end() ? "" : found->second;
 }
 

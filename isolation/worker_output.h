@@ -1,10 +1,11 @@
-// What a worker prints, sorted by request. The worker may be several requests ahead of its parent,
-// so it ends each one's output with a mark.
+// What a worker prints, in parts that count from 0. The worker may be several requests ahead of its
+// parent, so it ends a part with a mark: after each request, and after each variant that fails.
 #ifndef CONVCHECK_ISOLATION_WORKER_OUTPUT_H_
 #define CONVCHECK_ISOLATION_WORKER_OUTPUT_H_
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "absl/strings/string_view.h"
@@ -18,15 +19,13 @@ class WorkerOutput {
 
   void Append(absl::string_view bytes);
 
-  // Turns to the next request, at first to the first.
-  void NextRequest();
-  // The end of the present request's output.
-  std::string Text() const;
+  // The end of that part, or of the one that has no mark yet.
+  std::string Text(std::optional<int64_t> part) const;
+  void ForgetBefore(int64_t part) { ended_.erase(ended_.begin(), ended_.lower_bound(part)); }
 
  private:
-  int64_t request_ = -1;
   int64_t marks_ = 0;
-  std::map<int64_t, std::string> ended_;  // By request, unless empty or past.
+  std::map<int64_t, std::string> ended_;  // Unless empty or forgotten.
   std::string open_;                      // Since the last mark.
 };
 

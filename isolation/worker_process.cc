@@ -106,10 +106,10 @@ bool WorkerProcess::ReadOutput() {
   return true;
 }
 
-std::string WorkerProcess::LastOutput() {
+std::string WorkerProcess::LastOutput(std::optional<int64_t> part) {
   for (int reads = 0; reads < 64 && ReadOutput(); ++reads) continue;
   // A stack trace without symbols is a screen of blank lines.
-  const std::string text = output_.Text();
+  const std::string text = output_.Text(part);
   const std::vector<absl::string_view> lines = absl::StrSplit(text, '\n', absl::SkipWhitespace());
   return Printable(absl::StripAsciiWhitespace(absl::StrJoin(lines, "\n")));
 }
@@ -149,7 +149,6 @@ void WorkerProcess::LetRepliesGather(double seconds) {
 }
 
 WorkerProcess::End WorkerProcess::Receive(const Limits& limits, std::string& reply) {
-  output_.NextRequest();
   const End end = Await(limits, reply);
   if (end != End::kReplied) Kill();
   // A signal sent to the whole job may reach the worker a moment before it reaches this process.

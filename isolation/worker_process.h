@@ -43,9 +43,9 @@ class WorkerProcess {
   // Whether it, or a process below it, has mapped a file from below that real path.
   bool HasLoadedFrom(const std::string& folder) const;
   const Activity& activity() const { return *activity_; }
-  // The last lines that the worker wrote to standard output and error for the request last
-  // received.
-  std::string LastOutput();
+  // The last lines in a part of its standard output and error, by default the unfinished one.
+  std::string LastOutput(std::optional<int64_t> part = std::nullopt);
+  void ForgetOutputBefore(int64_t part) { output_.ForgetBefore(part); }
 
  private:
   WorkerProcess() = default;

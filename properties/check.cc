@@ -31,6 +31,13 @@ int64_t CountDifferences(const Tensor& a, const Tensor& b, int64_t& first) {
 }  // namespace
 
 std::vector<CheckResult> Checker::Check(Backend& backend, const CheckOptions& options) {
+  const auto with_output = [&](CheckResult result) {
+    if (options.end_output && IsFailure(result.outcome) &&
+        result.outcome != Outcome::kWrongResult) {
+      result.output_part = options.end_output();
+    }
+    return result;
+  };
   std::optional<Turn> turn = options.variant.empty() ? options.turn : std::nullopt;
   absl::StatusOr<std::vector<Variant>> listed = options.InBackend({.name = options.variant}, [&] {
     return turn ? backend.SampleVariants(case_.program, case_.conditions)
@@ -39,7 +46,7 @@ std::vector<CheckResult> Checker::Check(Backend& backend, const CheckOptions& op
   if (!listed.ok()) {
     CheckResult result = FromStatus(listed.status());
     if (IsFailure(result.outcome)) result.variant = options.variant;
-    return {result};
+    return {with_output(result)};
   }
   if (turn) turn->Order(*listed);
   VariantQueue queue(*std::move(listed), options);
@@ -53,7 +60,7 @@ std::vector<CheckResult> Checker::Check(Backend& backend, const CheckOptions& op
       left_out.push_back(*std::move(variant));
       continue;
     }
-    CheckResult result = CheckVariant(*variant, options);
+    CheckResult result = with_output(CheckVariant(*variant, options));
     if (turn) turn->Note(*variant, result.outcome);
     if (IsFailure(result.outcome)) queue.Prepend(std::exchange(left_out, {}));
     result.variant = variant->name;
@@ -70,7 +77,7 @@ std::vector<CheckResult> Checker::Check(Backend& backend, const CheckOptions& op
     }
   }
   if (results.empty() && options.skip.empty() && !queue.refusal().ok()) {
-    return {FromStatus(queue.refusal())};
+    return {with_output(FromStatus(queue.refusal()))};
   }
   // By itself it is no pass of the backend that follows.
   const auto was_reached = [](const CheckResult& r) { return r.outcome != Outcome::kUnsupported; };

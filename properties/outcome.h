@@ -76,6 +76,7 @@ struct CheckResult {
   std::optional<Mismatch> first;    // Of a wrong result, if it was diagnosed.
   std::string crashed_in;           // The top of the stack, if the backend crashed in our worker.
   std::optional<Module> rewritten;  // Variant::rewritten, if the variant was only to be listed.
+  std::optional<int64_t> output_part;  // From CheckOptions::end_output.
 };
 
 }  // namespace convcheck

@@ -170,8 +170,7 @@ class Reducer {
     if (original_.result.outcome != Outcome::kWrongResult || OutOfTime()) return false;
     std::vector<Case> simpler = SimplerPostOps(best());
     if (simpler.empty() || !NeedsParticularData(runner_, reduction_.failure)) return false;
-    const char* other =
-        reduction_.failure.result.symptom == kWrongValues ? kLostPrecision : kWrongValues;
+    const std::string other = WithOtherSymptom(reduction_.failure).result.symptom;
     for (Case& candidate : simpler) {
       Failure upstream = {std::move(candidate),
                           original_.backend,

@@ -67,3 +67,12 @@ def test_a_layers_variants_keep_their_messages(first):
     run("report", "out", *waivers("*status 7"), "--out", "later", code=1)
     run(*flags, *waivers("*status 7", more="case = batch=1\n"), "--out", "case", code=1)
     assert summary("case")["verdict"] == "FAIL"
+
+
+def test_an_error_shows_the_output_of_its_own_variant():
+    run("generate", "--only", "f32 2d forward", "--seed", 1, "--cases", 1, "--out", "cases")
+    backend = failing('"bad " + conv.variant', when="True")
+    _, first, second = run("replay", "cases/case-000000.hlo", *backend, code=1).split("FAIL  ")
+    for text, own, other in [(first, "first", "second"), (second, "second", "first")]:
+        assert f"\n           ValueError: bad {own}\n" in text
+        assert f"bad {other}" not in text
