@@ -15,6 +15,7 @@ namespace {
 constexpr double kNanCode = 4, kInfinityCode = 5, kMinusInfinityCode = 6, kOtherCode = 7;
 // With so many sums that share no element, some have each value by itself.
 constexpr int64_t kPlentyOfSums = 2048;
+constexpr int64_t kMaxElements = 1 << 24;  // This runs outside the worker's memory limit.
 constexpr uint64_t kMaxDraws = 256;
 constexpr int64_t kMaxOperands = 8;  // A whole model's later parameters are left out.
 
@@ -23,6 +24,16 @@ double CodeOf(double value) {
   if (std::isinf(value)) return value > 0 ? kInfinityCode : kMinusInfinityCode;
   // Beside a huge value or a subnormal, the bounds let an infinity become NaN.
   return std::abs(value) <= 3 && value == std::trunc(value) ? 0 : kOtherCode;
+}
+
+// Whether some window has an element of the input, not padding or a hole, at that tap.
+bool MeetsInput(const WindowDimension& window, int64_t input_size, int64_t tap) {
+  for (int64_t output = 0; output < window.OutputSize(input_size); ++output) {
+    const int64_t at = output * window.stride + tap * window.rhs_dilation - window.padding_low;
+    if (at >= window.DilatedSize(input_size)) break;
+    if (at >= 0 && at % window.lhs_dilation == 0) return true;
+  }
+  return false;
 }
 
 // One operand of the program, and the sums that it goes into.
@@ -40,7 +51,8 @@ class Terms {
     const bool is_kernel = parameter == program.ParameterOf(Role::kKernel);
     if (!is_kernel && parameter != program.ParameterOf(Role::kInput)) return;
     role_ = is_kernel ? Role::kKernel : Role::kInput;
-    per_sum_ = conv->ProductsPerSum();
+    per_sum_ = conv->IsEmpty() ? 0 : conv->ProductsPerSum();
+    conv_ = conv;
     sums_ = OneOfEachSum(*conv);
   }
 
@@ -58,7 +70,8 @@ class Terms {
   void CrossOut(const Recipe& recipe, std::set<double>& wanted) const {
     const int64_t sums = sums_ ? Product(sums_->OutputDims()) : shape_.size();
     if (per_sum_ == 0 || sums == 0 || shape_.size() == 0 ||
-        std::min(sums, shape_.size() / per_sum_) >= kPlentyOfSums) {
+        std::min(sums, shape_.size() / per_sum_) >= kPlentyOfSums ||
+        std::max(sums, shape_.size()) > kMaxElements) {
       return wanted.clear();
     }
     std::vector<double> values = MakeTensor(recipe, shape_.type, shape_.dims).ToDoubles();
@@ -68,8 +81,8 @@ class Terms {
       std::vector<Tensor> inputs(2);
       for (const Role role : {Role::kInput, Role::kKernel}) {
         const Shape shape = sums_->ShapeOf(role);
-        inputs[program.ParameterOf(role)] = Tensor(
-            shape.type, shape.dims, role == role_ ? values : std::vector<double>(shape.size(), 1));
+        inputs[program.ParameterOf(role)] =
+            Tensor(shape.type, shape.dims, role == role_ ? values : OtherOperand(role));
       }
       values = Evaluate(program.module(), inputs).ToDoubles();
     }
@@ -90,14 +103,33 @@ class Terms {
     conv.batch = 1;
     conv.input_padding.clear();
     for (size_t d = 0; d < conv.window.size(); ++d) {
-      conv.window[d] = {.size = conv.input_sizes[d] = conv.window[d].size};
+      conv.input_sizes[d] = conv.window[d].size;
+      conv.window[d] = {.size = conv.window[d].size, .reversal = conv.window[d].reversal};
     }
     return conv;
+  }
+
+  // Ones, but for taps that meet no input. A value there shows nothing, and may hide another.
+  std::vector<double> OtherOperand(Role role) const {
+    const Shape shape = sums_->ShapeOf(role);
+    std::vector<double> values(shape.size(), 1);
+    for (int d = 0; role == Role::kInput && d < conv_->spatial_rank(); ++d) {
+      const int64_t axis = conv_->labels.input[kSpatial + d];
+      const int64_t step = Product(Dims(shape.dims.begin() + axis + 1, shape.dims.end()));
+      for (int64_t tap = 0; tap < shape.dims[axis]; ++tap) {
+        if (MeetsInput(conv_->window[d], conv_->PaddedInputSize(d), tap)) continue;
+        for (int64_t at = tap * step; at < shape.size(); at += step * shape.dims[axis]) {
+          std::fill_n(values.begin() + at, step, kOtherCode);
+        }
+      }
+    }
+    return values;
   }
 
   Shape shape_;
   int64_t per_sum_ = 1;
   Role role_ = Role::kInput;
+  const Conv* conv_ = nullptr;
   std::optional<Conv> sums_;
 };
 

@@ -220,3 +220,25 @@ def test_an_fp8_layer_of_any_size_meets_subnormals_and_infinity(fault):
     text = "--dt=f8_e5m2\n" + "".join(f'mb1ic8oc8ih{h}kh3ph1n"{h}"\n' for h in (20, 24))
     _, rows = check(*zoo(fault), text=text, code=1)
     assert [verdict for _, verdict, *_ in rows] == ["FAIL"] * 2
+
+
+@pytest.mark.parametrize("layer", ["ic64oc8ih1kh3ph1", "g96ic96oc96ih2kh7ph3"])
+@pytest.mark.parametrize("misread", ["np.isnan(conv.w), 0", "conv.w == np.inf, np.nan"])
+def test_special_weights_are_put_where_they_meet_the_input(layer, misread):
+    Path("model.txt").write_text(f"--dir=FWD_I {layer}\n")
+    fault = f"    conv.operands['w'] = np.where({misread}, conv.w)\n    x = np.pad"
+    run("check", "model.txt", *example(("    x = np.pad", fault)), code=1)
+
+
+def test_a_layer_with_a_huge_result_stops_no_other():
+    for name, size in [("huge", 200002), ("small", 4)]:
+        pad = "x".join([f"{size // 2 - 1}_{size // 2 - 1}"] * 2)
+        Path(f"{name}.hlo").write_text(f"""ENTRY e {{
+  x = f32[1,1,2,2] parameter(0)
+  w = f32[1,1,1,1] parameter(1)
+  ROOT y = f32[1,1,{size},{size}] convolution(x, w), window={{size=1x1 pad={pad}}},
+    dim_labels=bf01_oi01->bf01
+}}""")
+    text = run("check", "huge.hlo", "small.hlo", "--backend", "naive", "--out", "out", code=77)
+    assert "too large for --memory-limit" in text
+    assert summary()["backends"][0]["checked"] == 1
