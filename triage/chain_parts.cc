@@ -31,7 +31,7 @@ std::vector<Failure> FailuresOf(CaseRunner& runner, const Failure& like,
   std::vector<Failure> failures;
   for (const Case& form : forms) {
     for (const CheckResult& result : RunAgain(runner, like, form).value_or(Results())) {
-      const auto is_same = [&](const Failure& seen) { return SameFailure(seen.result, result); };
+      const auto is_same = [&](const Failure& seen) { return SameInWords(seen.result, result); };
       if (IsFailure(result.outcome) && std::ranges::none_of(failures, is_same)) {
         failures.push_back({form, like.backend, result});
       }
@@ -49,8 +49,11 @@ std::vector<Failure> FailuresAmong(CaseRunner& runner, const Failure& like,
     std::vector<Failure> failures;
     for (const std::vector<Case>& forms : cases) {
       for (Failure& failure : FailuresOf(runner, like, forms)) {
+        // Behind other convolutions, one also fails as they do.
+        const Program& program = failure.test_case.program;
+        const bool inherits = program != forms[0].program && program.sole_conv() == nullptr;
         const auto is_same = [&](const Failure& seen) {
-          return seen.test_case.program == failure.test_case.program &&
+          return (inherits || seen.test_case.program == program) &&
                  SameInWords(seen.result, failure.result);
         };
         if (std::ranges::none_of(failures, is_same)) failures.push_back(std::move(failure));

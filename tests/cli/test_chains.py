@@ -192,7 +192,8 @@ def test_two_parts_that_fail_on_one_case_are_two_findings():
     assert only_finding("rewrite")[0]["name"] != only_finding("library")[0]["name"]
 
 
-def test_a_large_convolution_is_tried_on_the_values_that_the_rewrite_gives_it():
+def large_split(library):
+    """Writes whole.hlo, of over 4 MiB. Gives a chain that splits it, and pads one part itself."""
     start = "ENTRY e {\n  x = f32[7,1,160000,1] parameter(0)\n  w = f32[1,1,3,1] parameter(1)\n"
     window = "window={size=1x3 stride=1x1000%s}, dim_labels=b01f_o01i->b01f"
     padded, plain = window % " pad=0_0x1_1", window % ""
@@ -209,9 +210,34 @@ def test_a_large_convolution_is_tried_on_the_values_that_the_rewrite_gives_it():
     Path("whole.hlo").write_text(
         f"// convcheck reproducer 1\n{data}{Path('whole.hlo').read_text()}"
     )
+    return f"rewrite:sh -c 'cat >/dev/null; cat split.hlo'+{library}"
+
+
+def test_a_large_convolution_is_tried_on_the_values_that_the_rewrite_gives_it():
     known = waiver("known", "backend = numpy-example", "when = batch=3")
     for wrong, verdict in [("False", "PASS"), ("(conv.x == 0).any()", "FAIL")]:
         library = example(("return y.astype", f"return (y + (len(y) == 3 or {wrong})).astype"))[1]
-        chain = f"rewrite:sh -c 'cat >/dev/null; cat split.hlo'+{library}"
+        chain = large_split(library)
         text = run("replay", "whole.hlo", "--backend", chain, *known, code=int(verdict == "FAIL"))
         assert "WAIVED" in text and ("f32[4,1,160,1] conv" in text) == (verdict == "FAIL")
+
+
+def test_a_large_convolution_keeps_the_message_that_those_values_give():
+    error = '    raise ValueError(f"status {700 if (conv.x == 0).any() else 7}")\n    x = np.pad'
+    chain = large_split(example(("    x = np.pad", error))[1])
+    known = waiver("known", "backend = numpy-example", "message = *status 7")
+    assert "status 700" in run("replay", "whole.hlo", "--backend", chain, *known, code=1)
+
+
+def test_a_large_convolution_does_not_inherit_the_fault_of_one_before_it():
+    data = "".join(f"// input {n}: integers seed={n} limit=3 thinning=1\n" for n in range(3))
+    Path("two.hlo").write_text(f"""// convcheck reproducer 1\n{data}ENTRY e {{
+  x = f32[2,1,600000] parameter(0)
+  w = f32[1,1,3] parameter(1)
+  v = f32[1,1,1] parameter(2)
+  a = f32[2,1,600] convolution(x, w), window={{size=3 stride=1000 pad=1_1}}, dim_labels=bf0_oi0->bf0
+  ROOT b = f32[2,1,600] convolution(a, v), window={{size=1}}, dim_labels=bf0_oi0->bf0
+}}""")
+    flags = ["--backend", f"rewrite:cat+{ZOO}", "--option", "faults=padding-replicates-edges"]
+    known = waiver("known", "backend = zoo", "when = padding")
+    assert "WAIVED" in run("replay", "two.hlo", *flags, *known)
