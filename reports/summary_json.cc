@@ -228,9 +228,10 @@ absl::StatusOr<Finding> FindingFromJson(const Json& json, int64_t guessed) {
     return Invalid("a finding's name must be letters and digits");
   }
   for (const auto& [variant, count] : json.at("variants").items()) {
-    finding.Add(variant, finding.result.message, count);
+    // Version 0.1.0 kept only the message of the finding's own case.
+    finding.Add(variant, json.at("failures") == 1 ? finding.result.message : "*", count);
   }
-  finding.messages = json.value("messages", finding.messages);  // Version 0.1.0 kept only the one.
+  finding.messages = json.value("messages", finding.messages);
   finding.waiver = json.at("waiver");
   finding.reproducible = json.at("reproducible");
   finding.reduced = json.value("reduced", true);

@@ -329,6 +329,10 @@ std::optional<Finding> FindWaiver(CaseRunner& runner, const std::vector<Waiver>&
         evidence = FailureInClass(runner, failure, *call, cases, is_alike, quickly);
       }
       if (!evidence) continue;
+      // A later waiver must be held to this failure's words, not to those of a simpler case.
+      if (own.outcome != Outcome::kWrongResult && !SameInWords(evidence->result, own)) {
+        evidence = failure;
+      }
       Finding finding = MakeFinding(backend, std::move(evidence->test_case), evidence->result, "");
       finding.reduced = false;
       finding.cases = std::move(cases);

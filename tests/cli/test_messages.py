@@ -1,5 +1,6 @@
 """Errors of one symptom share a finding, and a waiver for one message covers no other."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -36,6 +37,33 @@ def test_a_later_waiver_must_match_each_message():
 
 def test_a_waiver_on_the_reduced_case_must_match_each_message():
     fuzz(*failing(BY_BATCH), *FEW, *waivers("*status 7", more="case = batch>=2\n"), code=1)
+
+
+def test_a_simpler_case_does_not_speak_for_another_error():
+    backend = failing('"heap is corrupt" if max(conv.stride) > 1 else "no batches"')
+    fuzz(*backend, *FEW, *waivers("*", more="when = only batch>=2\n"), cases=40)
+    text = run("report", "out", *waivers("ValueError: no batches"), "--out", "one", code=1)
+    assert "heap is corrupt" in text
+    run("report", "out", *waivers("*no batches", "*heap is corrupt"), "--out", "both")
+
+
+def test_check_keeps_the_message_of_the_layer_itself():
+    Path("model.txt").write_text('--dir=FWD_I mb2ic2oc2ih8kh3sh2n"strided"\nmb1ic2oc2ih8kh3n"ok"\n')
+    backend = failing('f"status {700 if max(conv.stride) > 1 else 7}"')
+    wide = waivers("*status*", more="when = only batch>=2\n")
+    run("check", "model.txt", *backend, *wide, "--out", "out")
+    run("report", "out", *waivers("*status 7"), "--out", "other", code=1)
+    run("report", "out", *waivers("*status 700"), "--out", "own")
+
+
+def test_a_run_that_kept_no_messages_is_waived_only_by_symptom():
+    fuzz(*failing(BY_BATCH), *FEW, cases=30, code=1)
+    old = summary()
+    del old["findings"][0]["messages"]
+    Path("out/summary.json").write_text(json.dumps(old))
+    text = run("report", "out", *waivers("*status 7"), "--out", "one", code=1)
+    assert "FAIL" in text
+    run("report", "out", *waivers("ValueError: status N"), "--out", "symptom")
 
 
 def test_a_merged_report_keeps_the_messages_of_each_run():
