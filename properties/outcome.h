@@ -79,6 +79,10 @@ struct CheckResult {
   std::optional<int64_t> output_part;  // From CheckOptions::end_output.
 };
 
+inline bool SameFailure(const CheckResult& a, const CheckResult& b) {
+  return a.outcome == b.outcome && a.symptom == b.symptom && a.pass == b.pass;
+}
+
 }  // namespace convcheck
 
 #endif  // CONVCHECK_PROPERTIES_OUTCOME_H_

@@ -1,5 +1,4 @@
 #include "triage/finding.h"
-#include "isolation/strict_runner.h"
 
 #include <algorithm>
 
@@ -9,6 +8,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "generators/features.h"
+#include "isolation/strict_runner.h"
 
 namespace convcheck {
 

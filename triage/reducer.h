@@ -18,10 +18,6 @@ struct Failure {
   CheckResult result;
 };
 
-inline bool SameFailure(const CheckResult& a, const CheckResult& b) {
-  return a.outcome == b.outcome && a.symptom == b.symptom && a.pass == b.pass;
-}
-
 inline Failure WithOtherSymptom(Failure wrong) {
   wrong.result.symptom = wrong.result.symptom == kWrongValues ? kLostPrecision : kWrongValues;
   return wrong;
