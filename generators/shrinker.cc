@@ -8,7 +8,7 @@
 #include "generators/conv_shrinks.h"
 #include "generators/data.h"
 #include "generators/resized_data.h"
-#include "oracle/evaluator.h"
+#include "oracle/fast/evaluate.h"
 #include "rewrites/lowering.h"
 
 namespace convcheck {
@@ -202,7 +202,8 @@ void MakeParameter(Id id, bool keep_values, Module& cut, Case& test_case) {
   if (keep_values) {
     Module head = test_case.module();
     head.entry.root = id;
-    data = Evaluate(head, MakeInputs(test_case));
+    RemoveDeadInstructions(head.entry);
+    data = fast::EvaluateQuickly(head, MakeInputs(test_case));
   }
   Instruction& instruction = cut.entry.instructions[id];
   instruction = {
@@ -216,6 +217,18 @@ const Recipe* RecipeBehind(const Case& test_case, Id id) {
   while (!entry[id].operands.empty()) id = entry[id].operands[0];
   if (entry[id].opcode != Opcode::kParameter) return nullptr;
   return std::get_if<Recipe>(&test_case.data[entry[id].index]);
+}
+
+// For each instruction, whether it is such a source or is computed from one.
+std::vector<bool> Downstream(const Computation& entry, std::initializer_list<Opcode> sources) {
+  std::vector<bool> reached;
+  reached.reserve(entry.instructions.size());
+  for (const Instruction& instruction : entry.instructions) {
+    reached.push_back(
+        std::ranges::count(sources, instruction.opcode) > 0 ||
+        std::ranges::any_of(instruction.operands, [&](Id id) -> bool { return reached[id]; }));
+  }
+  return reached;
 }
 
 void CutAt(Case& test_case, Id id, bool keep_values) {
@@ -242,14 +255,7 @@ void AddModuleShrinks(std::vector<Shrink>& shrinks, const Shared& base) {
     });
   }
   // Constants and masks stay: as parameters they would be larger, and no longer post-ops.
-  std::vector<bool> from_data;
-  from_data.reserve(entry.instructions.size());
-  for (const Instruction& instruction : entry.instructions) {
-    from_data.push_back(instruction.opcode == Opcode::kParameter ||
-                        std::ranges::any_of(instruction.operands, [&](Id id) {
-                          return static_cast<bool>(from_data[id]);
-                        }));
-  }
+  const std::vector<bool> from_data = Downstream(entry, {Opcode::kParameter});
   for (Id id = entry.root - 1; id >= 0; --id) {
     const Opcode opcode = entry[id].opcode;
     if (!from_data[id] || opcode == Opcode::kParameter || opcode == Opcode::kBroadcast ||
@@ -335,27 +341,41 @@ std::optional<std::vector<Data>> DataInSameRoles(const Case& source, const Conv&
 }
 
 std::vector<std::vector<Case>> ConvolutionsAlone(const Case& test_case) {
-  std::vector<std::vector<Case>> cases;
-  const auto cut_out = [&](Id root, const std::vector<Id>& operands) {
+  const Computation& entry = test_case.module().entry;
+  const std::vector<bool> convolved =
+      Downstream(entry, {Opcode::kConvolution, Opcode::kCustomCall});
+  const auto form = [&](Id root, const std::vector<Id>& operands, bool on_recipes) {
     Module cut = test_case.module();
     cut.entry.root = root;
-    std::vector<Case>& forms = cases.emplace_back(IsCostly(test_case) ? 2 : 1, test_case);
-    if (forms.size() > 1) Prune(cut, forms[1]);
-    Case& alone = forms[0];
+    Case alone = test_case;
     for (const Id id : operands) {
       if (cut.entry[id].opcode == Opcode::kParameter) continue;
-      const Recipe* recipe = IsCostly(test_case) ? RecipeBehind(test_case, id) : nullptr;
+      if (IsCostly(test_case) && !on_recipes && !convolved[id]) continue;
+      const Recipe* recipe = on_recipes ? RecipeBehind(test_case, id) : nullptr;
       MakeParameter(id, /*keep_values=*/recipe == nullptr, cut, alone);
       if (recipe != nullptr) alone.data.back() = *recipe;
     }
     Prune(std::move(cut), alone);
-    if (forms.back() == alone) forms.resize(1);
+    return alone;
+  };
+  std::vector<std::vector<Case>> cases;
+  const auto cut_out = [&](Id root, const std::vector<Id>& operands) {
+    std::vector<Case>& forms = cases.emplace_back();
+    if (IsCostly(test_case)) forms.push_back(form(root, operands, /*on_recipes=*/true));
+    Case own = form(root, operands, /*on_recipes=*/false);
+    if (forms.empty() || forms[0] != own) forms.push_back(std::move(own));
   };
   for (const ConvSite& site : test_case.program.sites()) {
-    const Id kernel = site.reversed_kernel.empty() ? site.stored.kernel : site.unreversed_kernel;
-    cut_out(site.prefixes.back().root, {site.stored.input, kernel});
+    const PostOpPrefix& post_ops = site.prefixes.back();
+    std::vector<Id> operands = {site.stored.input, site.reversed_kernel.empty()
+                                                       ? site.stored.kernel
+                                                       : site.unreversed_kernel};
+    for (const PostOp& op : post_ops.ops.list) {
+      const std::optional<Role> role = Info(op.kind).operand;
+      if (role && convolved[post_ops.operands[*role]]) operands.push_back(post_ops.operands[*role]);
+    }
+    cut_out(post_ops.root, operands);
   }
-  const Computation& entry = test_case.module().entry;
   for (Id id = 0; id < entry.size(); ++id) {
     if (entry[id].opcode != Opcode::kGetTupleElement || entry[id].index != 0) continue;
     const Instruction& call = entry[entry[id].operands[0]];

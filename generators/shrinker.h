@@ -39,8 +39,8 @@ std::optional<Conv> GradientCallOf(const Program& program);
 std::optional<std::vector<Data>> DataInSameRoles(const Case& source, const Conv& conv);
 
 // Each of the case's convolutions with its post-ops, on the operands that it has there. Those of a
-// costly case are too large to write out, so there each comes in two forms: on the recipes of the
-// parameters that its operands come from, and behind the instructions that make its operands.
+// costly case make a large file, so there each comes first on the recipes of the parameters that
+// its operands come from. Its second form writes out only what another convolution computes.
 std::vector<std::vector<Case>> ConvolutionsAlone(const Case& test_case);
 
 // Simpler cases, the boldest first. Every chain of them ends. The case may be of any form: a module

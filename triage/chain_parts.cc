@@ -49,11 +49,8 @@ std::vector<Failure> FailuresAmong(CaseRunner& runner, const Failure& like,
     std::vector<Failure> failures;
     for (const std::vector<Case>& forms : cases) {
       for (Failure& failure : FailuresOf(runner, like, forms)) {
-        // Behind other convolutions, one also fails as they do.
-        const Program& program = failure.test_case.program;
-        const bool inherits = program != forms[0].program && program.sole_conv() == nullptr;
         const auto is_same = [&](const Failure& seen) {
-          return (inherits || seen.test_case.program == program) &&
+          return seen.test_case.program == failure.test_case.program &&
                  SameInWords(seen.result, failure.result);
         };
         if (std::ranges::none_of(failures, is_same)) failures.push_back(std::move(failure));

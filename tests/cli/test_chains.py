@@ -229,15 +229,51 @@ def test_a_large_convolution_keeps_the_message_that_those_values_give():
     assert "status 700" in run("replay", "whole.hlo", "--backend", chain, *known, code=1)
 
 
-def test_a_large_convolution_does_not_inherit_the_fault_of_one_before_it():
+def two_convolutions(width, last):
+    """Writes two.hlo: a padded convolution `a` of x and w, then the lines `last`."""
     data = "".join(f"// input {n}: integers seed={n} limit=3 thinning=1\n" for n in range(3))
+    labels = "dim_labels=b01f_o01i->b01f"
     Path("two.hlo").write_text(f"""// convcheck reproducer 1\n{data}ENTRY e {{
-  x = f32[2,1,600000] parameter(0)
-  w = f32[1,1,3] parameter(1)
-  v = f32[1,1,1] parameter(2)
-  a = f32[2,1,600] convolution(x, w), window={{size=3 stride=1000 pad=1_1}}, dim_labels=bf0_oi0->bf0
-  ROOT b = f32[2,1,600] convolution(a, v), window={{size=1}}, dim_labels=bf0_oi0->bf0
+  x = f32[2,1,{width},1] parameter(0)
+  w = f32[1,1,3,1] parameter(1)
+  v = f32[1,1,1,1] parameter(2)
+  a = f32[2,1,60,1] convolution(x, w), window={{size=1x3 stride=1x{width // 60} pad=0_0x1_1}},
+    {labels}
+  {last.replace("LABELS", labels)}
 }}""")
-    flags = ["--backend", f"rewrite:cat+{ZOO}", "--option", "faults=padding-replicates-edges"]
-    known = waiver("known", "backend = zoo", "when = padding")
-    assert "WAIVED" in run("replay", "two.hlo", *flags, *known)
+
+
+SECOND = "ROOT b = f32[2,1,60,1] convolution(a, v), window={size=1x1}, LABELS"
+FIRST_IS_WRONG = ("return y.astype", "return (y + (conv.w.size == 3)).astype")
+
+
+def replay_two(*edits, known="when = padding", code=0):
+    chain = f"rewrite:cat+{example(*edits)[1]}"
+    flags = waiver("known", "backend = numpy-example", known)
+    return run("replay", "two.hlo", "--backend", chain, *flags, code=code)
+
+
+@pytest.mark.parametrize("width", [120, 600000])
+def test_a_convolution_is_judged_apart_from_the_one_before_it(width):
+    two_convolutions(width, SECOND)
+    assert "WAIVED" in replay_two(FIRST_IS_WRONG)
+    # Only the first one's result has values that large.
+    clips = ("np.pad(conv.x.astype(float)", "np.pad(conv.x.clip(-7, 7).astype(float)")
+    assert "window={size=1x1}" in replay_two(FIRST_IS_WRONG, clips, code=1)
+
+
+def test_a_large_convolution_does_not_inherit_an_error_whose_words_vary():
+    two_convolutions(600000, SECOND)
+    error = '    if conv.w.size == 3: raise ValueError(f"at {np.random.rand()}")\n    x = np.pad'
+    assert "WAIVED" in replay_two(("    x = np.pad", error), code=77)
+
+
+@pytest.mark.parametrize("width", [120, 600000])
+def test_a_convolution_does_not_inherit_the_fault_of_its_addend(width):
+    two_convolutions(
+        width,
+        f"b = f32[2,1,60,1] convolution(x, v), window={{size=1x1 stride=1x{width // 60}}}, LABELS\n"
+        "  ROOT y = f32[2,1,60,1] add(b, a)",
+    )
+    assert "WAIVED" in replay_two(FIRST_IS_WRONG)
+    replay_two(("return y.astype", "return (y + 1).astype"), code=1)
