@@ -187,6 +187,14 @@ void Fill(const Recipe& recipe, int64_t begin, int64_t end, Tensor& tensor) {
 
 }  // namespace
 
+std::optional<double> LoneValue(Pattern pattern) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  if (pattern == Pattern::kOneNan) return std::numeric_limits<double>::quiet_NaN();
+  if (pattern == Pattern::kOneInfinity) return kInfinity;
+  if (pattern == Pattern::kOneMinusInfinity) return -kInfinity;
+  return std::nullopt;
+}
+
 Tensor MakeTensor(const Recipe& recipe, ElementType type, const Dims& dims) {
   Tensor tensor(type, dims);
   const int64_t size = tensor.size();
@@ -194,6 +202,9 @@ Tensor MakeTensor(const Recipe& recipe, ElementType type, const Dims& dims) {
               ThreadsFor(kNanosecondsPerElement * static_cast<double>(size)), [&](int64_t piece) {
                 Fill(recipe, piece * kPiece, std::min((piece + 1) * kPiece, size), tensor);
               });
+  if (const auto lone = LoneValue(recipe.pattern); lone && IsFloat(type) && size > 0) {
+    tensor.Set(static_cast<int64_t>(recipe.seed % size), *lone);
+  }
   return tensor;
 }
 

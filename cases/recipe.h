@@ -4,6 +4,7 @@
 #define CONVCHECK_CASES_RECIPE_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "hlo/tensor.h"
@@ -24,10 +25,18 @@ enum class Pattern : uint8_t {
   kSubnormals,    // What kIntegers gives, times a sixteenth of the smallest normal number.
   kScales,        // 4/8 to 11/8 of 2^-limit, so that results land on ties.
   kFineScales,    // Any number from 1/2 to 3/2 of 2^-limit.
+  // What kIntegers gives, but for the element whose index is `seed` modulo the tensor's size.
+  kOneNan,
+  kOneInfinity,
+  kOneMinusInfinity,
 };
-inline constexpr Names<Pattern, 12> kPatternNames = {
+inline constexpr Names<Pattern, 15> kPatternNames = {
     {"integers", "powers", "significands", "cancelling", "uniform", "normal", "positive", "special",
-     "even", "subnormals", "scales", "fine-scales"}};
+     "even", "subnormals", "scales", "fine-scales", "one-nan", "one-infinity",
+     "one-minus-infinity"}};
+
+// The value of that one element, for the patterns that have one.
+std::optional<double> LoneValue(Pattern pattern);
 
 struct Recipe {
   Pattern pattern = Pattern::kIntegers;

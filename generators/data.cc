@@ -136,7 +136,10 @@ DataKind KindOf(const Data& data) {
     if (recipe->pattern == kIntegers || recipe->pattern == kEvenIntegers) return DataKind::kExact;
     // Scales say nothing of what is convolved.
     if (recipe->pattern == kScales || recipe->pattern == kFineScales) return DataKind::kExact;
-    if (recipe->pattern == kSpecial || recipe->pattern == kSubnormals) return DataKind::kSpecial;
+    if (recipe->pattern == kSpecial || recipe->pattern == kSubnormals ||
+        LoneValue(recipe->pattern)) {
+      return DataKind::kSpecial;
+    }
     const bool probe = recipe->pattern == kPowers || recipe->pattern == kCancelling ||
                        (recipe->pattern == kSignificands && recipe->limit <= 2);
     return probe ? DataKind::kProbe : DataKind::kReal;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
+#include <numeric>
 #include <set>
 
 #include "generators/data.h"
@@ -16,8 +18,7 @@ constexpr double kNanCode = 4, kInfinityCode = 5, kMinusInfinityCode = 6, kOther
 // With so many sums that share no element, some have each value by itself.
 constexpr int64_t kPlentyOfSums = 2048;
 constexpr int64_t kMaxElements = 1 << 24;  // This runs outside the worker's memory limit.
-constexpr uint64_t kMaxDraws = 256;
-constexpr int64_t kMaxOperands = 8;  // A whole model's later parameters are left out.
+constexpr int64_t kMaxOperands = 8;        // A whole model's later parameters are left out.
 
 double CodeOf(double value) {
   if (std::isnan(value)) return kNanCode;
@@ -26,67 +27,103 @@ double CodeOf(double value) {
   return std::abs(value) <= 3 && value == std::trunc(value) ? 0 : kOtherCode;
 }
 
-// Whether some window has an element of the input, not padding or a hole, at that tap.
-bool MeetsInput(const WindowDimension& window, int64_t input_size, int64_t tap) {
-  for (int64_t output = 0; output < window.OutputSize(input_size); ++output) {
+// Along one spatial dimension, where the input, the kernel and the output meet in a product at that
+// tap. Nothing if the tap meets only padding and holes.
+std::optional<ByRole<int64_t>> MeetingAt(const Conv& conv, int d, int64_t tap) {
+  const WindowDimension& window = conv.window[d];
+  const PadDimension pad = conv.input_padding.empty() ? PadDimension() : conv.input_padding[d];
+  for (int64_t output = 0; output < window.OutputSize(conv.PaddedInputSize(d)); ++output) {
     const int64_t at = output * window.stride + tap * window.rhs_dilation - window.padding_low;
-    if (at >= window.DilatedSize(input_size)) break;
-    if (at >= 0 && at % window.lhs_dilation == 0) return true;
+    if (at >= window.DilatedSize(conv.PaddedInputSize(d))) break;
+    if (at < 0 || at % window.lhs_dilation != 0) continue;
+    const auto [input, hole] = std::div(at / window.lhs_dilation - pad.low, pad.interior + 1);
+    if (hole != 0 || input < 0 || input >= conv.input_sizes[d]) continue;
+    const bool reversed = window.reversal != (std::ranges::count(conv.reversed_kernel, d) > 0);
+    ByRole<int64_t> meeting;
+    meeting[Role::kInput] = input;
+    meeting[Role::kKernel] = reversed ? window.size - 1 - tap : tap;
+    meeting[Role::kOutput] = output;
+    return meeting;
   }
-  return false;
+  return std::nullopt;
+}
+
+bool EachTapMeetsInput(const Conv& conv) {
+  for (int d = 0; d < conv.spatial_rank(); ++d) {
+    for (int64_t tap = 0; tap < conv.window[d].size; ++tap) {
+      if (!MeetingAt(conv, d, tap)) return false;
+    }
+  }
+  return true;
 }
 
 // One operand of the program, and the sums that it goes into.
 class Terms {
  public:
-  Terms(const Program& program, int64_t parameter) {
+  Terms(const Program& program, int64_t parameter) : conv_(program.whole_conv()) {
     const Computation& entry = program.module().entry;
     shape_ = entry[entry.Parameters()[parameter]].shape;
-    const Conv* conv = program.whole_conv();
-    if (conv == nullptr || conv->ResultRole() != Role::kOutput) {
-      // Which sums those are is not known, so each element counts as being alone.
-      if (program.first_conv() != nullptr) per_sum_ = program.first_conv()->ProductsPerSum();
-      return;
+    for (const Role role : conv_ != nullptr ? conv_->Roles() : std::vector<Role>()) {
+      if (IsMain(role) && program.ParameterOf(role) == parameter) role_ = role;
     }
-    const bool is_kernel = parameter == program.ParameterOf(Role::kKernel);
-    if (!is_kernel && parameter != program.ParameterOf(Role::kInput)) return;
-    role_ = is_kernel ? Role::kKernel : Role::kInput;
-    per_sum_ = conv->IsEmpty() ? 0 : conv->ProductsPerSum();
-    conv_ = conv;
-    sums_ = OneOfEachSum(*conv);
+    if (program.first_conv() != nullptr && (conv_ == nullptr || role_)) {
+      per_sum_ = std::max<int64_t>(program.first_conv()->ProductsPerSum(), 1);
+    }
   }
 
   const Shape& shape() const { return shape_; }
 
   // About 64 special values, unless that would put more than one or two into each sum, or leave
   // the sums of a large tensor with hardly any. Half of the elements are 0.
-  Recipe SpecialRecipe(uint64_t seed) const {
+  Recipe SpecialRecipe() const {
     const int64_t terms = std::max<int64_t>(std::min(per_sum_, shape_.size()), 1);
     const int64_t apart = std::clamp(shape_.size() / 64, terms * 5 / 8, 8 * terms);
-    return {Pattern::kSpecial, seed, std::clamp<int64_t>(apart / 2, 3, kMaxRecipeLimit), 2};
+    return {Pattern::kSpecial, 0, std::clamp<int64_t>(apart / 2, 3, kMaxRecipeLimit), 2};
   }
 
-  // Takes the codes of the values that are alone in some sum out of `wanted`.
-  void CrossOut(const Recipe& recipe, std::set<double>& wanted) const {
-    const int64_t sums = sums_ ? Product(sums_->OutputDims()) : shape_.size();
-    if (per_sum_ == 0 || sums == 0 || shape_.size() == 0 ||
-        std::min(sums, shape_.size() / per_sum_) >= kPlentyOfSums ||
-        std::max(sums, shape_.size()) > kMaxElements) {
-      return wanted.clear();
+  // The codes of the values in SpecialRecipe that are known to be alone in some sum.
+  std::set<double> CodesAlone() const {
+    std::set<double> all = {kNanCode, kInfinityCode, kMinusInfinityCode};
+    if (shape_.size() == 0) return all;
+    // A weight that meets only padding shows nothing, and may hide another.
+    if (conv_ == nullptr || conv_->IsEmpty() || (role_ && conv_->ResultRole() != Role::kOutput) ||
+        (role_ == Role::kKernel && !EachTapMeetsInput(*conv_))) {
+      return {};
     }
-    std::vector<double> values = MakeTensor(recipe, shape_.type, shape_.dims).ToDoubles();
+    const std::optional<Conv> sums = role_ ? std::optional(OneOfEachSum(*conv_)) : std::nullopt;
+    const int64_t count = sums ? Product(sums->OutputDims()) : shape_.size();
+    if (std::min(count, shape_.size() / per_sum_) >= kPlentyOfSums) return all;
+    if (std::max(count, shape_.size()) > kMaxElements) return {};
+    std::vector<double> values = MakeTensor(SpecialRecipe(), shape_.type, shape_.dims).ToDoubles();
     std::ranges::transform(values, values.begin(), CodeOf);
-    if (sums_) {
-      const Program program(*sums_);
+    if (sums) {
+      const Program program(*sums);
       std::vector<Tensor> inputs(2);
       for (const Role role : {Role::kInput, Role::kKernel}) {
-        const Shape shape = sums_->ShapeOf(role);
-        inputs[program.ParameterOf(role)] =
-            Tensor(shape.type, shape.dims, role == role_ ? values : OtherOperand(role));
+        const Shape shape = sums->ShapeOf(role);
+        inputs[program.ParameterOf(role)] = Tensor(
+            shape.type, shape.dims, role == role_ ? values : std::vector<double>(shape.size(), 1));
       }
       values = Evaluate(program.module(), inputs).ToDoubles();
     }
-    for (const double code : values) wanted.erase(code);
+    std::erase_if(all, [&](double code) { return std::ranges::count(values, code) == 0; });
+    return all;
+  }
+
+  // The index of an element that goes into a sum. Where the sums are not known, the middle one.
+  int64_t LiveIndex() const {
+    Dims at = shape_.dims;
+    for (int64_t& coordinate : at) coordinate /= 2;
+    for (int d = 0; role_ && d < conv_->spatial_rank(); ++d) {
+      const int64_t taps = conv_->window[d].size;
+      std::optional<ByRole<int64_t>> meeting;
+      for (int64_t i = 0; i < taps && !meeting; ++i) {
+        meeting = MeetingAt(*conv_, d, (taps / 2 + i) % taps);
+      }
+      if (meeting) at[conv_->Labels(*role_)[kSpatial + d]] = (*meeting)[*role_];
+    }
+    const Dims strides = RowMajorStrides(shape_.dims);
+    return std::inner_product(at.begin(), at.end(), strides.begin(), int64_t{0});
   }
 
  private:
@@ -109,28 +146,10 @@ class Terms {
     return conv;
   }
 
-  // Ones, but for taps that meet no input. A value there shows nothing, and may hide another.
-  std::vector<double> OtherOperand(Role role) const {
-    const Shape shape = sums_->ShapeOf(role);
-    std::vector<double> values(shape.size(), 1);
-    for (int d = 0; role == Role::kInput && d < conv_->spatial_rank(); ++d) {
-      const int64_t axis = conv_->labels.input[kSpatial + d];
-      const int64_t step = Product(Dims(shape.dims.begin() + axis + 1, shape.dims.end()));
-      for (int64_t tap = 0; tap < shape.dims[axis]; ++tap) {
-        if (MeetsInput(conv_->window[d], conv_->PaddedInputSize(d), tap)) continue;
-        for (int64_t at = tap * step; at < shape.size(); at += step * shape.dims[axis]) {
-          std::fill_n(values.begin() + at, step, kOtherCode);
-        }
-      }
-    }
-    return values;
-  }
-
+  const Conv* conv_;
   Shape shape_;
+  std::optional<Role> role_;  // If it is one of the two that are convolved.
   int64_t per_sum_ = 1;
-  Role role_ = Role::kInput;
-  const Conv* conv_ = nullptr;
-  std::optional<Conv> sums_;
 };
 
 void AddSpecialValuesIn(const Program& program, int64_t parameter,
@@ -141,21 +160,17 @@ void AddSpecialValuesIn(const Program& program, int64_t parameter,
   Recipe& recipe = std::get<Recipe>(data[parameter]);
   // The scales and the integer bias of a quantized layer keep the values that go with its sums.
   if (recipe.pattern != Pattern::kIntegers || (type == ElementType::kS32 && parameter > 1)) return;
-  if (!IsFloat(type)) {
-    recipe = terms.SpecialRecipe(/*seed=*/0);
-    runs.push_back(std::move(data));
-    return;
+  recipe = terms.SpecialRecipe();
+  runs.push_back(data);
+  if (!IsFloat(type)) return;
+  const std::set<double> alone = terms.CodesAlone();
+  for (const Pattern pattern : kPatternNames.Values()) {
+    const std::optional<double> value = LoneValue(pattern);
+    if (!value || alone.contains(CodeOf(*value))) continue;
+    if (std::isinf(*value) && !std::isinf(ConvertTo(type, *value))) continue;
+    recipe = {pattern, static_cast<uint64_t>(terms.LiveIndex())};
+    runs.push_back(data);
   }
-  std::set<double> wanted = {kNanCode};
-  if (std::isinf(ConvertTo(type, INFINITY))) wanted.insert({kInfinityCode, kMinusInfinityCode});
-  for (uint64_t seed = 0; seed < kMaxDraws && !wanted.empty(); ++seed) {
-    const size_t before = wanted.size();
-    recipe = terms.SpecialRecipe(seed);
-    terms.CrossOut(recipe, wanted);
-    if (wanted.size() < before) runs.push_back(data);
-  }
-  // Values that no window reaches must stay out of the result.
-  if (wanted.contains(kNanCode)) runs.push_back(std::move(data));
 }
 
 }  // namespace

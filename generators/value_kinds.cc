@@ -48,6 +48,11 @@ ValueKinds PossibleKinds(const Recipe& recipe, ElementType type) {
     return IsFloat(type) ? ValueKinds{kExtremes, kSubnormals, kInfinities, kNans}
                          : ValueKinds{kExtremes};
   }
+  if (const std::optional<double> lone = LoneValue(recipe.pattern); lone && IsFloat(type)) {
+    ValueKinds kinds = PossibleKinds({.limit = recipe.limit}, type);
+    kinds.insert(std::isnan(ConvertTo(type, *lone)) ? kNans : kInfinities);
+    return kinds;
+  }
   if (!IsFloat(type) || recipe.pattern == Pattern::kIntegers ||
       recipe.pattern == Pattern::kEvenIntegers) {
     return recipe.limit < SmallBelow(type) ? ValueKinds() : ValueKinds{kLargeIntegers};

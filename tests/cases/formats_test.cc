@@ -1,3 +1,5 @@
+#include <limits>
+
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/hash.h"
@@ -22,9 +24,20 @@ TEST(Recipe, ValuesAreFrozen) {
     return text;
   };
   EXPECT_EQ(hashes({kPred, kS8, kU8, kS32, kF16, kBF16, kF32, kF64}),
-            "40c085 d783e1 322e1e 8be6e0 a70c93 5370fe 56726f f09aef 67c0a8 42f041 dba117 76aca2 ");
+            "40c085 d783e1 322e1e 8be6e0 a70c93 5370fe 56726f f09aef 67c0a8 42f041 dba117 76aca2 "
+            "7ff626 b4b157 bfac61 ");
   EXPECT_EQ(hashes({kS4, kF8E4M3, kF8E5M2}),
-            "50976 1645a6 78095e f3cb37 2db380 ad3e82 865566 64c03b 1bca26 f33b72 e359c2 ac912b ");
+            "50976 1645a6 78095e f3cb37 2db380 ad3e82 865566 64c03b 1bca26 f33b72 e359c2 ac912b "
+            "9b6199 f8bc84 1f9c69 ");
+}
+
+TEST(Recipe, ALoneValueStandsAtTheSeedModuloTheSize) {
+  const auto values = [](Pattern pattern) {
+    return MakeTensor({pattern, 207}, ElementType::kF16, {200}).ToDoubles();
+  };
+  std::vector<double> expected = values(Pattern::kIntegers);
+  expected[7] = -std::numeric_limits<double>::infinity();
+  EXPECT_EQ(values(Pattern::kOneMinusInfinity), expected);
 }
 
 TEST(Recipe, SmallIntegersAreTheSameByEveryMethod) {

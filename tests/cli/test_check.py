@@ -222,12 +222,26 @@ def test_an_fp8_layer_of_any_size_meets_subnormals_and_infinity(fault):
     assert [verdict for _, verdict, *_ in rows] == ["FAIL"] * 2
 
 
-@pytest.mark.parametrize("layer", ["ic64oc8ih1kh3ph1", "g96ic96oc96ih2kh7ph3"])
+@pytest.mark.parametrize(
+    "layer",
+    ["ic64oc8ih1kh3ph1", "g96ic96oc96ih2kh7ph3", "mb1ic1024oc1ih1kh7ph3", "ic64oc1ih1kh3ph1"],
+)
 @pytest.mark.parametrize("misread", ["np.isnan(conv.w), 0", "conv.w == np.inf, np.nan"])
 def test_special_weights_are_put_where_they_meet_the_input(layer, misread):
     Path("model.txt").write_text(f"--dir=FWD_I {layer}\n")
     fault = f"    conv.operands['w'] = np.where({misread}, conv.w)\n    x = np.pad"
     run("check", "model.txt", *example(("    x = np.pad", fault)), code=1)
+
+
+@pytest.mark.parametrize("operand", ["y", "w"])
+def test_special_values_reach_a_gradients_result(operand):
+    Path("model.txt").write_text("--dir=BWD_D mb1ic1oc256ih1kh7ph3\n")
+    for misread, code in [("False", 0), (f"conv.{operand} == -np.inf", 1)]:
+        gradient = f"""    conv.operands["{operand}"] = np.where({misread}, np.inf, conv.{operand})
+    return (conv.y[0, 0, 0] * conv.w[:, 3, 3, 0]).sum().reshape(conv.result_shape)
+    x = np.pad"""
+        backend = example(("    x = np.pad", gradient), ('"forward"', '"backward-input"'))
+        run("check", "model.txt", *backend, code=code)
 
 
 def test_a_layer_with_a_huge_result_stops_no_other():

@@ -39,12 +39,16 @@ TEST(Data, ExtremeValuesReachTheResultOfAnyGeometry) {
     const Recipe positive = {Pattern::kPositive};
     if (!gives({positive, positive}, [](double v) { return v != 0; })) continue;
     ++checked;
-    for (const bool nan : {true, false}) {
-      const auto is_wanted = [&](double v) { return nan ? std::isnan(v) : std::isinf(v); };
-      const auto in_input = [&](const std::vector<Data>& data) {
-        return std::get<Recipe>(data[0]).pattern == Pattern::kSpecial && gives(data, is_wanted);
-      };
-      EXPECT_TRUE(std::ranges::any_of(runs, in_input)) << "case " << i << (nan ? ", NaN" : ", Inf");
+    for (const int operand : {0, 1}) {
+      for (const bool nan : {true, false}) {
+        const auto is_wanted = [&](double v) { return nan ? std::isnan(v) : std::isinf(v); };
+        const auto shows = [&](const std::vector<Data>& data) {
+          return std::get<Recipe>(data[operand]).pattern != Pattern::kIntegers &&
+                 gives(data, is_wanted);
+        };
+        EXPECT_TRUE(std::ranges::any_of(runs, shows))
+            << "case " << i << ", operand " << operand << (nan ? ", NaN" : ", Inf");
+      }
     }
   }
   EXPECT_GT(checked, 20);
