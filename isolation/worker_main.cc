@@ -31,6 +31,7 @@ class OutputMarks {
     WriteAll(output_.get(), WorkerOutput::kMark);
     return ended_++;
   }
+  int64_t ended() const { return ended_; }
 
  private:
   // A copy, since a backend may redirect its own.
@@ -78,13 +79,15 @@ CheckedMessage Check(const CheckMessage& request, Activity& activity, const Back
     // Variants are skipped after one has crashed or hung, and then all the others are to run.
     if (request.sample && skip.empty())
       options.turn.emplace(HashCase(request.test_case), passed[index]);
+    const int64_t ended = marks.ended();
     reply.results[index] = checker.Check(*backends[index], options);
+    if (marks.ended() == ended) marks.EndPart();
     if (checker.poisoned()) {
       reply.poisoned_by = index;
       break;
     }
   }
-  reply.output_parts = marks.EndPart() + 1;
+  reply.output_parts = marks.ended();
   return reply;
 }
 

@@ -1,5 +1,5 @@
 // What a worker prints, in parts that count from 0. The worker may be several requests ahead of its
-// parent, so it ends a part with a mark: after each request, and after each variant that fails.
+// parent, so it ends a part with a mark: after each variant, and at least once for each backend.
 #ifndef CONVCHECK_ISOLATION_WORKER_OUTPUT_H_
 #define CONVCHECK_ISOLATION_WORKER_OUTPUT_H_
 

@@ -32,9 +32,10 @@ int64_t CountDifferences(const Tensor& a, const Tensor& b, int64_t& first) {
 
 std::vector<CheckResult> Checker::Check(Backend& backend, const CheckOptions& options) {
   const auto with_output = [&](CheckResult result) {
-    if (options.end_output && IsFailure(result.outcome) &&
-        result.outcome != Outcome::kWrongResult) {
-      result.output_part = options.end_output();
+    if (!options.end_output) return result;
+    const int64_t part = options.end_output();
+    if (IsFailure(result.outcome) && result.outcome != Outcome::kWrongResult) {
+      result.output_part = part;
     }
     return result;
   };

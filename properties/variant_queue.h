@@ -26,7 +26,7 @@ struct CheckOptions {
   bool list_only = false;           // Nothing compiles or runs, and each variant counts as planned.
   // With this and no `variant`, the backend may spare itself work, and variants take turns.
   std::optional<Turn> turn;
-  // Called after a failure that the backend's output may explain. Gives a number for that output.
+  // Called after each variant. Gives a number for the backend's output since the call before.
   std::function<int64_t()> end_output;
 
   template <typename Call>
