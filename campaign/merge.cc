@@ -15,7 +15,8 @@ namespace {
 bool SameFinding(const Finding& a, const Finding& b) {
   if (a.backend.spec != b.backend.spec || a.backend.info.version != b.backend.info.version ||
       !SameFailure(a.result, b.result) || a.reduced != b.reduced ||
-      a.waiver.empty() != b.waiver.empty() || a.cases.has_value() != b.cases.has_value()) {
+      a.waiver.empty() != b.waiver.empty() || a.cases.has_value() != b.cases.has_value() ||
+      a.class_message != b.class_message) {
     return false;
   }
   // A mix of two classes would hold cases that neither shard measured.

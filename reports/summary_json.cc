@@ -209,6 +209,7 @@ Json FindingToJson(const Finding& finding, const Finding& first_of_cause) {
           {"messages", finding.messages},
           {"untested", finding.untested},
           {"class", finding.cases ? Json(ToString(*finding.cases)) : Json()},
+          {"class_message", finding.class_message},
           {"cause", first_of_cause.name},
           {"severity", kSeverityNames[SeverityOf(finding)]},
           {"reproducible", finding.reproducible},
@@ -232,6 +233,7 @@ absl::StatusOr<Finding> FindingFromJson(const Json& json, int64_t guessed) {
     finding.Add(variant, json.at("failures") == 1 ? finding.result.message : "*", count);
   }
   finding.messages = json.value("messages", finding.messages);
+  finding.class_message = json.value("class_message", "");
   finding.waiver = json.at("waiver");
   finding.reproducible = json.at("reproducible");
   finding.reduced = json.value("reduced", true);

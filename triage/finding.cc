@@ -114,7 +114,7 @@ size_t CountAmong(std::vector<Finding>& findings, Finding finding) {
   for (;; finding.name += "b") {
     auto known = std::ranges::find(findings, finding.name, &Finding::name);
     if (known == findings.end()) known = findings.insert(known, finding);
-    if (known->backend == finding.backend && known->cases == finding.cases &&
+    if (known->backend == finding.backend && SameClass(*known, finding) &&
         FeaturesOf(known->test_case) == FeaturesOf(finding.test_case)) {
       known->Add(finding.result.variant, finding.result.message);
       return known - findings.begin();

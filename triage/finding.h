@@ -45,6 +45,8 @@ struct Finding {
   bool reduced = true;  // Else it stands for the failures that a waiver covered.
   // The class that each of its failures was tested to be in, but for the `untested` ones.
   std::optional<CaseClass> cases;
+  // If the simpler cases of that test failed in other words, the waiver's pattern for those.
+  std::string class_message;
   int64_t untested = 0;
 
   int64_t failures() const;
@@ -55,6 +57,10 @@ struct Finding {
   // Those of the variant's failures or, if none is kept, that of the finding's own case.
   std::vector<std::string> MessagesOn(const std::string& variant) const;
 };
+
+inline bool SameClass(const Finding& a, const Finding& b) {
+  return a.cases == b.cases && a.class_message == b.class_message;
+}
 
 // SameFailure, and with one message unless that is only a count of wrong elements.
 bool SameInWords(const CheckResult& a, const CheckResult& b);

@@ -93,7 +93,7 @@ std::vector<Finding> FindingsOf(CaseRunner& runner, const BackendIdentity& ident
 // Only a finding that is not reduced can stand for failures on other data.
 bool Repeats(const Finding& finding, const Finding& seen) {
   return !seen.reduced && !finding.reduced && seen.result.variant == finding.result.variant &&
-         seen.cases == finding.cases && SameInWords(seen.result, finding.result);
+         SameClass(seen, finding) && SameInWords(seen.result, finding.result);
 }
 
 }  // namespace

@@ -101,11 +101,21 @@ bool Triage::IsKnown(CaseRunner& runner, const Failure& failure) {
 // The failures that one waiver covers are shown as one finding, which is not reduced.
 Triage::Placement Triage::PlaceWaived(Finding waived, const std::string& origin) {
   const Findings findings = Snapshot();
-  const auto same = std::ranges::find_if(findings, [&](const auto& known) {
+  const auto has_class = [&](const auto& known) {
     return !known->reduced && known->backend.spec == waived.backend.spec &&
-           known->cases == waived.cases && SameFailure(known->result, waived.result) &&
+           known->result.outcome == waived.result.outcome && SameClass(*known, waived);
+  };
+  const auto is_same = [&](const auto& known) {
+    return has_class(known) && SameFailure(known->result, waived.result) &&
            IsWaived(options_.waivers, *known, waived.result.variant);
-  });
+  };
+  auto same = std::ranges::find_if(findings, is_same);
+  if (same == findings.end() && waived.result.outcome != Outcome::kWrongResult &&
+      std::ranges::count_if(findings, has_class) >= kMaxMessages) {
+    waived.result.symptom =
+        CoveringPattern(options_.waivers, waived, waived.result.variant, waived.result.message);
+    same = std::ranges::find_if(findings, is_same);
+  }
   if (same != findings.end()) return {static_cast<int>(same - findings.begin())};
   waived.origin = origin;
   return Add(std::move(waived));
@@ -189,7 +199,7 @@ Triage::Placement Triage::Add(Finding finding) {
     if (known.name != finding.name) continue;
     // The findings of a run of version 0.1.0 have no class.
     if (same_backend && known.reduced == finding.reduced &&
-        (!known.cases || known.cases == finding.cases) && !DifferByValue(known, finding)) {
+        (!known.cases || SameClass(known, finding)) && !DifferByValue(known, finding)) {
       return {i};
     }
     finding.name += "b";

@@ -26,7 +26,6 @@ namespace {
 
 constexpr int kWaiverVersion = 1;
 constexpr size_t kMaxWaiverBytes = 4 << 20;
-constexpr size_t kMaxMessages = 32;
 constexpr std::array kPatternKeys = {"backend", "version", "device",  "variant",
                                      "outcome", "message", "finding", "pass"};
 
@@ -150,6 +149,10 @@ std::string PatternsFor(const Finding& finding) {
 // Where no class was measured, that of the one call. The finding's name would not do for a layer or
 // plain HLO: it depends on the data, and once it is waived the next kind of data is tried.
 std::optional<CaseClass> ClassToWaive(const Finding& finding) {
+  if (!finding.class_message.empty() &&
+      !Glob(PatternFor(finding.result.symptom), finding.class_message)) {
+    return std::nullopt;
+  }
   if (finding.cases) return finding.cases->only ? finding.cases : std::nullopt;
   if (!finding.reproducible || finding.test_case.conv() == nullptr) return std::nullopt;
   const std::optional<Call> call = CallOf(finding.test_case, finding.result.steps);
@@ -192,6 +195,18 @@ bool IsForMessage(const Waiver& waiver, const CheckResult& result) {
   return HasText(waiver, "message", {result.message, result.symptom});
 }
 
+// The first of its patterns that matches one of the texts. What matches that matches them too.
+std::string MessagePattern(const Waiver& waiver, std::initializer_list<std::string> texts) {
+  const auto patterns = waiver.patterns.find("message");
+  if (patterns == waiver.patterns.end()) return "*";
+  for (const std::string& text : texts) {
+    for (const std::string& pattern : Alternatives(patterns->second)) {
+      if (Glob(pattern, text)) return pattern;
+    }
+  }
+  return "*";
+}
+
 bool CaseTermsHold(const Waiver& waiver, const Case& test_case, bool reduced) {
   if (waiver.case_terms.empty()) return true;
   const Features features = FeaturesOf(test_case);
@@ -211,7 +226,11 @@ bool AnyClass(const Waiver& waiver, absl::FunctionRef<bool(const CaseClass&)> ho
   return waiver.when.empty() || std::ranges::any_of(waiver.when, holds);
 }
 
-bool WhenHolds(const CaseClass& when, const Finding& finding) {
+bool WhenHolds(const Waiver& waiver, const CaseClass& when, const Finding& finding) {
+  if (when.only && !finding.class_message.empty() &&
+      !HasText(waiver, "message", {finding.class_message})) {
+    return false;
+  }
   if (finding.cases) return when.Includes(*finding.cases);
   const std::optional<Call> call = CallOf(finding.test_case, finding.result.steps);
   if (!call || !when.Contains(*call) || when.not_on_ones || !when.not_on_all.empty()) return false;
@@ -227,7 +246,8 @@ bool Matches(const Waiver& waiver, const Finding& finding, const std::string& va
          IsForOutcome(waiver, finding.result) &&
          HasText(waiver, "message", {message, finding.result.symptom}) &&
          HasText(waiver, "finding", {finding.name}) &&
-         AnyClass(waiver, [&](const CaseClass& when) { return WhenHolds(when, finding); }) &&
+         AnyClass(waiver,
+                  [&](const CaseClass& when) { return WhenHolds(waiver, when, finding); }) &&
          // The case of a finding that was not reduced says nothing of its other failures.
          (finding.reduced || !waiver.NeedsReduction()) &&
          CaseTermsHold(waiver, finding.test_case, /*reduced=*/true);
@@ -330,12 +350,16 @@ std::optional<Finding> FindWaiver(CaseRunner& runner, const std::vector<Waiver>&
       }
       if (!evidence) continue;
       // A later waiver must be held to this failure's words, not to those of a simpler case.
+      std::string class_message;
       if (own.outcome != Outcome::kWrongResult && !SameInWords(evidence->result, own)) {
+        class_message =
+            MessagePattern(waiver, {evidence->result.symptom, evidence->result.message});
         evidence = failure;
       }
       Finding finding = MakeFinding(backend, std::move(evidence->test_case), evidence->result, "");
       finding.reduced = false;
       finding.cases = std::move(cases);
+      finding.class_message = std::move(class_message);
       return finding;
     }
   }
@@ -373,19 +397,21 @@ bool IsWaived(const std::vector<Waiver>& waivers, const Finding& finding,
   });
 }
 
-void CountUnder(Finding& finding, const std::string& variant, const std::string& message,
-                const std::vector<Waiver>& waivers) {
-  if (finding.messages.size() < kMaxMessages || finding.messages.contains(message)) {
-    return finding.Add(variant, message);
-  }
+std::string CoveringPattern(const std::vector<Waiver>& waivers, const Finding& finding,
+                            const std::string& variant, const std::string& message) {
   for (const Waiver& waiver : waivers) {
-    const auto patterns = waiver.patterns.find("message");
-    if (patterns == waiver.patterns.end() || !Matches(waiver, finding, variant, message)) continue;
-    for (const std::string& pattern : Alternatives(patterns->second)) {
-      if (Glob(pattern, message)) return finding.Add(variant, pattern);
+    if (waiver.patterns.contains("message") && Matches(waiver, finding, variant, message)) {
+      return MessagePattern(waiver, {message, finding.result.symptom});
     }
   }
-  finding.Add(variant, "*");
+  return "*";
+}
+
+void CountUnder(Finding& finding, const std::string& variant, const std::string& message,
+                const std::vector<Waiver>& waivers) {
+  const bool has_room =
+      std::ssize(finding.messages) < kMaxMessages || finding.messages.contains(message);
+  finding.Add(variant, has_room ? message : CoveringPattern(waivers, finding, variant, message));
 }
 
 std::vector<std::string> ApplyWaivers(const std::vector<Waiver>& waivers,
@@ -398,6 +424,7 @@ std::vector<std::string> ApplyWaivers(const std::vector<Waiver>& waivers,
       for (const std::string& message : finding.MessagesOn(variant)) {
         bool covered = false;
         for (const Waiver& waiver : waivers) {
+          if (Matches(waiver, finding, variant, finding.result.message)) used.insert(&waiver);
           if (!Matches(waiver, finding, variant, message)) continue;
           covered = true;
           used.insert(&waiver);

@@ -44,8 +44,13 @@ std::vector<const Waiver*> WaiversOver(const std::vector<Waiver>& waivers,
 bool IsWaived(const std::vector<Waiver>& waivers, const Finding& finding,
               const std::string& variant);
 
-// Counts a failure under the finding. Past a number of messages, only a pattern is kept of each:
-// the one by which a waiver covers it, or "*". What matches a pattern matches its messages too.
+// The pattern by which a waiver covers such a failure of the finding, or "*". What matches a
+// pattern matches its messages too, so it stands for those past this many.
+inline constexpr int64_t kMaxMessages = 32;
+std::string CoveringPattern(const std::vector<Waiver>& waivers, const Finding& finding,
+                            const std::string& variant, const std::string& message);
+
+// Counts a failure under the finding, with its message or that pattern.
 void CountUnder(Finding& finding, const std::string& variant, const std::string& message,
                 const std::vector<Waiver>& waivers);
 

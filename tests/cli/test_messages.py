@@ -47,6 +47,18 @@ def test_a_simpler_case_does_not_speak_for_another_error():
     run("report", "out", *waivers("*no batches", "*heap is corrupt"), "--out", "both")
 
 
+def test_a_class_that_another_error_showed_waives_nothing_later():
+    backend = failing('"heap is corrupt" if max(conv.stride) > 1 else "no batches"')
+    only = "when = only batch>=2\n"
+    Path("model.txt").write_text('--dir=FWD_I mb2ic2oc2ih8kh3sh2n"strided"\nmb1ic2oc2ih8kh3n"ok"\n')
+    flags = ["check", "model.txt", *backend]
+    run(*flags, *waivers("*heap is corrupt", more=only), "--out", "direct", code=1)
+    run(*flags, *waivers("ValueError*", more=only), "--out", "out")
+    run("report", "out", *waivers("ValueError*", more=only), "--out", "same")
+    run("report", "out", *waivers("*heap is corrupt", more=only), "--out", "later", code=1)
+    assert "wider waiver" in run("waive", "later", "--into", "new", "--reason", "Known.", code=2)
+
+
 def test_check_keeps_the_message_of_the_layer_itself():
     Path("model.txt").write_text('--dir=FWD_I mb2ic2oc2ih8kh3sh2n"strided"\nmb1ic2oc2ih8kh3n"ok"\n')
     backend = failing('f"status {700 if max(conv.stride) > 1 else 7}"')
@@ -62,7 +74,7 @@ def test_a_run_that_kept_no_messages_is_waived_only_by_symptom():
     del old["findings"][0]["messages"]
     Path("out/summary.json").write_text(json.dumps(old))
     text = run("report", "out", *waivers("*status 7"), "--out", "one", code=1)
-    assert "FAIL" in text
+    assert "FAIL" in text and "matched nothing" not in text
     run("report", "out", *waivers("ValueError: status N"), "--out", "symptom")
 
 
@@ -86,6 +98,17 @@ def test_a_waiver_holds_for_more_messages_than_are_kept():
     run("report", "out", *waivers(*exact), "--out", "narrower", code=1)
 
 
+def test_waived_errors_of_many_symptoms_make_a_bounded_number_of_findings():
+    word = "''.join(np.random.choice(list('ghijklmnop'), 9))"
+    flags = [*failing(f'"no plan " + {word}', "conv.w.size > 8"), *FEW]
+    fuzz(*flags, *waivers("*no plan*"), cases=150)
+    findings = summary()["findings"]
+    assert len(findings) == 33 and sum(finding["failures"] for finding in findings) > 66
+    run("report", "out", *waivers("*no plan*"), "--out", "same")
+    exact = [message for finding in findings[:32] for message in finding["messages"]]
+    run("report", "out", *waivers(*exact), "--out", "narrower", code=1)
+
+
 @pytest.mark.parametrize("first", [None, "*status*"])
 def test_a_layers_variants_keep_their_messages(first):
     Path("model.txt").write_text('--dir=FWD_I mb1ic2oc2ih4kh3n"fails"\nmb2ic2oc2ih4kh3n"passes"\n')
@@ -104,3 +127,15 @@ def test_an_error_shows_the_output_of_its_own_variant():
     for text, own, other in [(first, "first", "second"), (second, "second", "first")]:
         assert f"\n           ValueError: bad {own}\n" in text
         assert f"bad {other}" not in text
+
+
+def test_a_crash_is_not_named_after_what_a_passing_variant_printed():
+    fault = """    import os, sys
+    if conv.variant == 'second': os.abort()
+    print('assertions are enabled', file=sys.stderr, flush=True)
+    x = np.pad"""
+    variants = ("    layouts=", "    variants=['first', 'second'],\n    layouts=")
+    backend = example(("    x = np.pad", fault), variants)
+    text = fuzz(*backend, *FEW, cases=3, code=1)
+    assert "SIGABRT" in text and "assertions" not in text
+    assert "reproduced" in run("replay", only_finding()[1], *backend, code=1)
