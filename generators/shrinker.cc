@@ -231,6 +231,37 @@ std::vector<bool> Downstream(const Computation& entry, std::initializer_list<Opc
   return reached;
 }
 
+// The same without NaN and infinities, which a part of the parameter may lack.
+Recipe Finite(const Recipe& recipe) {
+  const bool special = recipe.pattern == Pattern::kSpecial || LoneValue(recipe.pattern);
+  return special ? Recipe{.seed = recipe.seed} : recipe;
+}
+
+std::vector<Id> OperandsOf(const PostOpPrefix& prefix) {
+  std::vector<Id> operands;
+  for (const PostOp& op : prefix.ops.list) {
+    if (const auto role = Info(op.kind).operand) operands.push_back(prefix.operands[*role]);
+  }
+  return operands;
+}
+
+// Whether a value from before its last post-op is needed elsewhere. It is then computed by a call
+// with no post-op, as is one of two convolutions that are added.
+bool AlsoRunsBare(const Program& program, const ConvSite& site) {
+  const Computation& entry = program.module().entry;
+  std::vector<bool> around(entry.size());
+  for (Id id = site.sums; id < entry.size(); ++id) {
+    around[id] = id != site.prefixes.back().root &&
+                 (id == site.sums || std::ranges::any_of(entry[id].operands, [&](Id from) -> bool {
+                    return around[from];
+                  }));
+  }
+  return around[entry.root] || std::ranges::any_of(program.sites(), [&](const ConvSite& other) {
+           return std::ranges::any_of(OperandsOf(other.prefixes.back()),
+                                      [&](Id id) -> bool { return around[id]; });
+         });
+}
+
 void CutAt(Case& test_case, Id id, bool keep_values) {
   Module cut = test_case.module();
   MakeParameter(id, keep_values, cut, test_case);
@@ -344,16 +375,17 @@ std::vector<std::vector<Case>> ConvolutionsAlone(const Case& test_case) {
   const Computation& entry = test_case.module().entry;
   const std::vector<bool> convolved =
       Downstream(entry, {Opcode::kConvolution, Opcode::kCustomCall});
-  const auto form = [&](Id root, const std::vector<Id>& operands, bool on_recipes) {
+  enum class On : uint8_t { kFiniteRecipes, kRecipes, kOwnValues };
+  const auto form = [&](Id root, const std::vector<Id>& operands, On on) {
     Module cut = test_case.module();
     cut.entry.root = root;
     Case alone = test_case;
     for (const Id id : operands) {
       if (cut.entry[id].opcode == Opcode::kParameter) continue;
-      if (IsCostly(test_case) && !on_recipes && !convolved[id]) continue;
-      const Recipe* recipe = on_recipes ? RecipeBehind(test_case, id) : nullptr;
+      if (IsCostly(test_case) && on == On::kOwnValues && !convolved[id]) continue;
+      const Recipe* recipe = on == On::kOwnValues ? nullptr : RecipeBehind(test_case, id);
       MakeParameter(id, /*keep_values=*/recipe == nullptr, cut, alone);
-      if (recipe != nullptr) alone.data.back() = *recipe;
+      if (recipe != nullptr) alone.data.back() = on == On::kRecipes ? *recipe : Finite(*recipe);
     }
     Prune(std::move(cut), alone);
     return alone;
@@ -361,20 +393,22 @@ std::vector<std::vector<Case>> ConvolutionsAlone(const Case& test_case) {
   std::vector<std::vector<Case>> cases;
   const auto cut_out = [&](Id root, const std::vector<Id>& operands) {
     std::vector<Case>& forms = cases.emplace_back();
-    if (IsCostly(test_case)) forms.push_back(form(root, operands, /*on_recipes=*/true));
-    Case own = form(root, operands, /*on_recipes=*/false);
-    if (forms.empty() || forms[0] != own) forms.push_back(std::move(own));
+    for (const On on : {On::kFiniteRecipes, On::kRecipes, On::kOwnValues}) {
+      if (on != On::kOwnValues && !IsCostly(test_case)) continue;
+      Case next = form(root, operands, on);
+      if (forms.empty() || forms.back() != next) forms.push_back(std::move(next));
+    }
   };
   for (const ConvSite& site : test_case.program.sites()) {
-    const PostOpPrefix& post_ops = site.prefixes.back();
     std::vector<Id> operands = {site.stored.input, site.reversed_kernel.empty()
                                                        ? site.stored.kernel
                                                        : site.unreversed_kernel};
-    for (const PostOp& op : post_ops.ops.list) {
-      const std::optional<Role> role = Info(op.kind).operand;
-      if (role && convolved[post_ops.operands[*role]]) operands.push_back(post_ops.operands[*role]);
+    if (AlsoRunsBare(test_case.program, site)) cut_out(site.sums, operands);
+    for (const Id id : OperandsOf(site.prefixes.back())) {
+      const bool is_own = std::ranges::count(site.prefixes, id, &PostOpPrefix::root) > 0;
+      if (convolved[id] && !is_own) operands.push_back(id);
     }
-    cut_out(post_ops.root, operands);
+    cut_out(site.prefixes.back().root, operands);
   }
   for (Id id = 0; id < entry.size(); ++id) {
     if (entry[id].opcode != Opcode::kGetTupleElement || entry[id].index != 0) continue;

@@ -38,9 +38,10 @@ std::optional<Conv> GradientCallOf(const Program& program);
 // The data of `source` for the parameters of another conv. Nothing if the two are too unlike.
 std::optional<std::vector<Data>> DataInSameRoles(const Case& source, const Conv& conv);
 
-// Each of the case's convolutions with its post-ops, on the operands that it has there. Those of a
-// costly case make a large file, so there each comes first on the recipes of the parameters that
-// its operands come from. Its second form writes out only what another convolution computes.
+// Each of the case's convolutions with its post-ops, and without them if a library also runs it so,
+// on the operands that it has there. Those of a costly case make a large file, so there each comes
+// first on the recipes of the parameters that its operands come from. Its last form writes out only
+// what another convolution computes.
 std::vector<std::vector<Case>> ConvolutionsAlone(const Case& test_case);
 
 // Simpler cases, the boldest first. Every chain of them ends. The case may be of any form: a module

@@ -244,6 +244,8 @@ def two_convolutions(width, last):
 
 
 SECOND = "ROOT b = f32[2,1,60,1] convolution(a, v), window={size=1x1}, LABELS"
+ADDED = """b = f32[2,1,60,1] convolution(x, v), window={size=1x1 stride=1x%d}, LABELS
+  ROOT y = f32[2,1,60,1] add(b, a)"""
 FIRST_IS_WRONG = ("return y.astype", "return (y + (conv.w.size == 3)).astype")
 
 
@@ -270,10 +272,31 @@ def test_a_large_convolution_does_not_inherit_an_error_whose_words_vary():
 
 @pytest.mark.parametrize("width", [120, 600000])
 def test_a_convolution_does_not_inherit_the_fault_of_its_addend(width):
-    two_convolutions(
-        width,
-        f"b = f32[2,1,60,1] convolution(x, v), window={{size=1x1 stride=1x{width // 60}}}, LABELS\n"
-        "  ROOT y = f32[2,1,60,1] add(b, a)",
-    )
+    two_convolutions(width, ADDED % (width // 60))
     assert "WAIVED" in replay_two(FIRST_IS_WRONG)
     replay_two(("return y.astype", "return (y + 1).astype"), code=1)
+
+
+@pytest.mark.parametrize("width", [120, 600000])
+def test_the_unfused_one_of_two_added_convolutions_is_tried_unfused(width):
+    two_convolutions(width, ADDED % (width // 60))
+    side = [
+        ('"channel-scale"]', '"channel-scale", "side-input"]'),
+        (
+            "    if conv.activation",
+            '    y = y + conv.operands.get("side", 0)\n    if conv.activation',
+        ),
+    ]
+    assert "WAIVED" in replay_two(*side, FIRST_IS_WRONG)
+    both = (
+        "return y.astype",
+        "return (y + (conv.w.size == 3 or conv.direction == 'forward')).astype",
+    )
+    assert "window={size=1x1" in replay_two(*side, both, code=1)
+
+
+def test_a_part_of_a_large_input_is_not_waived_for_a_nan_in_another():
+    chain = large_split(example(("return y.astype", "return (y + (len(y) == 4)).astype"))[1])
+    Path("whole.hlo").write_text(Path("whole.hlo").read_text().replace("0: integers", "0: one-nan"))
+    known = waiver("known", "backend = numpy-example", "when = nan")
+    run("replay", "whole.hlo", "--backend", chain, *known, code=1)
