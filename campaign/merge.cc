@@ -19,6 +19,8 @@ bool SameFinding(const Finding& a, const Finding& b) {
       a.class_message != b.class_message) {
     return false;
   }
+  // A waiver for the narrower class would no longer hold for its failures.
+  if ((!a.reduced || !a.waiver.empty()) && a.cases != b.cases) return false;
   // A mix of two classes would hold cases that neither shard measured.
   if (a.cases && !a.cases->Includes(*b.cases) && !b.cases->Includes(*a.cases)) return false;
   if (a.name == b.name && a.reduced) return !DifferByValue(a, b);
@@ -34,9 +36,9 @@ std::string MergeFinding(Finding finding, std::vector<Finding>& findings) {
     while (std::ranges::count(findings, finding.name, &Finding::name) > 0) finding.name += "b";
     return findings.emplace_back(std::move(finding)).name;
   }
-  for (const auto& [variant, count] : finding.variants) same->Count(variant, count);
-  for (const auto& [message, variants] : finding.messages) {
-    for (const std::string& variant : variants) same->Add(variant, message, 0);
+  for (const auto& [variant, count] : finding.variants) {
+    same->Count(variant, count);
+    for (const std::string& message : finding.MessagesOn(variant)) same->Add(variant, message, 0);
   }
   same->untested += finding.untested;
   if (same->cases && finding.cases->Includes(*same->cases)) same->cases = finding.cases;

@@ -65,7 +65,11 @@ std::vector<std::string> Finding::MessagesOn(const std::string& variant) const {
   for (const auto& [message, on] : messages) {
     if (on.contains(variant)) found.push_back(message);
   }
-  return found.empty() ? std::vector{result.message} : found;
+  // A reduced case may fail in other words than each of those that it stands for.
+  if (found.empty() || (variant == result.variant && !std::ranges::count(found, result.message))) {
+    found.push_back(result.message);
+  }
+  return found;
 }
 
 bool SameInWords(const CheckResult& a, const CheckResult& b) {

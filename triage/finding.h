@@ -54,7 +54,8 @@ struct Finding {
   void Count(const std::string& variant, int64_t count = 1);
   // Also keeps their message.
   void Add(const std::string& variant, const std::string& message, int64_t count = 1);
-  // Those of the variant's failures or, if none is kept, that of the finding's own case.
+  // Those of the variant's failures, and that of the finding's own case if it is of that variant or
+  // none is kept.
   std::vector<std::string> MessagesOn(const std::string& variant) const;
 };
 

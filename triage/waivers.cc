@@ -424,7 +424,6 @@ std::vector<std::string> ApplyWaivers(const std::vector<Waiver>& waivers,
       for (const std::string& message : finding.MessagesOn(variant)) {
         bool covered = false;
         for (const Waiver& waiver : waivers) {
-          if (Matches(waiver, finding, variant, finding.result.message)) used.insert(&waiver);
           if (!Matches(waiver, finding, variant, message)) continue;
           covered = true;
           used.insert(&waiver);

@@ -59,6 +59,23 @@ def test_a_class_that_another_error_showed_waives_nothing_later():
     assert "wider waiver" in run("waive", "later", "--into", "new", "--reason", "Known.", code=2)
 
 
+def test_a_waiver_must_match_the_message_of_the_reduced_case():
+    backend = failing('f"status {700 if max(conv.stride) > 1 else 7}"')
+    flags = [*backend, "--only", "f32 2d forward stride", "--jobs", 1, "--max-elements", 512]
+    fuzz(*flags, *waivers("*status 700", more="when = only batch>=2\n"), cases=8, code=1)
+    run("report", "out", *waivers("*status 700", "*status 7"), "--out", "both")
+
+
+def test_a_report_keeps_the_classes_of_two_waivers_apart():
+    waivers("*status 700", more="when = only batch>=4\n")
+    narrow = Path("known").read_text()
+    known = waivers("*status 7", more="when = only batch>=2\n")
+    Path("known").write_text(Path("known").read_text() + narrow)
+    fuzz(*failing(BY_BATCH), *FEW, *known, cases=40)
+    run("report", "out", *known, "--out", "same")
+    run("report", "same", *known, "--out", "again")
+
+
 def test_check_keeps_the_message_of_the_layer_itself():
     Path("model.txt").write_text('--dir=FWD_I mb2ic2oc2ih8kh3sh2n"strided"\nmb1ic2oc2ih8kh3n"ok"\n')
     backend = failing('f"status {700 if max(conv.stride) > 1 else 7}"')
