@@ -103,6 +103,9 @@ void WithPattern(const Recipe& recipe, ElementType type, const Use& use) {
       });
     case Pattern::kScales:
     case Pattern::kFineScales:
+    case Pattern::kOneNan:
+    case Pattern::kOneInfinity:
+    case Pattern::kOneMinusInfinity:
       return use([fine = recipe.pattern == Pattern::kFineScales,
                   unit = PowerOfTwo(-std::min<int64_t>(limit, 1022))](uint64_t bits) {
         return (0.5 + (fine ? Fraction(bits) : static_cast<double>(Below(bits, 8)) / 8)) * unit;

@@ -25,7 +25,7 @@ enum class Pattern : uint8_t {
   kSubnormals,    // What kIntegers gives, times a sixteenth of the smallest normal number.
   kScales,        // 4/8 to 11/8 of 2^-limit, so that results land on ties.
   kFineScales,    // Any number from 1/2 to 3/2 of 2^-limit.
-  // What kIntegers gives, but for the element whose index is `seed` modulo the tensor's size.
+  // What kScales gives, but for the element whose index is `seed` modulo the tensor's size.
   kOneNan,
   kOneInfinity,
   kOneMinusInfinity,

@@ -1,31 +1,18 @@
 #include "generators/extreme_data.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstdlib>
 #include <numeric>
-#include <set>
 
 #include "generators/data.h"
-#include "oracle/evaluator.h"
 
 namespace convcheck {
 
 namespace {
 
-// No two of these add up to a third, so a sum of them shows whether it has just one.
-constexpr double kNanCode = 4, kInfinityCode = 5, kMinusInfinityCode = 6, kOtherCode = 7;
-// With so many sums that share no element, some have each value by itself.
-constexpr int64_t kPlentyOfSums = 2048;
-constexpr int64_t kMaxElements = 1 << 24;  // This runs outside the worker's memory limit.
-constexpr int64_t kMaxOperands = 8;        // A whole model's later parameters are left out.
-
-double CodeOf(double value) {
-  if (std::isnan(value)) return kNanCode;
-  if (std::isinf(value)) return value > 0 ? kInfinityCode : kMinusInfinityCode;
-  // Beside a huge value or a subnormal, the bounds let an infinity become NaN.
-  return std::abs(value) <= 3 && value == std::trunc(value) ? 0 : kOtherCode;
-}
+constexpr int64_t kMaxOperands = 8;  // A whole model's later parameters are left out.
 
 // Along one spatial dimension, where the input, the kernel and the output meet in a product at that
 // tap. Nothing if the tap meets only padding and holes.
@@ -46,15 +33,6 @@ std::optional<ByRole<int64_t>> MeetingAt(const Conv& conv, int d, int64_t tap) {
     return meeting;
   }
   return std::nullopt;
-}
-
-bool EachTapMeetsInput(const Conv& conv) {
-  for (int d = 0; d < conv.spatial_rank(); ++d) {
-    for (int64_t tap = 0; tap < conv.window[d].size; ++tap) {
-      if (!MeetingAt(conv, d, tap)) return false;
-    }
-  }
-  return true;
 }
 
 // One operand of the program, and the sums that it goes into.
@@ -81,35 +59,6 @@ class Terms {
     return {Pattern::kSpecial, 0, std::clamp<int64_t>(apart / 2, 3, kMaxRecipeLimit), 2};
   }
 
-  // The codes of the values in SpecialRecipe that are known to be alone in some sum.
-  std::set<double> CodesAlone() const {
-    std::set<double> all = {kNanCode, kInfinityCode, kMinusInfinityCode};
-    if (shape_.size() == 0) return all;
-    // A weight that meets only padding shows nothing, and may hide another.
-    if (conv_ == nullptr || conv_->IsEmpty() || (role_ && conv_->ResultRole() != Role::kOutput) ||
-        (role_ == Role::kKernel && !EachTapMeetsInput(*conv_))) {
-      return {};
-    }
-    const std::optional<Conv> sums = role_ ? std::optional(OneOfEachSum(*conv_)) : std::nullopt;
-    const int64_t count = sums ? Product(sums->OutputDims()) : shape_.size();
-    if (std::min(count, shape_.size() / per_sum_) >= kPlentyOfSums) return all;
-    if (std::max(count, shape_.size()) > kMaxElements) return {};
-    std::vector<double> values = MakeTensor(SpecialRecipe(), shape_.type, shape_.dims).ToDoubles();
-    std::ranges::transform(values, values.begin(), CodeOf);
-    if (sums) {
-      const Program program(*sums);
-      std::vector<Tensor> inputs(2);
-      for (const Role role : {Role::kInput, Role::kKernel}) {
-        const Shape shape = sums->ShapeOf(role);
-        inputs[program.ParameterOf(role)] = Tensor(
-            shape.type, shape.dims, role == role_ ? values : std::vector<double>(shape.size(), 1));
-      }
-      values = Evaluate(program.module(), inputs).ToDoubles();
-    }
-    std::erase_if(all, [&](double code) { return std::ranges::count(values, code) == 0; });
-    return all;
-  }
-
   // The index of an element that goes into a sum. Where the sums are not known, the middle one.
   int64_t LiveIndex() const {
     Dims at = shape_.dims;
@@ -127,30 +76,33 @@ class Terms {
   }
 
  private:
-  // In f32, without the sums that have the same elements of the operand as another.
-  Conv OneOfEachSum(Conv conv) const {
-    conv.set_types({ElementType::kF32, ElementType::kF32, ElementType::kF32});
-    conv.post_ops = {};
-    conv.quantization = {};
-    conv.call.reset();
-    if (role_ == Role::kInput) {
-      conv.output_features = 1;
-      return conv;
-    }
-    conv.batch = 1;
-    conv.input_padding.clear();
-    for (size_t d = 0; d < conv.window.size(); ++d) {
-      conv.input_sizes[d] = conv.window[d].size;
-      conv.window[d] = {.size = conv.window[d].size, .reversal = conv.window[d].reversal};
-    }
-    return conv;
-  }
-
   const Conv* conv_;
   Shape shape_;
   std::optional<Role> role_;  // If it is one of the two that are convolved.
   int64_t per_sum_ = 1;
 };
+
+// Each sum is between 0 and 1, where no activation clamps it, and no factor is as large as 1. So an
+// infinity of either sign changes the result, and the largest number in its place does not
+// overflow.
+std::vector<Data> SmallPositives(const Program& program) {
+  const Conv* conv = program.first_conv();
+  int64_t shift = 1;
+  if (conv != nullptr && IsFloat(conv->kernel.type)) {
+    shift = std::clamp<int64_t>(std::bit_width<uint64_t>(conv->ProductsPerSum()), 1,
+                                -std::ilogb(FormatOf(conv->kernel.type).SmallestNormal()) - 1);
+  }
+  std::vector<Data> data = DataAround(program, {.pattern = Pattern::kScales, .limit = 1},
+                                      {.pattern = Pattern::kScales, .limit = shift}, /*seed=*/0);
+  const Computation& entry = program.module().entry;
+  for (const Id id : entry.Parameters()) {
+    Recipe& recipe = std::get<Recipe>(data[entry[id].index]);
+    if (recipe.pattern == Pattern::kIntegers && IsFloat(entry[id].shape.type)) {
+      recipe = {Pattern::kScales, recipe.seed, /*limit=*/3};
+    }
+  }
+  return data;
+}
 
 void AddSpecialValuesIn(const Program& program, int64_t parameter,
                         std::vector<std::vector<Data>>& runs) {
@@ -163,12 +115,12 @@ void AddSpecialValuesIn(const Program& program, int64_t parameter,
   recipe = terms.SpecialRecipe();
   runs.push_back(data);
   if (!IsFloat(type)) return;
-  const std::set<double> alone = terms.CodesAlone();
+  data = SmallPositives(program);
   for (const Pattern pattern : kPatternNames.Values()) {
     const std::optional<double> value = LoneValue(pattern);
-    if (!value || alone.contains(CodeOf(*value))) continue;
-    if (std::isinf(*value) && !std::isinf(ConvertTo(type, *value))) continue;
-    recipe = {pattern, static_cast<uint64_t>(terms.LiveIndex())};
+    if (!value || (std::isinf(*value) && !std::isinf(ConvertTo(type, *value)))) continue;
+    data[parameter] = Recipe{pattern, static_cast<uint64_t>(terms.LiveIndex()),
+                             std::get<Recipe>(data[parameter]).limit};
     runs.push_back(data);
   }
 }

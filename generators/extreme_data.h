@@ -9,8 +9,8 @@
 namespace convcheck {
 
 // Data for several runs. They hold zeros, the whole range of narrow integers, FP8's subnormals, and
-// NaN and each infinity in each operand. If the program is one Conv, each of those three is the
-// only such term of some sum, where neither a stride skips it nor another hides it.
+// NaN and each infinity in each operand. Each of those three also has a run of its own in which, if
+// the program is one Conv, it reaches the result.
 std::vector<std::vector<Data>> ExtremeData(const Program& program);
 
 }  // namespace convcheck

@@ -49,9 +49,7 @@ ValueKinds PossibleKinds(const Recipe& recipe, ElementType type) {
                          : ValueKinds{kExtremes};
   }
   if (const std::optional<double> lone = LoneValue(recipe.pattern); lone && IsFloat(type)) {
-    ValueKinds kinds = PossibleKinds({.limit = recipe.limit}, type);
-    kinds.insert(std::isnan(ConvertTo(type, *lone)) ? kNans : kInfinities);
-    return kinds;
+    return {kFractions, std::isnan(ConvertTo(type, *lone)) ? kNans : kInfinities};
   }
   if (!IsFloat(type) || recipe.pattern == Pattern::kIntegers ||
       recipe.pattern == Pattern::kEvenIntegers) {

@@ -25,17 +25,17 @@ TEST(Recipe, ValuesAreFrozen) {
   };
   EXPECT_EQ(hashes({kPred, kS8, kU8, kS32, kF16, kBF16, kF32, kF64}),
             "40c085 d783e1 322e1e 8be6e0 a70c93 5370fe 56726f f09aef 67c0a8 42f041 dba117 76aca2 "
-            "7ff626 b4b157 bfac61 ");
+            "3d02a8 306a80 e4b2fe ");
   EXPECT_EQ(hashes({kS4, kF8E4M3, kF8E5M2}),
             "50976 1645a6 78095e f3cb37 2db380 ad3e82 865566 64c03b 1bca26 f33b72 e359c2 ac912b "
-            "9b6199 f8bc84 1f9c69 ");
+            "bec30f cdb910 4592d3 ");
 }
 
 TEST(Recipe, ALoneValueStandsAtTheSeedModuloTheSize) {
   const auto values = [](Pattern pattern) {
     return MakeTensor({pattern, 207}, ElementType::kF16, {200}).ToDoubles();
   };
-  std::vector<double> expected = values(Pattern::kIntegers);
+  std::vector<double> expected = values(Pattern::kScales);
   expected[7] = -std::numeric_limits<double>::infinity();
   EXPECT_EQ(values(Pattern::kOneMinusInfinity), expected);
 }

@@ -233,6 +233,24 @@ def test_special_weights_are_put_where_they_meet_the_input(layer, misread):
     run("check", "model.txt", *example(("    x = np.pad", fault)), code=1)
 
 
+@pytest.mark.parametrize(
+    ("layer", "operand", "value", "misread"),
+    [
+        ("--attr-post-ops=relu g32mb1ic32oc32ih7kh7", "w", "-np.inf", "0"),
+        ("--attr-post-ops=relu mb1ic32oc8ih1kh1", "w", "np.inf", "0"),
+        ("--attr-post-ops=relu mb1ic32oc8ih1kh1", "x", "-np.inf", "0"),
+        ("--attr-post-ops=relu mb1ic512oc32ih1kh1", "bias", "-np.inf", "0"),
+        ("mb1ic512oc1ih4kh4", "w", "np.inf", "np.finfo('f').max"),
+    ],
+)
+def test_neither_a_relu_nor_an_overflow_hides_a_misread_infinity(layer, operand, value, misread):
+    Path("model.txt").write_text(f"--dir=FWD_B {layer}\n")
+    run("check", "model.txt", *example())
+    a = f"conv.operands['{operand}']"
+    fault = f"    {a} = np.where({a} == {value}, {misread}, {a})\n    x = np.pad"
+    run("check", "model.txt", *example(("    x = np.pad", fault)), code=1)
+
+
 @pytest.mark.parametrize("operand", ["y", "w"])
 def test_special_values_reach_a_gradients_result(operand):
     Path("model.txt").write_text("--dir=BWD_D mb1ic1oc256ih1kh7ph3\n")

@@ -43,8 +43,7 @@ TEST(Data, ExtremeValuesReachTheResultOfAnyGeometry) {
       for (const bool nan : {true, false}) {
         const auto is_wanted = [&](double v) { return nan ? std::isnan(v) : std::isinf(v); };
         const auto shows = [&](const std::vector<Data>& data) {
-          return std::get<Recipe>(data[operand]).pattern != Pattern::kIntegers &&
-                 gives(data, is_wanted);
+          return LoneValue(std::get<Recipe>(data[operand]).pattern) && gives(data, is_wanted);
         };
         EXPECT_TRUE(std::ranges::any_of(runs, shows))
             << "case " << i << ", operand " << operand << (nan ? ", NaN" : ", Inf");
