@@ -284,6 +284,43 @@ def test_openvino_may_move_a_scale_past_a_relu6(scale, bias):
     assert "divides by scales" in run("replay", "case.hlo", "--backend", "openvino")
 
 
+@pytest.mark.parametrize(
+    ("x", "w", "outcome"), [("63 8", "110 114", "inconclusive"), ("6 -8", "3 5", "pass")]
+)
+def test_openvino_makes_a_signed_input_unsigned_and_keeps_its_weights(monkeypatch, x, w, outcome):
+    need("openvino")
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
+    body = """
+      x = s8[1,2,1] parameter(0)
+      w = s8[1,2,1] parameter(1)
+      bias = f32[1] parameter(2)
+      sums = s32[1,1,1] convolution(x, w), window={size=1}, dim_labels=bf0_oi0->bf0
+      wide = f32[1,1,1] convert(sums)
+      biases = f32[1,1,1] broadcast(bias), dimensions={1}
+      ROOT y = f32[1,1,1] add(wide, biases)"""
+    reproducer(body, f"values {x}", f"values {w}", "values 1")
+    code = 0 if outcome == "pass" else 77
+    output = run("replay", "case.hlo", "--backend", "openvino", code=code)
+    assert f"cases    1 {outcome}" in output
+
+
+@pytest.mark.parametrize(("w", "code"), [("-9 -6", 77), ("-8 -6", 0)])
+def test_openvino_may_halve_the_weights_of_a_signed_grouped_3d_layer(monkeypatch, w, code):
+    need("openvino")
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
+    body = """
+      x = s8[1,2,1,1,1] parameter(0)
+      w = s8[2,1,1,1,1] parameter(1)
+      bias = f32[2] parameter(2)
+      sums = s32[1,2,1,1,1] convolution(x, w), window={size=1x1x1},
+        dim_labels=bf012_oi012->bf012, feature_group_count=2
+      wide = f32[1,2,1,1,1] convert(sums)
+      biases = f32[1,2,1,1,1] broadcast(bias), dimensions={1}
+      ROOT y = f32[1,2,1,1,1] add(wide, biases)"""
+    reproducer(body, "values 6 7", f"values {w}", "values 5 -6")
+    assert "even kernels only" in run("replay", "case.hlo", "--backend", "openvino", code=code)
+
+
 QUANTIZED = """
       x = u8[1,2,5,5] parameter(0)
       w = s8[2,2,3,3] parameter(1)

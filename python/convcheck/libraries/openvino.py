@@ -82,6 +82,12 @@ def fake_quantize(node: str, conv: Conv, name: str, to_stored: bool) -> str:
     return f"ops.fake_quantize({node}, {ends}, 256)"
 
 
+def has_signed_input(conv: Conv) -> bool:
+    """Without VNNI, OpenVINO makes any other quantized input u8, whatever type it was stored in."""
+    least = np.iinfo(arrays.dtype(conv.types["x"])).min - conv.zero_points["x"]
+    return (has_dilated_input(conv) or (conv.rank == 3 and conv.groups > 1)) and least == -128
+
+
 def window_of(conv: Conv, auto_pad: bool) -> str:
     strides, low, high, more = conv.stride, conv.padding_low, conv.padding_high, ""
     if conv.direction == "backward-input":
@@ -182,7 +188,7 @@ class OpenVino(Library):
         if conv.is_integer:
             # "CPU Device" has the "saturation issue"; against it, oneDNN halves the weights of a
             # signed input. FakeQuantize rounds after the zero point is added.
-            flag = "saturating-pairs" if conv.types["x"] == "u8" else "exact-on-even-kernel-only"
+            flag = "exact-on-even-kernel-only" if has_signed_input(conv) else "saturating-pairs"
             flags = [flag] if saturates_pairs("ONEDNN_MAX_CPU_ISA") else []
             # Its low-precision transformations move a scale past a bias or a clamp.
             if conv.result_type == "f32" and conv.activation != "none":
