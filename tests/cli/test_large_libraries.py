@@ -88,6 +88,15 @@ def test_the_waivers_cover_the_hang_that_a_library_has_from_onednn(library):
     assert "1 finding waived" in run("replay", hangs, TWO_GROUPS, *flags)
 
 
+def test_the_waivers_cover_the_illegal_instruction_of_openvino():
+    """It is not among the kept faults, since a CPU that is only held to AVX2 lacks it."""
+    need("openvino")
+    if "avx512vl" in Path("/proc/cpuinfo").read_text():
+        pytest.skip("this CPU has the instruction")
+    flags = ["--backend", "openvino", "--waivers", "openvino"]
+    assert "1 finding waived" in run("replay", DATA / "openvino_sigill.hlo", TWO_GROUPS, *flags)
+
+
 @pytest.mark.parametrize("library", MODULES)
 def test_the_scripts_of_cases_that_pass_do_too_until_the_result_is_changed(library):
     need(library)
