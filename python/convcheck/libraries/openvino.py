@@ -73,18 +73,23 @@ PASSES = ["forward", "backward-input", "fused"]
 NARROW_FLOATS = ["f16", "bf16"] if "avx512_bf16" in cpu_flags("ONEDNN_MAX_CPU_ISA") else ["f16"]
 
 
-def fake_quantize(node: str, conv: Conv, name: str, to_stored: bool) -> str:
-    """Rounds to the values that a tensor of integers can stand for."""
+def ranges_of(conv: Conv, name: str) -> tuple[list[int], list[int]]:
+    """The least and greatest integer that a tensor can store, and what they stand for."""
     limits = np.iinfo(arrays.dtype(conv.types[name]))
     stored = [limits.min, limits.max]
-    real = [end - conv.zero_points[name] for end in stored]
+    return stored, [end - conv.zero_points[name] for end in stored]
+
+
+def fake_quantize(node: str, conv: Conv, name: str, to_stored: bool) -> str:
+    """Rounds to the values that a tensor of integers can stand for."""
+    stored, real = ranges_of(conv, name)
     ends = ", ".join(f"np.float32({end})" for end in real + (stored if to_stored else real))
     return f"ops.fake_quantize({node}, {ends}, 256)"
 
 
 def has_signed_input(conv: Conv) -> bool:
-    """Without VNNI, OpenVINO makes any other quantized input u8, whatever type it was stored in."""
-    least = np.iinfo(arrays.dtype(conv.types["x"])).min - conv.zero_points["x"]
+    """Without VNNI, only transposed and grouped 3-d layers keep an s8 input. Others make it u8."""
+    _, (least, _) = ranges_of(conv, "x")
     return (has_dilated_input(conv) or (conv.rank == 3 and conv.groups > 1)) and least == -128
 
 
