@@ -27,11 +27,8 @@ Tensor OtherData(const Tensor& own, const Shape& shape) {
   return other;
 }
 
-absl::Status WarmUpPlan(KernelLibrary& library, const Problem& problem, const std::string& name,
-                        Operands operands, uint64_t plan) {
-  const Conditions& conditions = problem.conditions();
-  const Problem first(problem.capabilities(), Resized(problem.call(), conditions.warm_up),
-                      conditions, problem.described().layout);
+absl::StatusOr<KernelVariant> VariantFor(KernelLibrary& library, const Problem& first,
+                                         const std::string& name) {
   std::vector<KernelVariant> offered;
   ASSIGN_OR_RETURN(offered, library.ListVariants(first, name));
   // One that must compile does so when it is asked again.
@@ -40,6 +37,17 @@ absl::Status WarmUpPlan(KernelLibrary& library, const Problem& problem, const st
   }
   const auto variant = std::ranges::find(offered, name, &KernelVariant::name);
   if (variant == offered.end() || variant->deferred) return Unsupported("no such variant");
+  return *variant;
+}
+
+absl::Status WarmUpPlan(KernelLibrary& library, const Problem& problem, KernelVariant variant,
+                        Operands operands, uint64_t plan) {
+  const Conditions& conditions = problem.conditions();
+  const Problem first(problem.capabilities(), Resized(problem.call(), conditions.warm_up),
+                      conditions, problem.described().layout);
+  if (first.call() != problem.call()) {
+    ASSIGN_OR_RETURN(variant, VariantFor(library, first, variant.name));
+  }
   std::deque<Tensor> storage;
   std::vector<const Tensor*> others;
   for (const Role role : first.operands()) {
@@ -50,7 +58,7 @@ absl::Status WarmUpPlan(KernelLibrary& library, const Problem& problem, const st
                         !conditions.constant_kernel || own->dims() != first.shape(role).dims;
     others.push_back(varies ? &storage.emplace_back(OtherData(*own, first.shape(role))) : own);
   }
-  return library.Run(first, *variant, others, plan).status();
+  return library.Run(first, variant, others, plan).status();
 }
 
 }  // namespace
@@ -61,7 +69,7 @@ absl::StatusOr<CallResult> RunAfterWarmUp(KernelLibrary& library, const Problem&
     return library.Run(problem, variant, operands, /*plan=*/0);
   static uint64_t last_plan = 0;
   const uint64_t plan = ++last_plan;
-  const absl::Status status = WarmUpPlan(library, problem, variant.name, operands, plan);
+  const absl::Status status = WarmUpPlan(library, problem, variant, operands, plan);
   // The case was not run as it asks, but it lies within nothing that the library promised.
   if (absl::IsUnimplemented(status))
     return Unsupported("the variant does not take the run before: ", status.message());
