@@ -145,3 +145,26 @@ def test_openvino_may_halve_the_weights_of_a_signed_grouped_3d_layer(monkeypatch
       ROOT y = f32[1,2,1,1,1] add(wide, biases)"""
     reproducer(body, "values 6 7", f"values {w}", "values 5 -6")
     assert "even kernels only" in run("replay", "case.hlo", "--backend", "openvino", code=code)
+
+
+@pytest.mark.parametrize(
+    ("x", "w", "code"), [("116 107 110 112", "114 120 124 118", 77), ("6 -8 2 1", "3 5 -1 7", 0)]
+)
+def test_openvino_keeps_the_weights_of_a_signed_transposed_layer(monkeypatch, x, w, code):
+    need("openvino")
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
+    body = """
+      x = s8[1,2,2] parameter(0)
+      w = s8[1,2,2] parameter(1)
+      sums = s32[1,1,4] convolution(x, w), window={size=2 pad=1_1 lhs_dilate=2},
+        dim_labels=bf0_oi0->bf0
+      wide = f32[1,1,4] convert(sums)
+      rounded = f32[1,1,4] round-nearest-even(wide)
+      least = f32[] constant(-128)
+      low = f32[1,1,4] broadcast(least), dimensions={}
+      most = f32[] constant(127)
+      high = f32[1,1,4] broadcast(most), dimensions={}
+      clamped = f32[1,1,4] clamp(low, rounded, high)
+      ROOT y = s8[1,1,4] convert(clamped)"""
+    reproducer(body, f"values {x}", f"values {w}")
+    assert "pairs" in run("replay", "case.hlo", "--backend", "openvino", code=code)

@@ -87,10 +87,13 @@ def fake_quantize(node: str, conv: Conv, name: str, to_stored: bool) -> str:
     return f"ops.fake_quantize({node}, {ends}, 256)"
 
 
-def has_signed_input(conv: Conv) -> bool:
-    """Without VNNI, only transposed and grouped 3-d layers keep an s8 input. Others make it u8."""
+def halves_weights(conv: Conv) -> bool:
+    """Without VNNI, oneDNN does so in a forward layer with an s8 input, to avoid saturation.
+
+    OpenVINO makes that input u8 in all but a grouped 3-d layer, whatever type it was stored in.
+    """
     _, (least, _) = ranges_of(conv, "x")
-    return (has_dilated_input(conv) or (conv.rank == 3 and conv.groups > 1)) and least == -128
+    return not has_dilated_input(conv) and conv.rank == 3 and conv.groups > 1 and least == -128
 
 
 def window_of(conv: Conv, auto_pad: bool) -> str:
@@ -191,9 +194,9 @@ class OpenVino(Library):
         # Its kernels are oneDNN's, whose manual leaves NaN inputs to the caller.
         contract: Contract = {"may_lose_nan_in": ["relu", "relu6", "clip", "hard-sigmoid"]}
         if conv.is_integer:
-            # "CPU Device" has the "saturation issue"; against it, oneDNN halves the weights of a
-            # signed input. FakeQuantize rounds after the zero point is added.
-            flag = "exact-on-even-kernel-only" if has_signed_input(conv) else "saturating-pairs"
+            # "CPU Device" has the "saturation issue". FakeQuantize rounds after the zero point is
+            # added.
+            flag = "exact-on-even-kernel-only" if halves_weights(conv) else "saturating-pairs"
             flags = [flag] if saturates_pairs("ONEDNN_MAX_CPU_ISA") else []
             # Its low-precision transformations move a scale past a bias or a clamp.
             if conv.result_type == "f32" and conv.activation != "none":
