@@ -104,31 +104,63 @@ std::vector<Data> SmallPositives(const Program& program) {
   return data;
 }
 
+// Whether it may clamp all such sums, or has a tensor that only negative ones meet.
+bool NeedsOtherSums(const PostOp& op) {
+  const double constant = op.constant.value_or(0);
+  return op.kind == PostOpKind::kPrelu || op.kind == PostOpKind::kClip || constant < 0 ||
+         (op.kind == PostOpKind::kRelu && constant > 0);
+}
+
+// The scales and the integer bias of a quantized layer keep the values that go with its sums.
+bool IsFree(const Program& program, const std::vector<Data>& data, int64_t parameter) {
+  const Computation& entry = program.module().entry;
+  return std::get<Recipe>(data[parameter]).pattern == Pattern::kIntegers &&
+         (entry[entry.Parameters()[parameter]].shape.type != ElementType::kS32 || parameter <= 1);
+}
+
+// All are finite, since a NaN in each sum would hide what becomes of the zeros.
+std::vector<Data> HalfZeros(const Program& program) {
+  std::vector<Data> data = DataAround(program, {}, {}, /*seed=*/0);
+  for (int64_t parameter = 0; parameter < std::ssize(data); ++parameter) {
+    if (IsFree(program, data, parameter)) std::get<Recipe>(data[parameter]).thinning = 2;
+  }
+  return data;
+}
+
+// A run for NaN and for each infinity, with the other operands as in `data`. The operand's other
+// elements are near 2^-limit.
+void AddLoneValues(const Terms& terms, int64_t parameter, int64_t limit, std::vector<Data> data,
+                   std::vector<std::vector<Data>>& runs) {
+  for (const Pattern pattern : kPatternNames.Values()) {
+    const std::optional<double> value = LoneValue(pattern);
+    if (!value || (std::isinf(*value) && !std::isinf(ConvertTo(terms.shape().type, *value)))) {
+      continue;
+    }
+    data[parameter] = Recipe{pattern, static_cast<uint64_t>(terms.LiveIndex()), limit};
+    runs.push_back(data);
+  }
+}
+
 void AddSpecialValuesIn(const Program& program, int64_t parameter,
                         std::vector<std::vector<Data>>& runs) {
   const Terms terms(program, parameter);
-  const ElementType type = terms.shape().type;
   std::vector<Data> data = DataAround(program, {}, {}, /*seed=*/parameter);
-  Recipe& recipe = std::get<Recipe>(data[parameter]);
-  // The scales and the integer bias of a quantized layer keep the values that go with its sums.
-  if (recipe.pattern != Pattern::kIntegers || (type == ElementType::kS32 && parameter > 1)) return;
-  recipe = terms.SpecialRecipe();
+  if (!IsFree(program, data, parameter)) return;
+  data[parameter] = terms.SpecialRecipe();
   runs.push_back(data);
-  if (!IsFloat(type)) return;
-  data = SmallPositives(program);
-  for (const Pattern pattern : kPatternNames.Values()) {
-    const std::optional<double> value = LoneValue(pattern);
-    if (!value || (std::isinf(*value) && !std::isinf(ConvertTo(type, *value)))) continue;
-    data[parameter] = Recipe{pattern, static_cast<uint64_t>(terms.LiveIndex()),
-                             std::get<Recipe>(data[parameter]).limit};
-    runs.push_back(data);
+  if (!IsFloat(terms.shape().type)) return;
+  const std::vector<Data> small = SmallPositives(program);
+  AddLoneValues(terms, parameter, std::get<Recipe>(small[parameter]).limit, small, runs);
+  const Conv* conv = program.first_conv();
+  if (conv != nullptr && std::ranges::any_of(conv->post_ops.list, NeedsOtherSums)) {
+    AddLoneValues(terms, parameter, /*limit=*/0, data, runs);
   }
 }
 
 }  // namespace
 
 std::vector<std::vector<Data>> ExtremeData(const Program& program) {
-  std::vector<std::vector<Data>> runs;
+  std::vector<std::vector<Data>> runs = {HalfZeros(program)};
   const Conv* conv = program.first_conv();
   if (conv != nullptr && IsFloat8(conv->input.type)) {
     // Beside other terms, a subnormal is lost in the rounding.

@@ -215,6 +215,16 @@ def test_an_int8_layer_meets_zeros(operand):
     check(*example(("    x = np.pad", f"{fault}    x = np.pad")), text=layer, code=1)
 
 
+@pytest.mark.parametrize("operand", ["x", "w", "bias"])
+def test_no_nan_hides_the_zeros_of_a_layer_with_one_position(operand):
+    sizes = [256, 480, 672, 960]
+    text = "--dir=FWD_B --attr-post-ops=relu\n" + "".join(f"mb1ic{n}oc32ih1kh1\n" for n in sizes)
+    a = f"conv.operands['{operand}']"
+    fault = f"    {a}[{a} == 0] = 1\n    x = np.pad"
+    _, rows = check(*example(("    x = np.pad", fault)), text=text, code=1)
+    assert [verdict for _, verdict, *_ in rows] == ["FAIL"] * len(sizes)
+
+
 @pytest.mark.parametrize("fault", ["fp8-subnormals-read-as-zero", "e5m2-infinity-read-as-largest"])
 def test_an_fp8_layer_of_any_size_meets_subnormals_and_infinity(fault):
     text = "--dt=f8_e5m2\n" + "".join(f'mb1ic8oc8ih{h}kh3ph1n"{h}"\n' for h in (20, 24))
@@ -249,6 +259,27 @@ def test_neither_a_relu_nor_an_overflow_hides_a_misread_infinity(layer, operand,
     a = f"conv.operands['{operand}']"
     fault = f"    {a} = np.where({a} == {value}, {misread}, {a})\n    x = np.pad"
     run("check", "model.txt", *example(("    x = np.pad", fault)), code=1)
+
+
+@pytest.mark.parametrize(
+    ("post_op", "result", "operand", "misread"),
+    [
+        ("prelu:per_oc", "np.where(y > 0, y, y * conv.operands['post_op0'])", "post_op0", "nan=0"),
+        ("clip:1:80", "y.clip(1, 80)", "w", "neginf=0"),
+    ],
+)
+def test_neither_a_prelu_nor_a_clip_hides_a_special_value(post_op, result, operand, misread):
+    Path("model.txt").write_text(f"--dir=FWD_B --attr-post-ops={post_op} mb1ic32oc8ih6kh3\n")
+    edits = [
+        ('["relu"]', '["prelu", "clip"]'),
+        ("    return y", f"    y = {result} if conv.description['post_ops'] else y\n    return y"),
+    ]
+    run("check", "model.txt", *example(*edits))
+    a = f"conv.operands['{operand}']"
+    kept = f"dict(nan=np.nan, posinf=np.inf, neginf=-np.inf) | dict({misread})"
+    fault = f"    {a} = np.nan_to_num({a}, **{kept})\n    x = np.pad"
+    printed = run("check", "model.txt", *example(*edits, ("    x = np.pad", fault)), code=1)
+    assert "wrong result" in printed
 
 
 @pytest.mark.parametrize("operand", ["y", "w"])
