@@ -14,6 +14,7 @@ namespace {
 
 bool SameFinding(const Finding& a, const Finding& b) {
   if (a.backend.spec != b.backend.spec || a.backend.info.version != b.backend.info.version ||
+      a.backend.info.device != b.backend.info.device ||  // A waiver may hold for only one.
       !SameFailure(a.result, b.result) || a.reduced != b.reduced ||
       a.waiver.empty() != b.waiver.empty() || a.cases.has_value() != b.cases.has_value() ||
       a.class_message != b.class_message) {

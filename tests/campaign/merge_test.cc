@@ -31,5 +31,16 @@ TEST(Merge, MakesNoClassThatNeitherRunMeasured) {
               ElementsAre("only batch=1 stride", "only type=f32 stride"));
 }
 
+TEST(Merge, KeepsAFindingForEachDevice) {
+  InProcessRunner runner(OpenZoo({{"faults", "wrong-with-stride"}}));
+  std::vector<Summary> runs(2, runner.Fuzz(1, 20));
+  runs[1].plan->seed = 2;
+  EXPECT_EQ(ValueOrDie(MergeSummaries(runs, {"a", "b"})).findings.size(), 1);
+  runs[1].findings.at(0).backend.info.device = "another board";
+  const Summary merged = ValueOrDie(MergeSummaries(runs, {"a", "b"}));
+  ASSERT_EQ(merged.findings.size(), 2);
+  EXPECT_EQ(merged.findings[1].backend.info.device, "another board");
+}
+
 }  // namespace
 }  // namespace convcheck
