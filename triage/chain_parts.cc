@@ -76,9 +76,19 @@ std::vector<Failure> WithoutRewrite(CaseRunner& runner, Failure failure,
   const std::vector<Failure> whole = FailuresAmong(runner, failure, {{failure.test_case}}, rounds);
   if (whole.empty()) return {};
   // With data moved around it, or beside others, a convolution has no class.
-  const std::vector<Failure> alone =
+  std::vector<Failure> alone =
       FailuresAmong(runner, failure, ConvolutionsAlone(failure.test_case), rounds);
-  return alone.empty() ? whole : alone;
+  // An error that no convolution has by itself is that of their combination. A wrong result can
+  // change its symptom on the way through later instructions.
+  for (const Failure& together : whole) {
+    const auto explains = [&](const Failure& part) {
+      return together.result.outcome == Outcome::kWrongResult
+                 ? part.result.outcome == Outcome::kWrongResult
+                 : SameFailure(part.result, together.result);
+    };
+    if (std::ranges::none_of(alone, explains)) alone.push_back(together);
+  }
+  return alone;
 }
 
 }  // namespace

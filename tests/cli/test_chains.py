@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, ZOO, fuzz, only_finding, run, summary
+from conftest import BUILD, ZOO, fuzz, only_finding, run, summary, worker
 from test_worker_helper import example
 
 REVERSE = "rewrite:sed -E 's/window=[{]size=([2-9])[}]/window={size=\\1 rhs_reversal=1}/'"
@@ -74,6 +74,17 @@ def test_a_librarys_gradient_call_is_waived_beside_another_convolution():
     )
     fuzz("--backend", f"lowering+{ZOO}", *flags, cases=400)
     assert summary()["findings"]
+
+
+def test_a_convolutions_waived_error_does_not_stand_for_another_of_the_whole_module():
+    second = "v = f32[2,2,1] parameter(2)\n  ROOT z = f32[4,2,5] convolution(y, v), "
+    second += "window={size=1}, dim_labels=bf0_oi0->bf0\n}"
+    Path("two.hlo").write_text(PADDED.replace("ROOT ", "").removesuffix("}") + second)
+    Path("pad.waivers").write_text(
+        "[waiver]\nbackend = py\nmessage = cannot pad\nreason = Known.\n"
+    )
+    flags = ["--backend", f"rewrite:cat+{worker('two-errors')[1]}", "--waivers", "pad.waivers"]
+    assert "cannot fuse" in run("replay", "two.hlo", *flags, code=1)
 
 
 def test_a_librarys_waiver_has_its_share_behind_a_rewrite():

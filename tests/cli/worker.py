@@ -47,6 +47,10 @@ for line in sys.stdin:
         time.sleep(100)
     elif mode == "gives-up":
         reply.update(status="ok" if len(request["hlo"]) % 40 == 3 else "unsupported")
+    elif mode == "two-errors" and request["hlo"].count(" convolution(") > 1:
+        reply.update(status="error", message="cannot fuse")
+    elif mode == "two-errors" and " pad=" in request["hlo"]:
+        reply.update(status="error", message="cannot pad")
     elif mode in ("unsupported", "error"):
         reply.update(status=mode, message="no such kernel")
     print(json.dumps(reply), flush=True)
