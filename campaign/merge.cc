@@ -90,6 +90,14 @@ std::string ShardsText(const std::set<int64_t>& shards, int64_t count) {
                       Abbreviate(ranges, 200), ")");
 }
 
+// What is too little in a run by itself stays so beside others, and under later waivers.
+std::string LackOf(const Summary& run) {
+  if (run.state != RunState::kFinished || !run.gaps.empty()) return "";
+  const RunVerdict own = VerdictOf(run);
+  if (own.exit_code == kExitFinding) return TooLittleChecked(run);
+  return own.exit_code == kExitClean ? "" : own.sentence;
+}
+
 // A waiver is unused if no run used it, and inapplicable if it applied to none.
 void MergeUnusedWaivers(const std::vector<Summary>& runs, Summary& merged) {
   if (runs.empty()) return;
@@ -177,10 +185,8 @@ absl::StatusOr<Summary> MergeSummaries(const std::vector<Summary>& runs,
                                                                   ? " was interrupted"
                                                                   : " did not finish"));
     }
-    // What is too little in a run by itself stays so beside others.
-    if (const RunVerdict own = VerdictOf(run);
-        own.exit_code > kExitFinding && run.state == RunState::kFinished && run.gaps.empty()) {
-      merged.gaps.push_back(Printable(absl::StrCat(names[i], ": ", own.sentence)));
+    if (const std::string lack = LackOf(run); !lack.empty()) {
+      merged.gaps.push_back(Printable(absl::StrCat(names[i], ": ", lack)));
     }
     for (const auto& [waiver, cases] : run.waiver_cases) merged.waiver_cases[waiver] += cases;
     merged.cases_before_waivers += run.cases_before_waivers;

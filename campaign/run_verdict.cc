@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "base/text.h"
 #include "triage/case_filter.h"
 #include "triage/causes.h"
@@ -166,6 +167,13 @@ std::string AskedButAssisted(const Summary& summary) {
 }
 
 }  // namespace
+
+std::string TooLittleChecked(const Summary& summary) {
+  for (const std::string& nothing : {NothingChecked(summary), AskedButAssisted(summary)}) {
+    if (!nothing.empty()) return nothing;
+  }
+  return std::string(absl::StripPrefix(Shortfalls(summary), "; "));
+}
 
 RunVerdict VerdictOf(const Summary& summary) {
   const std::string clean = "no new finding" + Scope(summary);

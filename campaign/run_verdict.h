@@ -20,6 +20,9 @@ struct RunVerdict {
 };
 RunVerdict VerdictOf(const Summary& summary);
 
+// Why the run would be no pass even if its findings were waived. Empty if it has checked enough.
+std::string TooLittleChecked(const Summary& summary);
+
 }  // namespace convcheck
 
 #endif  // CONVCHECK_CAMPAIGN_RUN_VERDICT_H_

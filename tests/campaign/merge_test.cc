@@ -42,5 +42,15 @@ TEST(Merge, KeepsAFindingForEachDevice) {
   EXPECT_EQ(merged.findings[1].backend.info.device, "another board");
 }
 
+TEST(Merge, AFindingDoesNotHideThatARunCheckedTooLittle) {
+  InProcessRunner runner(OpenZoo({{"faults", "wrong-with-stride"}}));
+  std::vector<Summary> runs(2, runner.Fuzz(1, 20));
+  runs[1].plan->seed = 2;
+  EXPECT_THAT(ValueOrDie(MergeSummaries(runs, {"a", "b"})).gaps, IsEmpty());
+  runs[1].backends.at(0).refused = 21;
+  EXPECT_THAT(ValueOrDie(MergeSummaries(runs, {"a", "b"})).gaps,
+              ElementsAre(HasSubstr("b: zoo left most of its cases unchecked")));
+}
+
 }  // namespace
 }  // namespace convcheck
