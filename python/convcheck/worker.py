@@ -24,6 +24,7 @@ from typing import Any, NamedTuple
 
 _REPLIES = os.fdopen(os.dup(1), "wb")
 os.dup2(2, 1)
+sys.stdout = sys.stderr  # It holds back no line, which a crash would lose.
 
 import numpy as np  # noqa: E402
 

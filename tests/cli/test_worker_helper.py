@@ -136,6 +136,13 @@ worker.serve(
 """
 
 
+def test_what_the_function_prints_before_a_crash_is_kept(monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    crash = '    import os; print("Check failed: cache is full"); os.abort()\n    x = np.pad'
+    text = run("replay", DATA / "two_groups.hlo", *example(("    x = np.pad", crash)), code=1)
+    assert "cache is full" in text
+
+
 def test_an_error_that_outlives_its_case_is_not_blamed_on_the_next():
     backend = example(
         ("def compute", "def right"), ("worker.serve(\n    compute,\n", LOSES_ITS_DEVICE)
