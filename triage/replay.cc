@@ -96,6 +96,28 @@ bool Repeats(const Finding& finding, const Finding& seen) {
          SameClass(seen, finding) && SameInWords(seen.result, finding.result);
 }
 
+// Returns whether the waivers cover all of it.
+bool AddFailure(CaseRunner& runner, const BackendIdentity& identity,
+                const std::vector<Waiver>& waivers, const Failure& failure, Replay& replay) {
+  replay.failures.push_back(failure);
+  bool waived = true;
+  for (Finding& finding : FindingsOf(runner, identity, failure, waivers)) {
+    waived &= IsWaived(waivers, finding, finding.result.variant);
+    if (std::ranges::none_of(replay.findings,
+                             [&](const Finding& seen) { return Repeats(finding, seen); })) {
+      replay.findings.push_back(std::move(finding));
+    }
+  }
+  return waived;
+}
+
+// Of a variant's results on several kinds of data, the heaviest stands for it. A waived error on
+// one kind leaves the values of the others checked.
+int Weight(const CheckResult& result) {
+  if (result.outcome == Outcome::kWrongResult) return 3;
+  return result.outcome == Outcome::kPass ? 2 : IsFailure(result.outcome) ? 1 : 0;
+}
+
 }  // namespace
 
 absl::StatusOr<Replay> ReplayOn(CaseRunner& runner, const BackendIdentity& identity,
@@ -122,22 +144,17 @@ absl::StatusOr<Replay> ReplayOn(CaseRunner& runner, const BackendIdentity& ident
     }
     ASSIGN_OR_RETURN(const CaseResults results, checker.Check(test_case, request));
     for (const CheckResult& result : results[0]) {
+      // A file with data of its own has no other kind to go on to.
+      const bool is_final =
+          IsFailure(result.outcome) &&
+          (!AddFailure(checker, identity, waivers, {test_case, 0, result}, replay) ||
+           reproducer.has_data());
+      fails |= is_final;
       const auto earlier = std::ranges::find(replay.results, result.variant, &CheckResult::variant);
       if (earlier == replay.results.end()) {
         replay.results.push_back(result);
-      } else if (IsFailure(result.outcome) ||
-                 (result.outcome == Outcome::kPass && !IsFailure(earlier->outcome))) {
+      } else if (is_final || Weight(result) > Weight(*earlier)) {
         *earlier = result;
-      }
-      if (!IsFailure(result.outcome)) continue;
-      const Failure& failure = replay.failures.emplace_back(Failure{test_case, 0, result});
-      for (Finding& finding : FindingsOf(checker, identity, failure, waivers)) {
-        // A file with data of its own has no other kind to go on to.
-        fails |= reproducer.has_data() || !IsWaived(waivers, finding, finding.result.variant);
-        if (std::ranges::none_of(replay.findings,
-                                 [&](const Finding& seen) { return Repeats(finding, seen); })) {
-          replay.findings.push_back(std::move(finding));
-        }
       }
     }
   }
