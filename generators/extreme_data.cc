@@ -106,9 +106,16 @@ std::vector<Data> SmallPositives(const Program& program) {
 
 // Whether it may clamp all such sums, or has a tensor that only negative ones meet.
 bool NeedsOtherSums(const PostOp& op) {
-  const double constant = op.constant.value_or(0);
-  return op.kind == PostOpKind::kPrelu || op.kind == PostOpKind::kClip || constant < 0 ||
-         (op.kind == PostOpKind::kRelu && constant > 0);
+  if (op.kind == PostOpKind::kLeakyRelu) return false;
+  return op.kind == PostOpKind::kPrelu || op.kind == PostOpKind::kClip ||
+         op.constant != Info(op.kind).constant || op.constant.value_or(0) < 0;
+}
+
+// A post-op hides about every other sum of random sign. This many draws give enough sums, if each
+// draw has `sums` of them.
+int64_t DrawsFor(int64_t sums) {
+  constexpr int64_t kEnough = 12;
+  return (kEnough - 1) / std::max<int64_t>(sums, 1) + 1;
 }
 
 // The scales and the integer bias of a quantized layer keep the values that go with its sums.
@@ -119,8 +126,8 @@ bool IsFree(const Program& program, const std::vector<Data>& data, int64_t param
 }
 
 // All are finite, since a NaN in each sum would hide what becomes of the zeros.
-std::vector<Data> HalfZeros(const Program& program) {
-  std::vector<Data> data = DataAround(program, {}, {}, /*seed=*/0);
+std::vector<Data> HalfZeros(const Program& program, uint64_t seed) {
+  std::vector<Data> data = DataAround(program, {}, {}, seed);
   for (int64_t parameter = 0; parameter < std::ssize(data); ++parameter) {
     if (IsFree(program, data, parameter)) std::get<Recipe>(data[parameter]).thinning = 2;
   }
@@ -152,15 +159,24 @@ void AddSpecialValuesIn(const Program& program, int64_t parameter,
   const std::vector<Data> small = SmallPositives(program);
   AddLoneValues(terms, parameter, std::get<Recipe>(small[parameter]).limit, small, runs);
   const Conv* conv = program.first_conv();
-  if (conv != nullptr && std::ranges::any_of(conv->post_ops.list, NeedsOtherSums)) {
-    AddLoneValues(terms, parameter, /*limit=*/0, data, runs);
+  if (conv == nullptr || std::ranges::none_of(conv->post_ops.list, NeedsOtherSums)) return;
+  // An element of the input meets each feature of its group, and any other each position.
+  const int64_t features = std::max<int64_t>(conv->OutputDims()[kFeature], 1);
+  const int64_t positions = Product(conv->OutputDims()) / features;
+  const int64_t sums =
+      program.ParameterOf(Role::kInput) == parameter ? conv->output_features : positions;
+  for (int64_t seed = 0; seed < DrawsFor(sums); ++seed) {
+    AddLoneValues(terms, parameter, /*limit=*/0, DataAround(program, {}, {}, seed), runs);
   }
 }
 
 }  // namespace
 
 std::vector<std::vector<Data>> ExtremeData(const Program& program) {
-  std::vector<std::vector<Data>> runs = {HalfZeros(program)};
+  std::vector<std::vector<Data>> runs;
+  // The zeros of a bias meet only half of the sums.
+  const int64_t sums = program.module().entry.result_shape().size() / 2;
+  for (int64_t seed = 0; seed < DrawsFor(sums); ++seed) runs.push_back(HalfZeros(program, seed));
   const Conv* conv = program.first_conv();
   if (conv != nullptr && IsFloat8(conv->input.type)) {
     // Beside other terms, a subnormal is lost in the rounding.

@@ -180,6 +180,15 @@ def test_a_layer_of_any_size_meets_nan_and_infinity(fault):
     assert [verdict for _, verdict, *_ in rows] == ["FAIL"] * len(sizes)
 
 
+def test_a_waived_error_on_some_data_leaves_the_other_values_checked():
+    Path("nan.waivers").write_text("[waiver]\nwhen = nan\nreason = Known.\n")
+    for condition, code in [("np.isnan(conv.x).any()", 0), ("True", 1)]:
+        fault = f"    if {condition}:\n        raise ValueError\n    x = np.pad"
+        flags = [*example(("    x = np.pad", fault)), "--waivers", "nan.waivers"]
+        _, rows = check(*flags, text="--dir=FWD_I mb1ic4oc2ih4kh1\n", code=code)
+        assert [verdict for _, verdict, *_ in rows] == ["FAIL" if code else "waived"]
+
+
 def test_a_waived_failure_in_wider_types_leaves_the_layer_unchecked():
     Path("known").write_text("[waiver]\nreason = known\nwhen = nan\n")
     flags = [*zoo("wrong-on-nan"), "--option", "takes=f32"]
@@ -217,12 +226,12 @@ def test_an_int8_layer_meets_zeros(operand):
 
 @pytest.mark.parametrize("operand", ["x", "w", "bias"])
 def test_no_nan_hides_the_zeros_of_a_layer_with_one_position(operand):
-    sizes = [256, 480, 672, 960]
-    text = "--dir=FWD_B --attr-post-ops=relu\n" + "".join(f"mb1ic{n}oc32ih1kh1\n" for n in sizes)
+    layers = [f"mb1ic{n}oc32ih1kh1" for n in (256, 480, 672, 960)] + ["mb1ic64oc1ih1kh1"]
+    text = "\n".join(["--dir=FWD_B --attr-post-ops=relu", *layers])
     a = f"conv.operands['{operand}']"
     fault = f"    {a}[{a} == 0] = 1\n    x = np.pad"
     _, rows = check(*example(("    x = np.pad", fault)), text=text, code=1)
-    assert [verdict for _, verdict, *_ in rows] == ["FAIL"] * len(sizes)
+    assert [verdict for _, verdict, *_ in rows] == ["FAIL"] * len(layers)
 
 
 @pytest.mark.parametrize("fault", ["fp8-subnormals-read-as-zero", "e5m2-infinity-read-as-largest"])
@@ -268,8 +277,9 @@ def test_neither_a_relu_nor_an_overflow_hides_a_misread_infinity(layer, operand,
         ("clip:1:80", "y.clip(1, 80)", "w", "neginf=0"),
     ],
 )
-def test_neither_a_prelu_nor_a_clip_hides_a_special_value(post_op, result, operand, misread):
-    Path("model.txt").write_text(f"--dir=FWD_B --attr-post-ops={post_op} mb1ic32oc8ih6kh3\n")
+@pytest.mark.parametrize("layer", ["mb1ic32oc8ih6kh3", "mb1ic64oc2ih1kh1", "mb1ic64oc8ih1kh1"])
+def test_neither_a_prelu_nor_a_clip_hides_a_special_value(layer, post_op, result, operand, misread):
+    Path("model.txt").write_text(f"--dir=FWD_B --attr-post-ops={post_op} {layer}\n")
     edits = [
         ('["relu"]', '["prelu", "clip"]'),
         ("    return y", f"    y = {result} if conv.description['post_ops'] else y\n    return y"),
