@@ -59,6 +59,15 @@ class Terms {
     return {Pattern::kSpecial, 0, std::clamp<int64_t>(apart / 2, 3, kMaxRecipeLimit), 2};
   }
 
+  // Roughly, where the program is one Conv. An element of the input meets each feature of its
+  // group, and one of the kernel or of a vector meets each position.
+  int64_t SumsPerElement() const {
+    if (role_ == Role::kInput) return conv_->output_features;
+    Dims dims = conv_->OutputDims();
+    dims[kFeature] = 1;
+    return Product(dims);
+  }
+
   // The index of an element that goes into a sum. Where the sums are not known, the middle one.
   int64_t LiveIndex() const {
     Dims at = shape_.dims;
@@ -158,14 +167,9 @@ void AddSpecialValuesIn(const Program& program, int64_t parameter,
   if (!IsFloat(terms.shape().type)) return;
   const std::vector<Data> small = SmallPositives(program);
   AddLoneValues(terms, parameter, std::get<Recipe>(small[parameter]).limit, small, runs);
-  const Conv* conv = program.first_conv();
+  const Conv* conv = program.whole_conv();
   if (conv == nullptr || std::ranges::none_of(conv->post_ops.list, NeedsOtherSums)) return;
-  // An element of the input meets each feature of its group, and any other each position.
-  const int64_t features = std::max<int64_t>(conv->OutputDims()[kFeature], 1);
-  const int64_t positions = Product(conv->OutputDims()) / features;
-  const int64_t sums =
-      program.ParameterOf(Role::kInput) == parameter ? conv->output_features : positions;
-  for (int64_t seed = 0; seed < DrawsFor(sums); ++seed) {
+  for (int64_t seed = 0; seed < DrawsFor(terms.SumsPerElement()); ++seed) {
     AddLoneValues(terms, parameter, /*limit=*/0, DataAround(program, {}, {}, seed), runs);
   }
 }
