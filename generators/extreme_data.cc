@@ -177,10 +177,9 @@ void AddSpecialValuesIn(const Program& program, int64_t parameter,
 }  // namespace
 
 std::vector<std::vector<Data>> ExtremeData(const Program& program) {
-  std::vector<std::vector<Data>> runs;
   // The zeros of a bias meet only half of the sums.
-  const int64_t sums = program.module().entry.result_shape().size() / 2;
-  for (int64_t seed = 0; seed < DrawsFor(sums); ++seed) runs.push_back(HalfZeros(program, seed));
+  std::vector<std::vector<Data>> runs(DrawsFor(program.module().entry.result_shape().size() / 2));
+  for (size_t seed = 0; seed < runs.size(); ++seed) runs[seed] = HalfZeros(program, seed);
   const Conv* conv = program.first_conv();
   if (conv != nullptr && IsFloat8(conv->input.type)) {
     // Beside other terms, a subnormal is lost in the rounding.
